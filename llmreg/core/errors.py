@@ -1,0 +1,43 @@
+"""The three ways in which work can go wrong without being a bug in llmreg."""
+
+from collections.abc import Iterable
+
+
+class UsageError(Exception):
+    """A bad suite, file, flag or key. The command ends with exit code 2."""
+
+    def __init__(self, cause: str, fix: str = "", where: str = "") -> None:
+        super().__init__(cause)
+        self.cause, self.fix, self.where = cause, fix, where
+
+    def at(self, where: str) -> "UsageError":
+        """Place the error, unless it has a more exact place already."""
+        self.where = self.where or where
+        return self
+
+    def __str__(self) -> str:
+        message = f"{self.where}: {self.cause}" if self.where else self.cause
+        return f"{message}\n{self.fix}" if self.fix else message
+
+
+class SampleError(Exception):
+    """One sample or check could not be completed. It is recorded as an error and the run goes on."""
+
+
+class RunStopped(Exception):
+    """No further call can help. The run ends with what it has; `misuse` makes that exit code 2."""
+
+    def __init__(self, reason: str, misuse: bool = False) -> None:
+        super().__init__(reason)
+        self.misuse = misuse
+
+
+def unknown(what: str, name: object, valid: Iterable[str], where: str = "") -> UsageError:
+    """The error for a name that does not exist, with the nearest one that does."""
+    import difflib
+
+    choices = list(valid)
+    nearest = difflib.get_close_matches(str(name), choices, n=1)
+    listed = ", ".join(choices[:45]) + (", ..." if len(choices) > 45 else "")
+    fix = f"Did you mean '{nearest[0]}'?" if nearest else f"Valid here: {listed or 'none'}."
+    return UsageError(f"unknown {what} '{name}'", fix, where)

@@ -1,0 +1,49 @@
+"""Reading and writing whole files."""
+
+import os
+from pathlib import Path
+
+from llmreg.core.errors import UsageError
+
+MAX_FILE_BYTES = 256 * 2**20
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise UsageError(f"the file is over the limit of {limit >> 20} MB", "Split it into several.", str(path))
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read the file: {error.strerror}", "Check the path.", str(path)) from None
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    """A UTF-8 file's text, with its line ends as they are."""
+    try:
+        return read_bytes(path, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        fix = "Save it with the UTF-8 encoding (in Excel: 'CSV UTF-8', or xlsx)."
+        raise UsageError("the file is not UTF-8 text", fix, f"{path}:{line}") from None
+
+
+def write_atomic(path: Path, data: bytes | str) -> None:
+    """Replace a file in one step, so that a reader sees the old content or the new, never a part."""
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with draft.open("wb") as file:
+                file.write(data.encode() if isinstance(data, str) else data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise unwritable(path, error) from None
+
+
+def unwritable(path: Path, error: OSError) -> UsageError:
+    fix = "Free some disk space or make the folder writable, then try again. The file is as it was."
+    return UsageError(f"cannot write the file: {error.strerror}", fix, str(path))

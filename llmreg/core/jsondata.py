@@ -1,0 +1,89 @@
+"""Comparing and querying JSON values."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from llmreg.core.errors import SampleError, UsageError
+from llmreg.core.text import excerpt, to_json
+
+
+def _refuse(constant: str) -> None:
+    raise ValueError(f"{constant} is not JSON")
+
+
+def parse_strictly(text: str) -> Any:
+    """Raises ValueError wherever a parser in another language would."""
+    try:
+        return json.loads(text, parse_constant=_refuse)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def objects_in(text: str) -> Iterator[dict[str, Any]]:
+    """The JSON objects that stand among prose or in code fences."""
+    decoder, end = json.JSONDecoder(strict=False), 0
+    for opening in itertools.islice(re.finditer(r'\{\s*"', text), 200):
+        if opening.start() >= end:
+            try:
+                value, end = decoder.raw_decode(text, opening.start())
+            except (ValueError, RecursionError):
+                continue
+            yield value
+
+
+def same(wanted: Any, found: Any, subset: bool = False) -> bool:
+    """Equality in which `true` is not `1`. With `subset`, mappings in `found` may have more keys."""
+    if isinstance(wanted, dict) and isinstance(found, dict):
+        keys_fit = wanted.keys() <= found.keys() if subset else wanted.keys() == found.keys()
+        return keys_fit and all(same(value, found[key], subset) for key, value in wanted.items())
+    if isinstance(wanted, list) and isinstance(found, list):
+        return len(wanted) == len(found) and all(same(a, b, subset) for a, b in zip(wanted, found, strict=True))
+    return bool(wanted == found) and isinstance(wanted, bool) == isinstance(found, bool)
+
+
+@cache
+def compiled_path(path: str) -> Any:
+    import jsonpath_rfc9535
+
+    try:
+        return jsonpath_rfc9535.compile(path)
+    except jsonpath_rfc9535.JSONPathError as error:
+        raise UsageError(f"bad JSONPath '{path}': {error}", "A path looks like $.items[0].name.") from None
+
+
+def query(path: str, value: Any) -> list[Any]:
+    return list(compiled_path(path).find(value).values())
+
+
+@cache
+def _validator(schema_json: str) -> Any:
+    import jsonschema
+    import referencing
+
+    schema = json.loads(schema_json)
+    kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
+    try:
+        kind.check_schema(schema)
+    except jsonschema.SchemaError as error:
+        raise UsageError(f"not a valid JSON Schema: at {error.json_path}, {excerpt(error.message)}") from None
+    # An empty registry, so that a `$ref` fetches nothing.
+    return kind(schema, registry=referencing.Registry(), format_checker=kind.FORMAT_CHECKER)
+
+
+def require_schema(schema: Any) -> None:
+    _validator(to_json(schema))
+
+
+def schema_violation(schema: Any, value: Any) -> str | None:
+    import jsonschema
+    import referencing.exceptions
+
+    try:
+        error = jsonschema.exceptions.best_match(_validator(to_json(schema)).iter_errors(value))
+    except (referencing.exceptions.Unresolvable, RecursionError) as problem:
+        raise SampleError(f"the schema cannot be applied (remote references are not fetched): {problem}") from None
+    return f"at {error.json_path}, {excerpt(error.message, 200)}" if error else None

@@ -1,0 +1,62 @@
+"""Keeping keys out of everything that is stored or printed."""
+
+import json
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from llmreg.core.files import read_text
+
+REDACTED = "[redacted key]"
+_SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_?\d+)?$", re.IGNORECASE)
+_SHORTEST = 8  # a shorter value would also match ordinary words
+
+
+def load_dotenv() -> None:
+    """Read `.env` in the working folder. Variables that are already set win."""
+    if Path(".env").is_file():
+        import io
+
+        import dotenv
+
+        dotenv.load_dotenv(stream=io.StringIO(read_text(Path(".env"))))
+
+
+def public_url(url: str) -> str:
+    """A URL without its credentials and query, either of which may hold a key."""
+    parts = urlsplit(url)
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+class Redactor:
+    """Removes the environment's keys, and any others that it is given, from text."""
+
+    def __init__(self, known: Iterable[str] = ()) -> None:
+        values = {value.strip() for value in known}
+        for name, value in os.environ.items():
+            # POSTGRES_PASSWORD=postgres is a word that answers may rightly contain.
+            if _SECRET_NAME.search(name) and (len(value) >= 16 or not value.isalpha()):
+                values.add(value.strip())
+        forms = {
+            form
+            for value in values
+            if len(value) >= _SHORTEST
+            for form in (value, quote(value, safe=""), json.dumps(value)[1:-1])
+        }
+        self._forms = sorted(forms, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for form in self._forms:
+            text = text.replace(form, REDACTED)
+        return text
+
+    def within(self, data: Any) -> Any:
+        """The same for every string in a structure."""
+        if isinstance(data, dict):
+            return {self(key): self.within(value) for key, value in data.items()}
+        if isinstance(data, list | tuple):
+            return [self.within(item) for item in data]
+        return self(data) if isinstance(data, str) else data

@@ -1,0 +1,37 @@
+"""The layout of an answer: prose, a list, a table, code or JSON."""
+
+import re
+
+from llmreg.core.jsondata import parse_strictly
+
+_FENCED = re.compile(r"^ {0,3}(`{3,}|~{3,})[^\n`]*\n(.*?)(?:^ {0,3}\1[`~]*[ \t\r]*$|\Z)", re.MULTILINE | re.DOTALL)
+_MARKERS = {
+    "table": re.compile(r"\|[^\n|]*\n(?=[^\n]*\|)(?=[^\n]*--)[ \t|:-]+\r?$", re.MULTILINE),
+    "numbered": re.compile(r"^[ \t]*\d{1,3}[.)][ \t]+\S", re.MULTILINE),
+    "bullets": re.compile(r"^[ \t]*[-*+•][ \t]+\S", re.MULTILINE),
+}
+
+
+def layouts(text: str) -> list[str]:
+    """Every layout that the text uses, or just "paragraph"."""
+    prose = _FENCED.sub("", text) if "```" in text or "~~~" in text else text
+    found = ["code"] if prose != text else []
+    found += [name for name, marker in _MARKERS.items() if marker.search(prose)]
+    return found or (["paragraph"] if text.strip() else [])
+
+
+def unfenced(text: str) -> str:
+    """The content of a code fence, if the text is just that."""
+    match = _FENCED.fullmatch(text.strip())
+    return match[2] if match else text
+
+
+def is_json(text: str) -> bool:
+    """Whether the text is a JSON object or array."""
+    if not text.lstrip().startswith(("{", "[")):
+        return False
+    try:
+        parse_strictly(text)
+    except ValueError:
+        return False
+    return True

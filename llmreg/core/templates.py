@@ -1,0 +1,86 @@
+"""Templates. Each renders once: what a variable holds is never read as a template."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+from llmreg.core.errors import UsageError, unknown
+from llmreg.core.text import as_text
+
+if TYPE_CHECKING:
+    from minijinja import Environment
+
+MAX_STEPS = 1_000_000
+_LONE_VARIABLE = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
+
+
+@cache
+def _environment() -> "Environment":
+    from minijinja import Environment
+
+    return Environment(
+        undefined_behavior="strict",
+        fuel=MAX_STEPS,
+        keep_trailing_newline=True,
+        auto_escape_callback=lambda _name: False,
+        finalizer=as_text,
+    )
+
+
+@cache
+def _compiled(source: str) -> str:
+    name = str(_compiled.cache_info().misses)
+    _environment().add_template(name, source)
+    return name
+
+
+@cache
+def lone_variable(source: str) -> str | None:
+    """The variable's name, if the template is nothing but one variable."""
+    match = _LONE_VARIABLE.fullmatch(source)
+    return match[1] if match else None
+
+
+def is_template(value: Any) -> bool:
+    """Whether a string, or any string inside a list or mapping, needs rendering."""
+    if isinstance(value, str):
+        return "{{" in value or "{%" in value
+    if isinstance(value, dict):
+        return any(map(is_template, value.values()))
+    return isinstance(value, list) and any(map(is_template, value))
+
+
+def render(source: str, variables: Mapping[str, Any]) -> str:
+    return as_text(render_value(source, variables))
+
+
+def render_value(value: Any, variables: Mapping[str, Any]) -> Any:
+    """Render every string in a structure. A lone variable keeps its type, so a list stays a list."""
+    if isinstance(value, dict):
+        return {key: render_value(item, variables) for key, item in value.items()}
+    if isinstance(value, list):
+        return [render_value(item, variables) for item in value]
+    if not is_template(value):
+        return value
+    if (name := lone_variable(value)) is None:
+        return _render_text(value, variables)
+    if name not in variables:
+        raise unknown("variable", name, variables)
+    return variables[name]
+
+
+def _render_text(source: str, variables: Mapping[str, Any]) -> str:
+    from minijinja import TemplateError
+
+    try:
+        return _environment().render_template(_compiled(source), **variables)
+    except TemplateError as error:
+        if error.kind == "UndefinedError":
+            for name in sorted(_environment().undeclared_variables_in_str(source) - variables.keys()):
+                if f"`{name}" in error.message:
+                    raise unknown("variable", name, variables) from None
+        if error.kind == "OutOfFuel":
+            raise UsageError(f"the template takes over {MAX_STEPS:,} steps", "Simplify its loops.") from None
+        cause = f"line {error.line} of the template: {error.detail or error.kind}"
+        raise UsageError(cause, "Put literal double braces between {% raw %} and {% endraw %}.") from None

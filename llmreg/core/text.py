@@ -1,0 +1,72 @@
+"""Small operations on text."""
+
+import hashlib
+import re
+from functools import cache
+from typing import Any
+
+import msgspec
+
+_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+
+def to_json(value: Any) -> str:
+    return _encode(value).decode()
+
+
+def as_text(value: Any) -> str:
+    """A value as its author wrote it; lists and mappings become JSON."""
+    if isinstance(value, str):
+        return str(value)
+    return "" if value is None else to_json(value)
+
+
+def digest(value: Any, size: int = 8) -> str:
+    """A stable hash of anything that JSON can hold."""
+    return hashlib.blake2b(_encode(value), digest_size=size).hexdigest()
+
+
+def well_formed(text: str) -> str:
+    """Replace lone surrogates, which no UTF-8 file can hold."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+@cache
+def _controls() -> re.Pattern[str]:
+    return re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """Spell out the control characters that a terminal, a page or an XML parser would act on."""
+    if text.isprintable():
+        return text
+    return _controls().sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def excerpt(text: str, limit: int = 120) -> str:
+    """The start of a text, on one line."""
+    line = " ".join(text[: limit * 4].split())
+    return line if len(line) <= limit and len(text) <= limit * 4 else line[:limit] + "..."
+
+
+def quoted(text: str, limit: int = 120) -> str:
+    return f'"{excerpt(text, limit)}"'
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some(names: list[str], most: int = 3) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def percent(rate: float | None) -> str:
+    return "-" if rate is None else f"{rate:.1%}"
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.4f}" if cost >= 0.001 else f"${cost:.6f}"

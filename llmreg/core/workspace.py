@@ -1,0 +1,24 @@
+"""What targets and checks may ask of the folder that a suite lives in."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+
+class Workspace(Protocol):
+    folder: Path
+
+    def include(self, value: Any, structured: bool = False) -> Any:
+        """The content that `{file: PATH}` stands for, as text or as YAML. Any other value is returned as it is."""
+
+    def rows(self, name: str, columns: dict[str, str]) -> list[tuple[int, dict[str, Any]]]:
+        """A data file's rows, each with its line. `columns` maps our names to the file's own."""
+
+    def fingerprint(self, name: str) -> str:
+        """A hash of a file, a folder or what a glob matches."""
+
+    def function(self, reference: str) -> Callable[..., Any]:
+        """Import `file.py:name`."""
+
+    def function_source(self, reference: str) -> str:
+        """The code of `file.py:name` and of what it uses from that file, without importing it."""
