@@ -1,0 +1,1 @@
+"""One call to a model or an application: cache, limits, retries and cost."""

@@ -1,0 +1,50 @@
+"""A spending limit that holds with calls in flight."""
+
+import asyncio
+
+from llmreg.core.errors import RunStopped
+from llmreg.core.text import dollars
+
+DEFAULT_LIMIT = 10.0
+_MARGIN = 4
+
+
+class Budget:
+    """Each call reserves what it may cost before it starts; the rest is freed when its real cost is known.
+
+    A limit that the user set is `firm`: a call with no ceiling of its own reserves several times the
+    dearest call so far, and an endpoint's first such call goes alone.
+    """
+
+    def __init__(self, limit: float, firm: bool) -> None:
+        self.limit, self.firm, self.spent = limit, firm, 0.0
+        self._reserved, self._in_flight = 0.0, 0
+        self._dearest: dict[str, float] = {}
+        self._freed = asyncio.Event()
+
+    async def reserve(self, lane: str, likely: float | None, ceiling: float | None) -> float:
+        while True:
+            left = self.limit - self.spent
+            amount = least = max(likely or 0, self._dearest.get(lane, 0))
+            if self.firm and ceiling is not None:
+                amount = max(ceiling, least)
+            elif self.firm and likely != 0:
+                amount = least * _MARGIN if lane in self._dearest else left
+            if not self._in_flight and least > left + 1e-12:
+                spent = f"{dollars(self.spent)} of {dollars(self.limit)} is spent"
+                raise RunStopped(f"the budget ran out ({spent}). Raise --max-cost to go on.")
+            if not self._in_flight or not amount or self._reserved + amount <= left:
+                self._reserved += amount
+                self._in_flight += 1
+                return amount
+            self._freed.clear()
+            await self._freed.wait()
+
+    def settle(self, lane: str, reserved: float, cost: float | None) -> None:
+        """`cost` is None for an attempt that failed."""
+        self._in_flight -= 1
+        self._reserved = self._reserved - reserved if self._in_flight else 0
+        if cost is not None:
+            self.spent += cost
+            self._dearest[lane] = max(cost, self._dearest.get(lane, 0))
+        self._freed.set()

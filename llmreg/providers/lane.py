@@ -1,0 +1,77 @@
+"""How hard one endpoint is pushed: concurrency, requests a minute, and when to retry or give up."""
+
+import asyncio
+import random
+import time
+from collections import deque
+
+from llmreg.providers.endpoint import CallFailed
+
+LONGEST_WAIT = 300
+_OUTAGE_ATTEMPTS, _OUTAGE_SECONDS, _THROTTLED_OUTAGE_SECONDS = 20, 10, 120
+
+
+class Lane:
+    """Narrows when the server answers 429 and widens again while it does not."""
+
+    def __init__(self, concurrency: int, rpm: float | None) -> None:
+        self.successes = 0
+        self.outage = ""
+        self._most, self._limit, self._active = concurrency, float(concurrency), 0
+        self._waiting: deque[asyncio.Future[None]] = deque()
+        self._interval, self._next_start = 60 / rpm if rpm else 0, 0.0
+        self._narrowed_at = 0.0
+        self._failures, self._failing_since = 0, 0.0
+
+    async def __aenter__(self) -> None:
+        if self._active < int(self._limit) and not self._waiting:
+            self._active += 1
+            return
+        self._waiting.append(turn := asyncio.get_running_loop().create_future())
+        try:
+            await turn
+        except asyncio.CancelledError:
+            if not turn.cancelled():
+                await self.__aexit__()
+            raise
+
+    async def __aexit__(self, *_: object) -> None:
+        self._active -= 1
+        while self._waiting and self._active < int(self._limit):
+            if not (turn := self._waiting.popleft()).done():
+                self._active += 1
+                turn.set_result(None)
+
+    async def pace(self) -> None:
+        if self._interval:
+            now = time.monotonic()
+            start = max(now, self._next_start)
+            self._next_start = start + self._interval
+            await asyncio.sleep(start - now)
+
+    def succeeded(self) -> None:
+        self.successes += 1
+        self._failures = 0
+        self._limit = min(self._most, self._limit + 1 / self._limit)
+
+    def failed(self, failure: CallFailed, started: float) -> None:
+        now = time.monotonic()
+        # Calls that were already in flight at the last narrowing say nothing about the new limit.
+        if failure.kind == "throttled" and started >= self._narrowed_at:
+            self._limit, self._narrowed_at = max(1, self._limit * 0.85), now
+        if failure.kind == "final":
+            return
+        if not self._failures:
+            self._failing_since = started
+        self._failures += 1
+        patience = _THROTTLED_OUTAGE_SECONDS if failure.kind == "throttled" else _OUTAGE_SECONDS
+        if self._failures >= _OUTAGE_ATTEMPTS and now - self._failing_since >= patience:
+            self.outage = f"{self._failures} attempts in a row failed; the last: {failure}"
+
+
+def backoff(failure: CallFailed, attempt: int) -> float:
+    """Seconds to wait before trying again: what the server asked for, or a growing, jittered pause."""
+    if failure.retry_after is not None:
+        return failure.retry_after + random.uniform(0, 0.05)
+    longest = 20 if failure.kind == "throttled" else 2
+    return float(min(longest, 0.05 * 2 ** min(attempt, 10)) * random.uniform(0.5, 1))

@@ -1,0 +1,50 @@
+"""Adding up calls: for one sample, and for one endpoint over a run."""
+
+from llmreg.core.text import digest
+from llmreg.core.types import total
+from llmreg.providers.endpoint import Reply
+
+
+class Meter:
+    """The calls that make up one sample of one case. `sample` numbers it, and is part of every cache key."""
+
+    __slots__ = ("cacheable", "others", "replies", "sample")
+
+    def __init__(self, sample: int = 0) -> None:
+        self.sample = sample
+        self.replies: list[Reply] = []
+        self.others: list[tuple[str, Reply]] = []
+        self.cacheable = False
+
+    def add(self, role: str, reply: Reply, kept: bool = False) -> None:
+        if role == "target":
+            self.replies.append(reply)
+            self.cacheable = kept
+        else:
+            self.others.append((role, reply))
+
+    @property
+    def draw(self) -> str:
+        """The same for two samples only if one is a copy of the other."""
+        draws = [reply.draw for reply in self.replies]
+        return draws[0] if len(draws) == 1 else digest(draws) if draws else ""
+
+    def other_costs(self) -> dict[str, float | None] | None:
+        roles = sorted({role for role, _ in self.others})
+        return {role: total(reply.cost for each, reply in self.others if each == role) for role in roles} or None
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.calls = self.replayed = self.tokens_in = self.tokens_out = 0
+        self.spent: float | None = 0.0
+        self.served: set[str] = set()
+
+    def count(self, reply: Reply) -> None:
+        if reply.replayed:
+            self.replayed += 1
+            return
+        self.calls += 1
+        self.tokens_in += reply.tokens_in or 0
+        self.tokens_out += reply.tokens_out or 0
+        self.spent = total((self.spent, reply.cost))

@@ -1,0 +1,46 @@
+"""The litellm transport. Importing this module takes seconds, so only a cache miss that needs it does."""
+
+import os
+from typing import Any
+
+# Without these, litellm downloads tables at import and reads a .env far from the working folder.
+os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
+
+import litellm
+from litellm.types.utils import all_litellm_params
+
+from llmreg.core.text import as_text
+from llmreg.providers.endpoint import CallFailed, http_failure
+
+litellm.suppress_debug_info = True
+
+# These steer litellm itself (canned answers, fallbacks to other models, callbacks), not the model.
+_CONTROLS = frozenset(all_litellm_params) - {"api_version", "allowed_openai_params", "base_model", "metadata"}
+
+
+async def call(operation: str, request: dict[str, Any], **connection: Any) -> dict[str, Any]:
+    """Make one attempt at `acompletion` or `aembedding`, and return the reply in the OpenAI format."""
+    if controls := request.keys() & _CONTROLS:
+        raise CallFailed(f"'{min(controls)}' is a litellm setting, not a parameter of the model", "setup")
+    try:
+        response = await getattr(litellm, operation)(**request, **connection, max_retries=0)
+    except Exception as error:
+        raise _failure(error) from None
+    body: dict[str, Any] = response.model_dump(warnings=False)
+    return body
+
+
+def _failure(error: Any) -> CallFailed:
+    detail = f"{error} {as_text(getattr(error, 'body', None))}".strip()
+    if isinstance(error, litellm.UnsupportedParamsError) or "LLM Provider NOT provided" in detail:
+        return CallFailed(detail, "setup")
+    if isinstance(error, litellm.Timeout):
+        return CallFailed(detail, "timeout")
+    headers = getattr(error, "litellm_response_headers", None) or {}
+    status = getattr(error, "status_code", None)
+    lowered = {name.lower(): value for name, value in headers.items()}
+    return http_failure(status if isinstance(status, int) and status >= 300 else 500, detail, lowered)
+
+
+async def close() -> None:
+    await litellm.close_litellm_async_clients()
