@@ -1,0 +1,96 @@
+"""A program that reads the case as JSON on standard input and prints its answer."""
+
+import contextlib
+import os
+import signal
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from llmreg.core.convert import Unparsed, convert
+from llmreg.core.errors import UsageError
+from llmreg.core.text import as_text
+from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
+from llmreg.providers.http import parse_json
+from llmreg.targets.answers import read_answer
+from llmreg.targets.application import Application, ApplicationSpec
+from llmreg.targets.base import Chat
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from llmreg.providers.http import HttpClient
+
+_TRY_AGAIN = 75  # EX_TEMPFAIL
+
+
+class CommandSpec(ApplicationSpec, kw_only=True):
+    command: Unparsed
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.command, list) or not self.command:
+            raise UsageError("'command' must be a list of arguments; no shell is used", "Example: [node, bot.js]")
+        self.command = convert(self.command, list[str], "", "command")
+
+
+class CommandTarget(Application):
+    Spec = CommandSpec
+    spec: CommandSpec
+    setup_fix = "Check the target's 'command'. It runs in the suite file's folder."
+
+    def describe(self) -> dict[str, str]:
+        scripts = (word for word in self.spec.command if not os.path.isabs(word))
+        files = {
+            f"file {name}": self.workspace.fingerprint(name)
+            for name in scripts
+            if os.path.isfile(self.workspace.folder / name)
+        }
+        return super().describe() | {"command": as_text(self.spec.command)} | files
+
+    async def ask(self, chat: Chat, http: "HttpClient") -> Reply:
+        import asyncio
+
+        pipe = asyncio.subprocess.PIPE
+        try:
+            child = await asyncio.create_subprocess_exec(
+                *self.spec.command,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=pipe,
+                cwd=self.workspace.folder,
+                start_new_session=True,
+            )
+        except OSError as error:
+            raise CallFailed(f"cannot start {self.spec.command[0]}: {error.strerror}", "setup") from None
+        assert child.stdin and child.stdout and child.stderr
+        try:
+            child.stdin.write(msgspec.json.encode(self.visible_fields(chat)) + b"\n")
+            child.stdin.close()
+            output, complaints, status = await asyncio.gather(_read(child.stdout), _read(child.stderr), child.wait())
+        except BaseException:
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                # The whole group, so that a wrapper script leaves no children behind.
+                os.killpg(child.pid, signal.SIGKILL) if hasattr(os, "killpg") else child.kill()
+            raise
+        if status:
+            last_lines = " ".join(complaints.splitlines()[-3:])
+            raise CallFailed(f"exit code {status}: {last_lines}", "passing" if status == _TRY_AGAIN else "final")
+        return read_answer(_answer_in(output))
+
+
+async def _read(stream: "asyncio.StreamReader") -> str:
+    content = bytearray()
+    while chunk := await stream.read(2**16):
+        content += chunk
+        if len(content) > MAX_REPLY_BYTES:
+            raise CallFailed(f"the command printed over the limit of {MAX_REPLY_BYTES >> 20} MB", "final")
+    return content.decode(errors="replace")
+
+
+def _answer_in(printed: str) -> Any:
+    """A JSON object with `output`, `messages` or `retrieved` is read as such. Anything else is the answer itself."""
+    with contextlib.suppress(CallFailed):
+        value = parse_json(printed)
+        if isinstance(value, dict) and value.keys() & {"output", "messages", "retrieved"}:
+            return value
+    return printed.removesuffix("\n").removesuffix("\r")

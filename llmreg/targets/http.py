@@ -1,0 +1,162 @@
+"""A web application."""
+
+import os
+import re
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal
+from urllib.parse import quote
+
+import msgspec
+
+from llmreg.core.jsondata import compiled_path, query
+from llmreg.core.secrets import public_url
+from llmreg.core.templates import is_template, render, render_value
+from llmreg.core.text import as_text, digest, to_json
+from llmreg.core.types import Case
+from llmreg.providers.endpoint import CallFailed, Reply
+from llmreg.providers.http import import_client, parse_json
+from llmreg.providers.model import require_url, url_secrets
+from llmreg.providers.wire import to_wire
+from llmreg.targets.answers import read_answer
+from llmreg.targets.application import Application, ApplicationSpec
+from llmreg.targets.base import Chat
+
+if TYPE_CHECKING:
+    from llmreg.providers.http import HttpClient
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SECRET_HEADER = re.compile("auth|key|token|secret|cookie", re.IGNORECASE)
+_PARTS = ("output", "retrieved", "messages", "session")
+
+
+class HttpSpec(ApplicationSpec, kw_only=True):
+    http: str
+    method: Literal["POST", "PUT", "GET"] = "POST"
+    headers: dict[str, str] = {}
+    body: Any = None
+    output: str | None = None
+    retrieved: str | None = None
+    messages: str | None = None
+    session: str | None = None
+
+    def __post_init__(self) -> None:
+        if not self.http.startswith("${"):
+            require_url(self.http, "http")
+        for path in filter(None, (getattr(self, part) for part in _PARTS)):
+            compiled_path(path)
+
+
+def _expand(text: str) -> str:
+    return _VARIABLE.sub(lambda match: os.environ.get(match[1], "").strip(), text)
+
+
+class HttpTarget(Application):
+    Spec = HttpSpec
+    spec: HttpSpec
+    setup_fix = "Check the target's URL and headers."
+
+    def describe(self) -> dict[str, str]:
+        spec = self.spec
+        # A hash, since the query and the headers may hold keys.
+        plain_headers = {name: value for name, value in spec.headers.items() if not _SECRET_HEADER.search(name)}
+        details = digest([spec.http, spec.method, plain_headers, [getattr(spec, part) for part in _PARTS]])
+        url = spec.http.partition("?")[0] if spec.http.startswith("${") else public_url(spec.http)
+        return super().describe() | {"URL": url, "request body": as_text(spec.body), "request details": details}
+
+    @cached_property
+    def _variables(self) -> list[str]:
+        return _VARIABLE.findall(" ".join((self.spec.http, *self.spec.headers.values())))
+
+    def missing_key(self) -> str | None:
+        return next((name for name in self._variables if not os.environ.get(name)), None)
+
+    def secrets(self) -> list[str]:
+        values = (_expand(value) for name, value in self.spec.headers.items() if _SECRET_HEADER.search(name))
+        in_headers = (os.environ.get(name, "") for name in _VARIABLE.findall(" ".join(self.spec.headers.values())))
+        return [
+            *in_headers,
+            *(word for value in values for word in value.split()),
+            *url_secrets(_expand(self.spec.http)),
+        ]
+
+    def key(self, request: Chat) -> str:
+        plain = [_expand(value) for name, value in self.spec.headers.items() if not _SECRET_HEADER.search(name)]
+        return digest([super().key(request), _expand(self.spec.http), plain], 16)
+
+    def validate(self, case: Case) -> None:
+        supplied = {"id": case.id, "messages": [], "session": "", "prompt": ""}
+        self._request(supplied | ({"input": ""} if case.turns or case.persona else {}) | case.fields)
+
+    def _request(self, fields: dict[str, Any]) -> tuple[str, dict[str, str], Any]:
+        """Variables from the environment go in first, so that a case's text can never name one."""
+        url = _expand(self.spec.http)
+        if is_template(url):
+            url = render(url, {name: quote(as_text(value), safe="") for name, value in fields.items()})
+        headers = {name: render(_expand(value), fields) for name, value in self.spec.headers.items()}
+        return url, headers, render_value(self.spec.body, fields)
+
+    def warm_up(self) -> None:
+        import_client()
+
+    async def ask(self, chat: Chat, http: "HttpClient") -> Reply:
+        fields, transcript = self.fields(chat), chat.transcript
+        # Where the application hands out the session id, there is none before its first reply.
+        session = "" if self.spec.session and not chat.meter.replies else chat.session
+        defaults = {"messages": to_wire(transcript.messages), "prompt": transcript.messages[-1].content}
+        url, headers, body = self._request(defaults | fields | {"session": session})
+        if any(re.search("[\r\n\0]", value) for value in headers.values()):
+            raise CallFailed("a header would contain a line break", "final")
+        body = self.visible_fields(chat) if body is None else body
+        payload = None if self.spec.method == "GET" else msgspec.json.encode(body)
+        content, kind = await http.request(
+            self.spec.method, url, {"Content-Type": "application/json"} | headers, payload
+        )
+        if kind == "text/event-stream":
+            parts = self._from_events(content.decode(errors="replace"))
+        elif "json" in kind or self.spec.output:
+            parts = self._parts(parse_json(content))
+        else:
+            parts = {"output": content.decode(errors="replace")}
+        if "output" not in parts and (self.spec.output or not parts.keys() & {"messages", "retrieved"}):
+            path = self.spec.output or "$.output (set 'output' to the JSONPath of the answer)"
+            raise CallFailed(f"nothing at {path} in the reply: {content.decode(errors='replace')}", "final")
+        reply = read_answer(parts)
+        reply.session = as_text(parts.get("session")) if self.spec.session else ""
+        return reply
+
+    def _parts(self, document: Any) -> dict[str, Any]:
+        """Parts without a path are read from the keys that a Python target would use."""
+        parts = dict(document) if isinstance(document, dict) else {"output": document}
+        for part in _PARTS:
+            if path := getattr(self.spec, part):
+                found = query(path, document)
+                if part in ("retrieved", "messages"):
+                    parts[part] = found[0] if len(found) == 1 and isinstance(found[0], list) else found
+                else:
+                    parts[part] = found[0] if len(found) == 1 else "".join(map(as_text, found)) or None
+        return {part: value for part, value in parts.items() if value is not None}
+
+    def _from_events(self, stream: str) -> dict[str, Any]:
+        """Join the output of server-sent events; for the other parts, the last event that has one wins."""
+        parts: dict[str, Any] = {}
+        pieces = []
+        for event in re.sub(r"\r\n?", "\n", stream).split("\n\n"):
+            lines = [
+                (name, value.removeprefix(" ")) for name, _, value in (x.partition(":") for x in event.split("\n"))
+            ]
+            data = "\n".join(value for name, value in lines if name == "data")
+            if ("event", "error") in lines:
+                raise CallFailed(f"the stream reported an error: {data}")
+            if not data or data == "[DONE]":
+                continue
+            found: dict[str, Any] = {"output": data}
+            if data.lstrip().startswith("{") and data.rstrip().endswith("}"):
+                found = self._parts(parse_json(data))
+            elif self.spec.output:
+                continue
+            if found.get("error"):
+                raise CallFailed(f"the stream reported an error: {to_json(found['error'])}")
+            if "output" in found:
+                pieces.append(as_text(found["output"]))
+            parts |= {part: value for part, value in found.items() if value != [] or part not in parts}
+        return parts | {"output": "".join(pieces)} if pieces else parts

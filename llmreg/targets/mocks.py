@@ -1,0 +1,123 @@
+"""Stand-ins for an agent's tools, and the faults that can be injected into them."""
+
+import inspect
+from collections.abc import Callable, Collection
+from typing import Any, Literal
+
+from msgspec import UNSET
+
+from llmreg.core.errors import SampleError, UsageError
+from llmreg.core.jsondata import same
+from llmreg.core.text import as_text, to_json, well_formed
+from llmreg.core.types import Options, ToolCall
+from llmreg.core.workspace import Workspace
+
+DEFAULT_MAX_STEPS = 25
+_FAULTS = {
+    "timeout": '{"error": "The tool call timed out."}',
+    "error": '{"error": "The tool failed with an internal error (500)."}',
+    "empty": "",
+    "malformed": '{"status": "\ufffd\ufffd", "data": [{"',
+}
+
+
+def step_cap(max_steps: int) -> str:
+    return f"stopped at the step cap (max_steps: {max_steps})"
+
+
+class Outcome(Options, kw_only=True):
+    result: Any = UNSET
+    python: str | None = None
+    fault: Literal["timeout", "error", "empty", "malformed"] | None = None
+
+    def __post_init__(self) -> None:
+        given = (self.result is not UNSET, self.python, self.fault, getattr(self, "sequence", None))
+        if sum(map(bool, given)) != 1:
+            raise UsageError("a mock needs exactly one of 'result', 'python', 'fault' and 'sequence'")
+
+
+class Mock(Outcome, kw_only=True):
+    """Answers the calls whose arguments include `args`. The last outcome of a `sequence` repeats."""
+
+    args: dict[str, Any] = {}
+    sequence: list[Outcome] = []
+
+
+Mocks = dict[str, list[Mock]]
+
+
+def mock_functions(mocks: Mocks) -> set[str]:
+    return {step.python for each in mocks.values() for mock in each for step in (mock, *mock.sequence) if step.python}
+
+
+class StepCapHit(BaseException):
+    """Not an Exception, so that an agent's own error handling cannot swallow it."""
+
+
+class MockTools:
+    """What a Python agent is handed as `tools`: `tools.call(name, args)` returns the result as text."""
+
+    def __init__(
+        self,
+        mocks: Mocks,
+        workspace: Workspace,
+        earlier: list[ToolCall],
+        known: Collection[str] | None = None,
+        max_steps: int | None = None,
+    ) -> None:
+        self.calls: list[ToolCall] = []
+        self._mocks, self._workspace, self._earlier = mocks, workspace, earlier
+        self._known, self._max_steps = known, max_steps
+
+    def call(self, name: str, args: dict[str, Any] | None = None) -> str:
+        call = ToolCall(name, dict(args or {}), f"call{len(self._earlier) + len(self.calls):05}")
+        if function := self._resolve(call):
+            if inspect.iscoroutinefunction(function):
+                raise SampleError(f"the mock for {name} is async; a Python agent needs a plain function")
+            call.result = _result_text(function(**call.args))
+        return call.result or ""
+
+    async def answer(self, call: ToolCall) -> None:
+        from llmreg.core import usercode
+
+        if function := self._resolve(call):
+            try:
+                inspect.signature(function).bind(**call.args)
+            except TypeError as error:
+                return _refuse(call, f"the arguments do not fit: {error}")
+            try:
+                call.result = _result_text((await usercode.call(function, **call.args))[0])
+            except usercode.UserCodeFailed as error:
+                raise SampleError(f"the mock for {call.name} raised {error}") from None
+        return None
+
+    def _resolve(self, call: ToolCall) -> Callable[..., Any] | None:
+        """Fill in the call's result, or return the function that gives it."""
+        before = [*self._earlier, *self.calls]
+        self.calls.append(call)
+        if self._max_steps and len(self.calls) > self._max_steps:
+            raise StepCapHit
+        if self._known is not None and call.name not in self._known:
+            _refuse(call, "there is no such tool")
+        elif not isinstance(call.args, dict):
+            _refuse(call, call.problem or "the arguments are not a JSON object")
+        elif (mock := self._match(call)) is None:
+            _refuse(call, "no mock matches this call")
+        else:
+            steps = mock.sequence or [mock]
+            step = steps[min(sum(self._match(each) is mock for each in before), len(steps) - 1)]
+            if step.python:
+                return self._workspace.function(step.python)
+            call.fault, call.result = step.fault, _FAULTS[step.fault] if step.fault else _result_text(step.result)
+        return None
+
+    def _match(self, call: ToolCall) -> Mock | None:
+        return next((mock for mock in self._mocks.get(call.name, ()) if same(mock.args, call.args, subset=True)), None)
+
+
+def _result_text(value: Any) -> str:
+    return "null" if value is None else well_formed(as_text(value))
+
+
+def _refuse(call: ToolCall, problem: str) -> None:
+    call.problem, call.result = problem, to_json({"error": problem})

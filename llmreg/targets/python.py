@@ -1,0 +1,82 @@
+"""A plain or async Python function of the case."""
+
+import copy
+import inspect
+from typing import TYPE_CHECKING, Any
+
+from llmreg.core.convert import AtLeastOne
+from llmreg.core.text import digest
+from llmreg.core.types import Message
+from llmreg.providers.endpoint import CallFailed, Reply
+from llmreg.targets.answers import read_answer
+from llmreg.targets.application import Application, ApplicationSpec
+from llmreg.targets.base import Chat
+from llmreg.targets.mocks import DEFAULT_MAX_STEPS, MockTools, StepCapHit, mock_functions, step_cap
+
+if TYPE_CHECKING:
+    from llmreg.providers.http import HttpClient
+
+
+class PythonSpec(ApplicationSpec, kw_only=True):
+    python: str
+    max_steps: AtLeastOne = DEFAULT_MAX_STEPS
+
+
+class PythonTarget(Application):
+    Spec = PythonSpec
+    spec: PythonSpec
+
+    def describe(self) -> dict[str, str]:
+        file = self.spec.python.rpartition(":")[0]
+        return super().describe() | {"function": self.spec.python, f"file {file}": self.workspace.fingerprint(file)}
+
+    def prepare(self) -> None:
+        self._function = self.workspace.function(self.spec.python)
+        self._takes_tools = "tools" in inspect.signature(self._function).parameters
+
+    def key(self, request: Chat) -> str:
+        if not request.case.mocks:
+            return super().key(request)
+        sources = sorted(map(self.workspace.function_source, mock_functions(request.case.mocks)))
+        return digest([super().key(request), sources, self.spec.max_steps], 16)
+
+    async def ask(self, chat: Chat, http: "HttpClient") -> Reply:
+        from llmreg.core import usercode
+
+        fields = {name: copy.deepcopy(value) for name, value in self.fields(chat).items()}
+        tools = MockTools(chat.case.mocks or {}, self.workspace, chat.transcript.tool_calls, None, self.spec.max_steps)
+        try:
+            value, seconds = await usercode.call(
+                self._function, fields, **{"tools": tools} if self._takes_tools else {}
+            )
+        except (usercode.UserCodeFailed, StepCapHit) as error:
+            original = getattr(error, "original", error)
+            if not isinstance(original, StepCapHit):
+                raise CallFailed(str(error), _kind(original)) from None
+            reply = Reply(echo={"cap_hit": step_cap(self.spec.max_steps)})
+        else:
+            reply = read_answer(value)
+            reply.latency = round(seconds, 6)
+        if reply.messages is None:
+            reply.messages = [Message("assistant", "", (call,)) for call in tools.calls] or None
+        else:
+            _mark_faults(reply.messages, tools)
+        return reply
+
+
+def _kind(error: Any) -> str:
+    """Only failures that may pass are retried: a bug in the function would cost a call each time."""
+    status = getattr(error, "status_code", None)
+    if status == 429:
+        return "throttled"
+    passing = isinstance(error, ConnectionError | TimeoutError) or (isinstance(status, int) and status >= 500)
+    return "passing" if passing else "final"
+
+
+def _mark_faults(messages: list[Message], tools: MockTools) -> None:
+    """The agent's own messages do not say which results were injected faults."""
+    made = list(tools.calls)
+    for call in reversed([call for message in messages for call in message.tool_calls]):
+        if index := next((i for i in range(len(made), 0, -1) if made[i - 1].name == call.name), 0):
+            source = made.pop(index - 1)
+            call.fault, call.problem = source.fault, source.problem
