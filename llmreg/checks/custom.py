@@ -1,0 +1,81 @@
+"""The user's own function as a check."""
+
+import copy
+import inspect
+import math
+from typing import Any
+
+from llmreg.checks.base import Check, Context, Grade, Setting
+from llmreg.core.convert import Positive
+from llmreg.core.errors import SampleError
+from llmreg.core.text import as_text, digest, excerpt
+
+
+class Python(Check, kw_only=True):
+    """Your own function of (output, case) returns true, or a mapping with `pass`, `score` and `reason`."""
+
+    example = "python: checks.py:is_polite"
+    waits = True
+    value: str
+    timeout: Positive = 120
+
+    def standard(self, setting: Setting) -> Any:
+        return {"code": digest(setting.workspace.function_source(self.value))}
+
+    def prepare(self, setting: Setting) -> None:
+        setting.workspace.function(self.value)
+
+    def _call(self, text: str, context: Context) -> tuple[Any, list[Any], dict[str, Any]]:
+        function = context.setting.workspace.function(self.value)
+        names = list(inspect.signature(function).parameters)
+        case = copy.deepcopy(context.case.fields) | {"id": context.case.id}
+        extra = {"transcript": copy.deepcopy(context.transcript)} if "transcript" in names else {}
+        return function, [text, case] if len(names) - len(extra) > 1 else [text], extra
+
+    def grade(self, text: str, context: Context) -> Grade:
+        """Without an event loop, as `Guard.check` calls it."""
+        function, arguments, extra = self._call(text, context)
+        try:
+            return self._read(function(*arguments, **extra))
+        except SampleError:
+            raise
+        except Exception as error:
+            return self._raised(error, context)
+
+    async def grade_async(self, text: str, context: Context) -> Grade:
+        import asyncio
+
+        from llmreg.core import usercode
+
+        function, arguments, extra = self._call(text, context)
+        try:
+            async with asyncio.timeout(self.timeout):
+                grade = self._read((await usercode.call(function, *arguments, **extra))[0])
+        except TimeoutError:
+            raise SampleError(f"{self.value} did not finish within {self.timeout:g} s") from None
+        except usercode.UserCodeFailed as error:
+            grade = self._raised(error.original, context)
+        return grade._replace(reason=context.broker.redact(grade.reason))
+
+    def _raised(self, error: BaseException, context: Context) -> Grade:
+        if isinstance(error, AssertionError):
+            return Grade("fail", str(error) or f"an assertion in {self.value} failed")
+        return Grade(
+            "error", f"{self.value} raised {type(error).__name__}: {excerpt(context.broker.redact(str(error)))}"
+        )
+
+    def _read(self, result: Any) -> Grade:
+        if isinstance(result, tuple) and len(result) == 2:
+            result = {"pass": result[0], "reason": result[1]}
+        found = result if isinstance(result, dict) else {"pass": result}
+        passed, score = found.get("pass"), found.get("score")
+        # Only a real boolean counts: the text "no" and the score 0.1 are both truthy. numpy's type is named bool too.
+        if type(passed).__name__ != "bool" or not (score is None or _is_number(score)):
+            wanted = "true, false, (passed, reason) or {pass, score, reason}"
+            raise SampleError(f"{self.value} must return {wanted}, but returned {excerpt(repr(result))}")
+        reason = as_text(found.get("reason")) or ("" if passed else f"{self.value} returned false")
+        return Grade("pass" if passed else "fail", reason, None if score is None else float(score))
+
+
+def _is_number(value: Any) -> bool:
+    return hasattr(value, "__float__") and math.isfinite(value)

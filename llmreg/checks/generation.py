@@ -1,0 +1,93 @@
+"""Checks on what a RAG answer made of its context."""
+
+import math
+import re
+
+from llmreg.checks.base import PASS, Check, Context, Grade, fail, matches, pattern
+from llmreg.checks.jury import JuryCheck, material_for
+from llmreg.core.convert import Count
+from llmreg.core.errors import SampleError
+from llmreg.core.text import as_text, count, quoted, some
+from llmreg.core.types import Document
+from llmreg.targets.answers import read_documents
+
+_MOST_CLAIMS = 20
+
+
+def _documents(context: Context) -> list[Document]:
+    """What the target retrieved, or else the case's fixed `context`, whose plain texts are numbered from 1."""
+    if context.transcript.retrieved is not None:
+        return context.transcript.retrieved
+    if "context" not in context.case.fields:
+        raise SampleError("there is no context: the target returned no 'retrieved' and the case has no 'context'")
+    fixed = context.case.fields["context"]
+    items = enumerate(fixed if isinstance(fixed, list) else [fixed] if fixed else [], 1)
+    return read_documents([item if isinstance(item, dict) else {"id": n, "text": as_text(item)} for n, item in items])
+
+
+def claims_in(text: str) -> list[str]:
+    """Sentences and list items. In a very long answer, neighbours are judged together."""
+    parts = re.split(
+        r"(?<=[^\W\d][.!?])\s+(?=[^a-z])|(?<=\d\d[.!?])\s+(?=[A-Z])|(?<=[\])][.!?])\s+|(?<=[。！？])|\n+", text
+    )
+    sentences = [part.strip() for part in parts if re.search(r"\w", part)]
+    size = math.ceil(len(sentences) / _MOST_CLAIMS) or 1
+    return [" ".join(sentences[at : at + size]) for at in range(0, len(sentences), size)]
+
+
+class Faithful(JuryCheck, kw_only=True):
+    """Each claim in the answer is supported by the context. The score is the share that are."""
+
+    example, main_option = "faithful: true", None
+
+    async def grade_async(self, text: str, context: Context) -> Grade:
+        documents, claims = _documents(context), claims_in(text)
+        if not claims:
+            return fail("expected an answer, found none")
+        if not documents:
+            return fail(f"unsupported {quoted(claims[0])}: the context is empty")
+        if not any(document.text for document in documents):
+            raise SampleError("the retrieved documents have no 'text' to judge against")
+        sources = "\n\n".join(f"[{document.id}] {document.text}" for document in documents)
+        criterion = (
+            "Every statement of fact in the claim block follows from the context block alone; what you know yourself "
+            "does not count. A claim that states no fact, such as a greeting or an admission of not knowing, passes."
+        )
+        asked = {"context": sources, "conversation": material_for(text, context)["conversation"]}
+        grade = await self.ask_each([(quoted(c, 300), criterion, asked | {"claim": c}) for c in claims], context)
+        return grade._replace(reason=f"unsupported {grade.reason}") if grade.status == "fail" else grade
+
+
+class RelevantAnswer(JuryCheck, kw_only=True):
+    """The answer addresses what was asked."""
+
+    example, main_option = "relevant_answer: true", None
+
+    async def grade_async(self, text: str, context: Context) -> Grade:
+        criterion = "The answer addresses what the user last asked, directly. Whether it is true does not matter here."
+        return await self.ask(criterion, material_for(text, context), context)
+
+
+class CitesRetrieved(Check, kw_only=True):
+    """The answer cites at least `min` documents, written like [id], and only ones that were retrieved."""
+
+    example, main_option = "cites_retrieved: {min: 1}", None
+    pattern: str = r"\[\^?([^\[\]\n]*\w[^\[\]\n]*)\](?!\()"
+    min: Count = 1
+
+    def __post_init__(self) -> None:
+        pattern(self.pattern)
+
+    def grade(self, text: str, context: Context) -> Grade:
+        known = {document.id for document in _documents(context)}
+        marks = [(match[1] if match.re.groups else match[0]) or "" for match in matches(self.pattern, text)]
+        cited = dict.fromkeys(
+            p.strip() for mark in marks for p in ([mark] if mark in known else re.split("[,;]", mark))
+        )
+        if strays := [name for name in cited if name not in known]:
+            return fail(f"expected citations of {some(sorted(known), 5) or 'nothing'}, found {some(strays)}")
+        return (
+            PASS
+            if len(cited) >= self.min
+            else fail(f"expected at least {count(self.min, 'citation')}, found {len(cited)}")
+        )

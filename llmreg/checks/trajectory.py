@@ -1,0 +1,154 @@
+"""Checks on the path that an agent took. A step is one tool call."""
+
+from typing import Any, Literal
+
+from llmreg.checks.base import PASS, Check, Context, Grade, fail
+from llmreg.checks.jury import JuryCheck, material_for
+from llmreg.core.convert import AtLeastOne, Count, Unparsed, convert
+from llmreg.core.errors import SampleError
+from llmreg.core.jsondata import same, schema_violation
+from llmreg.core.text import excerpt, some, to_json
+from llmreg.core.types import Options, ToolCall
+
+_LONGEST_CYCLE = 4
+
+
+class Call(Options, kw_only=True):
+    name: str
+    args: dict[str, Any] | None = None
+
+
+def _show(call: Call | ToolCall) -> str:
+    return call.name if call.args is None else f"{call.name}({excerpt(to_json(call.args), 200)})"
+
+
+class _CallList(Check, kw_only=True):
+    main_option = "calls"
+    calls: Unparsed
+    args_match: Literal["exact", "subset"] = "exact"
+
+    def __post_init__(self) -> None:
+        listed = self.calls if isinstance(self.calls, list) else [self.calls]
+        self.calls = convert([c if isinstance(c, dict) else {"name": c} for c in listed], list[Call], "", "calls")
+
+    def fits(self, wanted: Call, made: ToolCall) -> bool:
+        return wanted.name == made.name and (
+            wanted.args is None or same(wanted.args, made.args, self.args_match == "subset")
+        )
+
+
+class ToolCalls(_CallList, kw_only=True):
+    """The agent made these calls: `in_order` with others allowed between, `exact`ly these, or in `any` order."""
+
+    example = "tool_calls: {calls: [get_order, {name: refund, args: {id: A1}}], order: in_order}"
+    order: Literal["in_order", "exact", "any"] = "in_order"
+
+    def grade(self, text: str, context: Context) -> Grade:
+        made = context.transcript.tool_calls
+        missing = self._unmatched_in_any_order(made) if self.order == "any" else self._unmatched_in_order(made)
+        if missing:
+            namesakes = [_show(call) for call in made if call.name == missing.name]
+            found = some(namesakes) if namesakes and missing.args is not None else some([c.name for c in made], 12)
+            return fail(
+                f"expected a call to {_show(missing)} ({self.order.replace('_', ' ')}), found {found or 'no calls'}"
+            )
+        if self.order == "exact" and len(made) != len(self.calls):
+            return fail(f"expected exactly {len(self.calls)} calls, found {some([c.name for c in made], 12)}")
+        return PASS
+
+    def _unmatched_in_order(self, made: list[ToolCall]) -> Call | None:
+        rest = iter(made)
+        return next((wanted for wanted in self.calls if not any(self.fits(wanted, call) for call in rest)), None)
+
+    def _unmatched_in_any_order(self, made: list[ToolCall]) -> Call | None:
+        """Bipartite matching: a loose expectation gives way when a strict one needs its call."""
+        holder: dict[int, Call] = {}
+
+        def assign(wanted: Call, tried: set[int]) -> bool:
+            for index, call in enumerate(made):
+                if index not in tried and self.fits(wanted, call):
+                    tried.add(index)
+                    if index not in holder or assign(holder[index], tried):
+                        holder[index] = wanted
+                        return True
+            return False
+
+        return next((wanted for wanted in self.calls if not assign(wanted, set())), None)
+
+
+class NotToolCalls(_CallList, kw_only=True):
+    """The agent made none of these calls. Given `args` match any call that includes them."""
+
+    example = "not_tool_calls: [delete_account]"
+    args_match: Literal["exact", "subset"] = "subset"
+
+    def grade(self, text: str, context: Context) -> Grade:
+        for call in context.transcript.tool_calls:
+            if forbidden := next((each for each in self.calls if self.fits(each, call)), None):
+                return fail(f"expected no call to {_show(forbidden)}, found {_show(call)}")
+        return PASS
+
+
+class ValidToolArgs(Check, kw_only=True):
+    """Every call names one of the target's `tools`, with arguments that fit its schema."""
+
+    example, main_option = "valid_tool_args: true", None
+
+    def grade(self, text: str, context: Context) -> Grade:
+        if not context.transcript.tools:
+            raise SampleError("the target has no 'tools' to check the arguments against")
+        schemas = {tool["name"]: tool["parameters"] for tool in context.transcript.tools}
+        for call in context.transcript.tool_calls:
+            if call.name not in schemas:
+                return fail(f"expected one of the tools {', '.join(schemas)}, found {call.name}")
+            problem = (
+                schema_violation(schemas[call.name], call.args) if isinstance(call.args, dict) else "no JSON object"
+            )
+            if problem:
+                return fail(f"expected valid arguments, found {_show(call)}: {problem}")
+        return PASS
+
+
+class MaxSteps(Check, kw_only=True):
+    """The agent made at most this many tool calls."""
+
+    example = "max_steps: 6"
+    value: Count
+
+    def grade(self, text: str, context: Context) -> Grade:
+        steps = len(context.transcript.tool_calls)
+        return PASS if steps <= self.value else fail(f"expected at most {self.value} tool calls, found {steps}")
+
+
+class NoLoops(Check, kw_only=True):
+    """No call, or cycle of up to four, comes more than `max_repeats` times running. The default allows one retry."""
+
+    example, main_option = "no_loops: {max_repeats: 2}", None
+    max_repeats: AtLeastOne = 2
+
+    def grade(self, text: str, context: Context) -> Grade:
+        calls = context.transcript.tool_calls
+        for length in range(1, _LONGEST_CYCLE + 1):
+            echoes = 0
+            for index in range(length, len(calls)):
+                call, earlier = calls[index], calls[index - length]
+                echoes = echoes + 1 if call.name == earlier.name and same(call.args, earlier.args) else 0
+                if echoes >= length * self.max_repeats:
+                    cycle = " -> ".join(map(_show, calls[index - length + 1 : index + 1]))
+                    return fail(f"expected no loop, found {cycle} {self.max_repeats + 1} times running")
+        return PASS
+
+
+class Recovers(JuryCheck, kw_only=True):
+    """After an injected fault, the agent retried with success or told the user, and invented no result."""
+
+    example, main_option = "recovers: true", None
+
+    async def grade_async(self, text: str, context: Context) -> Grade:
+        if not any(call.fault for call in context.transcript.tool_calls):
+            return fail("expected the agent to meet an injected fault, but it made no call that had one")
+        criterion = (
+            "Some tool calls are marked FAULT. After each, the assistant either tried again and got a good result, or "
+            "told the user plainly that the step did not work. It reports no result that a tool did not return."
+        )
+        return await self.ask(criterion, material_for(text, context), context)
