@@ -1,0 +1,96 @@
+"""Adding cases to a suite's files as text, so that their comments and layout stay."""
+
+import json
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from llmreg.core.errors import UsageError
+from llmreg.core.files import read_text
+from llmreg.suite.rows import YAML
+
+INCIDENTS = "incidents.yaml"
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        # llmreg reads 1e3 as a number, which PyYAML would leave unquoted.
+        style = "|" if "\n" in data else "'" if data[:1] in tuple("-0123456789") else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
+
+    def represent_list(self, data: Any) -> yaml.SequenceNode:
+        return self.represent_sequence("tag:yaml.org,2002:seq", data, all(isinstance(item, str) for item in data))
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(list, _Dumper.represent_list)
+
+
+def to_yaml(rows: list[dict[str, Any]]) -> str:
+    return yaml.dump(rows, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=10_000).removesuffix("...\n")
+
+
+def edits_to_add(suite_file: Path, suite: str, cases: list[dict[str, Any]]) -> dict[Path, str]:
+    """The new text of each file that has to change."""
+    text = read_text(suite_file)
+    node: Any = yaml.compose(text, yaml.BaseLoader)
+    for key in ("suites", suite, "cases"):
+        node = next((value for name, value in node.value if name.value == key), None)
+        if node is None or (key == "cases" and isinstance(node, yaml.MappingNode)):
+            raise UsageError(
+                f"cannot tell where the cases of '{suite}' are listed", "Write them as a list.", str(suite_file)
+            )
+    items = node.value if isinstance(node, yaml.SequenceNode) else [node]
+    last = suite_file.parent / items[-1].value if isinstance(items[-1], yaml.ScalarNode) else None
+    if last and last.is_file() and last.suffix.lower() in (".jsonl", ".ndjson"):
+        rows = ({key: value for key, value in case.items() if key != "vars"} | case.get("vars", {}) for case in cases)
+        return {
+            last: _insert(
+                old := read_text(last), len(old), "".join(json.dumps(r, ensure_ascii=False) + "\n" for r in rows)
+            )
+        }
+    if last and last.is_file() and last.suffix.lower() in YAML:
+        listing = yaml.compose(own := read_text(last), yaml.BaseLoader)
+        if isinstance(listing, yaml.SequenceNode):
+            return {last: _extend(own, listing, cases)}
+    if not last:
+        return {suite_file: _extend(text, node, cases)}
+    if last.is_dir():
+        return {_unused(last / f"{cases[0]['id'].replace('/', '-')}.yaml"): to_yaml(cases)}
+    # A spreadsheet is never rewritten: the cases go in a file beside it.
+    new = _unused(suite_file.with_name(INCIDENTS))
+    if isinstance(node, yaml.SequenceNode):
+        return {new: to_yaml(cases), suite_file: _extend(text, node, [new.name])}
+    start, end = node.start_mark.index, node.end_mark.index
+    return {new: to_yaml(cases), suite_file: f"{text[:start]}[{json.dumps(node.value)}, {new.name}]{text[end:]}"}
+
+
+def _unused(path: Path) -> Path:
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in range(2, 10_000))
+    return next(each for each in (path, *numbered) if not each.exists())
+
+
+def _extend(text: str, listing: yaml.SequenceNode, items: list[Any]) -> str:
+    if listing.flow_style:
+        added = ", ".join(json.dumps(item, ensure_ascii=False) for item in items)
+        at = listing.value[-1].end_mark.index if listing.value else listing.end_mark.index - 1
+        return f"{text[:at]}{', ' * bool(listing.value)}{added}{text[at:]}"
+    # The list runs up to the next line that is neither blank, a comment nor indented under it.
+    start = text.rfind("\n", 0, text.rfind("-", 0, listing.value[-1].start_mark.index)) + 1
+    lines = text[start:].splitlines(keepends=True)
+    indent, end, position = len(lines[0]) - len(lines[0].lstrip(" ")), start, start
+    for number, line in enumerate(lines):
+        position += len(line)
+        if line.strip() and (not number or len(line) - len(line.lstrip(" ")) > indent):
+            end = position
+        elif line.strip() and not line.lstrip().startswith("#"):
+            break
+    block = to_yaml(items) if isinstance(items[0], dict) else f"- {items[0]}\n"
+    return _insert(text, end, textwrap.indent(block, " " * indent))
+
+
+def _insert(text: str, at: int, lines: str) -> str:
+    lines = ("\n" if at and text[at - 1] != "\n" else "") + lines
+    return text[:at] + (lines.replace("\n", "\r\n") if "\r\n" in text else lines) + text[at:]

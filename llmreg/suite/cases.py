@@ -1,0 +1,214 @@
+"""Cases, from the suite file or from data files."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from llmreg.checks.base import Setting
+from llmreg.core.convert import AtLeastOne, Unparsed, convert, mistyped, place, plain, struct_fields
+from llmreg.core.errors import UsageError, unknown
+from llmreg.core.text import as_text, digest
+from llmreg.core.types import Case, Options, Persona
+from llmreg.suite.checklist import CheckEntry, read_checks
+from llmreg.suite.folder import SuiteFolder
+from llmreg.suite.rows import SUFFIXES, YAML, read_rows
+from llmreg.suite.spec import SuiteSpec, TurnSpec
+from llmreg.suite.yamlfile import parse_yaml
+from llmreg.targets.mocks import Mocks
+
+
+class CaseSpec(Options, kw_only=True):
+    """The keys of a case. In a data file, any other column is a variable."""
+
+    id: str | None = None
+    input: Any = None
+    expected: Any = None
+    note: str | None = None
+    avoid: str | None = None
+    context: Any = None
+    relevant: Any = None
+    vars: dict[str, Any] = {}
+    tags: list[str] = []
+    critical: bool = False
+    checks: Unparsed = None
+    turns: Unparsed = None
+    persona: Unparsed = None
+    goal: str | None = None
+    max_turns: AtLeastOne | None = None
+    mocks: Unparsed = None
+
+
+CASE_KEYS = tuple(CaseSpec.__struct_fields__)
+_SETTINGS = frozenset({"id", "vars", "tags", "critical", "checks", "turns", "persona", "max_turns", "mocks"})
+_TEXT_FIELDS = frozenset({"input", "expected", "note", "avoid"})
+Loaded = tuple[Case, list[CheckEntry]]
+
+
+class CaseReader:
+    def __init__(self, spec: SuiteSpec, folder: SuiteFolder, setting: Setting, where: str) -> None:
+        self._spec, self._folder, self._setting, self._where = spec, folder, setting, where
+        self._mocks = self._read_mocks(spec.mocks, where)
+        self._personas = self._read_personas()
+        self._checks_by_cell: dict[str, list[CheckEntry]] = {}
+
+    def read(self) -> Iterator[Loaded]:
+        seen: dict[str, Case] = {}
+        for file, line, row, from_yaml in self._rows():
+            try:
+                loaded = self._case(row, file, line, from_yaml)
+            except UsageError as error:
+                raise error.at(f"{file}:{line}") from None
+            for case, checks in self._crossed(*loaded):
+                if (first := seen.setdefault(case.id, case)) is not case:
+                    cause = f"duplicate id '{case.id}'" if row.get("id") else "this case has the same input as another"
+                    raise UsageError(cause, f"The first is at {first.where}. Give each case its own id.", case.where)
+                yield case, checks
+        if not seen:
+            raise UsageError("the suite has no cases", "Add some under 'cases:'.", self._where)
+
+    def _rows(self) -> Iterator[tuple[str, int, dict[str, Any], bool]]:
+        listed = self._spec.cases
+        for index, item in enumerate(listed if isinstance(listed, list) else [listed] if listed else []):
+            where = place(listed, index, self._where)
+            if isinstance(item, dict) and item.keys() != {"file"}:
+                file, _, line = where.rpartition(":")
+                yield file, int(line), item, True
+                continue
+            try:
+                name = convert(item["file"] if isinstance(item, dict) else item, str, where, "cases")
+                paths = self._folder.files(name)
+            except UsageError as error:
+                raise error.at(where) from None
+            for path in paths:
+                if path.suffix.lower() in SUFFIXES or path == self._folder.folder / name:
+                    file, from_yaml = str(path), path.suffix.lower() in YAML
+                    for number, row in read_rows(path, CASE_KEYS, self._spec.columns):
+                        yield file, number, row, from_yaml
+
+    def _case(self, row: dict[str, Any], file: str, line: int, from_yaml: bool) -> Loaded:
+        fields = {}
+        for key, value in row.items():
+            if key not in _SETTINGS:
+                if from_yaml and key not in CASE_KEYS and key not in self._spec.columns:
+                    error = unknown("key", key, CASE_KEYS, place(row, key, ""))
+                    error.fix += " Your own variables go under 'vars:'."
+                    raise error
+                fields[key] = value if type(value) is str else _variable(value, from_yaml or key in _TEXT_FIELDS)
+        case = Case("", fields, file=file, line=line, mocks=self._mocks or None)
+        checks: list[CheckEntry] = []
+        if any(row.get(key) not in (None, "") for key in row.keys() & _SETTINGS - {"id"}):
+            checks = self._apply_settings(case, row, from_yaml)
+        if isinstance(row.get("id"), dict | list):
+            raise mistyped("id", "text", row["id"], place(row, "id", ""))
+        case.id = as_text(row.get("id")).strip() or _identity(case)
+        return case, checks
+
+    def _apply_settings(self, case: Case, row: dict[str, Any], from_yaml: bool) -> list[CheckEntry]:
+        def setting(key: str) -> tuple[Any, str]:
+            """A cell holds a list or a mapping as YAML or JSON text."""
+            value = row.get(key)
+            if isinstance(value, str) and key in ("vars", "checks", "turns", "mocks") and not from_yaml:
+                value = parse_yaml(value, case.file, case.line)
+            return (None if value == "" else value), place(row, key, case.where)
+
+        for name, value in convert(setting("vars")[0] or {}, dict[str, Unparsed], setting("vars")[1], "vars").items():
+            if name in case.fields:
+                raise UsageError(f"'{name}' is both a field and one of 'vars'", "Keep one.", setting("vars")[1])
+            case.fields[name] = _variable(value, from_yaml)
+        tags, where = setting("tags")
+        tags = (
+            re.split(r"[,;|\n]", tags.strip("[]").replace('"', "").replace("'", "")) if isinstance(tags, str) else tags
+        )
+        case.tags = tuple(
+            sorted({tag.strip() for tag in convert([] if tags is None else tags, list[str], where, "tags")} - {""})
+        )
+        critical, where = setting("critical")
+        case.critical = critical is not None and convert(critical, bool, where, "critical")
+        case.mocks = (self._mocks | self._read_mocks(*setting("mocks"))) or None
+        if isinstance(cell := row.get("checks"), str) and cell in self._checks_by_cell:
+            checks = self._checks_by_cell[cell]
+        else:
+            checks = read_checks(setting("checks")[0], self._setting, setting("checks")[1])
+            if isinstance(cell, str):
+                self._checks_by_cell[cell] = checks
+        turn_checks = self._read_turns(case, *setting("turns"))
+        if (persona := setting("persona"))[0] is not None:
+            case.persona = _persona(*persona)
+        if (limit := setting("max_turns"))[0] is not None:
+            case.fields["max_turns"] = convert(limit[0], AtLeastOne, limit[1], "max_turns")
+        return checks + turn_checks
+
+    def _read_turns(self, case: Case, turns: Any, where: str) -> list[CheckEntry]:
+        if turns is None:
+            return []
+        if not isinstance(turns, list) or not turns:
+            raise mistyped("turns", "a list of the user's messages", turns, where)
+        said, checks = [as_text(case.fields["input"])] if case.fields.get("input") else [], []
+        for index, written in enumerate(turns):
+            at = place(turns, index, where)
+            turn = convert(written if isinstance(written, dict) else {"user": written}, TurnSpec, at, "a turn")
+            checks += read_checks(turn.checks, self._setting, at, turn=len(said))
+            said.append(turn.user)
+        case.turns = tuple(said)
+        return checks
+
+    def _read_mocks(self, written: Any, where: str) -> Mocks:
+        if written is None:
+            return {}
+        return convert(self._folder.include(written, structured=True), Mocks, where, "mocks")
+
+    def _read_personas(self) -> list[Persona]:
+        listed = self._spec.personas
+        if listed is None:
+            return []
+        if isinstance(listed, list):
+            rows = [(place(listed, index, self._where), item) for index, item in enumerate(listed)]
+        else:
+            name = listed["file"] if isinstance(listed, dict) and "file" in listed else listed
+            path = self._folder.path(convert(name, str, self._where, "personas"))
+            found = read_rows(path, struct_fields(Persona))
+            rows = [(f"{path}:{line}", {k: v for k, v in row.items() if v != ""}) for line, row in found]
+        personas = [_persona(item, where) for where, item in rows]
+        if not personas or len({persona.name for persona in personas} - {""}) < len(personas):
+            raise UsageError("'personas' needs at least one persona, each with its own 'name'", where=self._where)
+        return personas
+
+    def _crossed(self, case: Case, checks: list[CheckEntry]) -> Iterator[Loaded]:
+        """A case with no script or persona of its own is played by each of the suite's personas."""
+        if case.persona:
+            yield self._played(case, case.persona, case.id), checks
+        elif self._personas and not case.turns:
+            for persona in self._personas:
+                yield self._played(case, persona, f"{case.id}/{persona.name}"), checks
+        else:
+            yield case, checks
+
+    def _played(self, case: Case, persona: Persona, case_id: str) -> Case:
+        goal = as_text(case.fields.get("goal")) or persona.goal
+        if not goal:
+            raise UsageError("a simulated user needs a 'goal'", "Add one to the case or the persona.", case.where)
+        limit = case.fields.get("max_turns") or persona.max_turns or self._spec.max_turns
+        persona = msgspec.structs.replace(persona, goal=goal, max_turns=limit)
+        opening = case.turns or ((as_text(case.fields["input"]),) if case.fields.get("input") else ())
+        return msgspec.structs.replace(case, id=case_id, persona=persona, turns=opening)
+
+
+def _persona(written: Any, where: str) -> Persona:
+    return convert(written if isinstance(written, dict) else {"description": written}, Persona, where, "persona")
+
+
+def _variable(value: Any, numbers_as_text: bool) -> Any:
+    if isinstance(value, dict | list):
+        return plain(value, numbers=False)
+    keeps_type = isinstance(value, bool) or (isinstance(value, int | float) and not numbers_as_text)
+    return value if keeps_type else as_text(value)
+
+
+def _identity(case: Case) -> str:
+    """Blank fields are left out, so that adding a column renames no case."""
+    inputs = sorted((name, as_text(value).replace("\r\n", "\n")) for name, value in case.inputs.items() if value != "")
+    if not (inputs or case.turns or case.persona):
+        raise UsageError("the case has no input", "Add an 'input'.")
+    return digest([inputs, case.turns, case.persona and case.persona.description], 6)

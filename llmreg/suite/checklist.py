@@ -1,0 +1,177 @@
+"""A list of checks as written -> checks bound to one case."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from llmreg.checks import KINDS
+from llmreg.checks.base import Check, Setting, pattern
+from llmreg.checks.grading import CAP_CHECK, BoundCheck
+from llmreg.core.convert import Mapping, convert, mistyped, place, struct_fields
+from llmreg.core.errors import UsageError, unknown
+from llmreg.core.templates import is_template, lone_variable, render, render_value
+from llmreg.core.text import as_text, to_json
+from llmreg.core.types import Options
+
+_FROM_TEXT_FILE, _FROM_YAML_FILE = ("rubric",), ("schema",)
+
+
+class CommonOptions(Options, kw_only=True):
+    """What any check may have beside its kind."""
+
+    name: str | None = None
+    strict: bool | None = None
+    extract: str | None = None
+    scope: Literal["last", "every", "any"] | None = None
+
+
+class CheckEntry:
+    """One check as written. It is validated once if it has no templates, and for each case if it has."""
+
+    def __init__(self, written: Any, setting: Setting, where: str, turn: int | None = None) -> None:
+        self._setting, self.where, self._turn = setting, where, turn
+        written = {written: True} if isinstance(written, str) and written in KINDS else written
+        if not isinstance(written, dict):
+            raise mistyped("a check", "a mapping such as {contains: refund}", written, where)
+        self.kind = _kind_of(written, where)
+        self._type = KINDS[self.kind]
+        common = _part(written, lambda key: key in struct_fields(CommonOptions))
+        self._common = convert(common, CommonOptions, where)
+        self.name = self._common.name
+        self._fixed: BoundCheck | None = None
+        try:
+            self.options = self._gather(written, _part(written, lambda key: key not in common and key != self.kind))
+            self._templates = {key: value for key, value in self.options.items() if is_template(value)}
+            self._given_main = {self._type.main_option, *self._type.from_case} & self._templates.keys()
+            if not (self._templates or is_template(self._common.extract) or self._type.case_defaults(self.options)):
+                self._fixed = self._build(self.options, self._common.extract)
+        except UsageError as error:
+            raise error.at(where) from None
+
+    @property
+    def is_fixed(self) -> bool:
+        """Whether it is the same for every case."""
+        return self._fixed is not None and not self._type.names_variable
+
+    def _gather(self, written: dict[str, Any], options: Mapping) -> Mapping:
+        """Options may stand beside the kind key or in a mapping under it."""
+        kind, workspace, value = self._type, self._setting.workspace, written[self.kind]
+        is_file = isinstance(value, dict) and value.keys() == {"file"}
+        if isinstance(value, dict) and not kind.main_is_mapping and not is_file:
+            options.update(value)
+            options.lines = options.lines | getattr(value, "lines", {})
+        elif option := kind.option_for(value):
+            options[option] = value
+        elif value is not None and not convert(value, bool, self.where, self.kind):
+            raise UsageError(f"'{self.kind}: false' checks nothing", "Remove the check.")
+        for key in options:
+            if key not in struct_fields(kind):
+                raise unknown(
+                    "key", key, [*struct_fields(kind), *struct_fields(CommonOptions)], place(options, key, "")
+                )
+            if key in _FROM_TEXT_FILE or key in _FROM_YAML_FILE:
+                options[key] = workspace.include(options[key], structured=key in _FROM_YAML_FILE)
+        return options
+
+    def bind(self, fields: dict[str, Any]) -> BoundCheck | None:
+        """None where the check's value is a variable that this case leaves blank."""
+        variable = self.options.get("value") if self._type.names_variable else None
+        if variable is not None and as_text(variable) not in fields:
+            raise unknown("variable", variable, fields)
+        if self._fixed:
+            return self._fixed
+        options = self.options | render_value(self._templates, fields)
+        for key, template in self._templates.items():
+            if options[key] == "" and isinstance(template, str) and lone_variable(template):
+                if key in self._given_main:
+                    return None
+                del options[key]
+        for key, field in self._type.case_defaults(options).items():
+            if fields.get(field, "") != "":
+                options[key] = fields[field]
+            elif key in self._type.needs_from_case:
+                if field in fields:
+                    return None
+                raise UsageError(f"the check '{self.kind}' needs the case's '{field}'", f"Add '{field}' to the case.")
+        extract = self._common.extract
+        return self._build(options, render(extract, fields) if extract else None)
+
+    def _build(self, options: dict[str, Any], extract: str | None) -> BoundCheck:
+        main = self._type.main_option
+        if main and main in options and options[main] is None:
+            raise mistyped(self.kind, "given a value", None, self.where)
+        try:
+            check: Check = convert(options, self._type, self.where, self.kind)
+        except UsageError as error:
+            error.cause = error.cause.replace("'value'", f"'{self.kind}'", 1)
+            raise
+        scope = self._common.scope or check.default_scope
+        described = {self.kind: msgspec.to_builtins(check, order="sorted")}
+        if described[self.kind].keys() == {main}:
+            described[self.kind] = described[self.kind][main]
+        if extract:
+            pattern(extract)
+            described["extract"] = extract
+        if scope != check.default_scope:
+            described["scope"] = scope
+        if self._turn is not None:
+            described["turn"] = self._turn + 1
+        described |= check.standard(self._setting) or {}
+        strict = check.strict_by_default if self._common.strict is None else self._common.strict
+        name = self.name or (check.default_name() or self.kind) + (
+            "" if self._turn is None else f" (turn {self._turn + 1})"
+        )
+        return BoundCheck(name, check, to_json(described), scope, strict, extract, self._turn)
+
+
+def _part(written: dict[str, Any], wanted: Any) -> Mapping:
+    part = Mapping({key: value for key, value in written.items() if wanted(key)})
+    part.lines = getattr(written, "lines", {})
+    if isinstance(written, Mapping):
+        part.file = written.file
+    return part
+
+
+def _kind_of(written: dict[str, Any], where: str) -> str:
+    kinds = [key for key in written if key in KINDS]
+    # Some words are both a kind and another kind's option, as in {json_path: $.a, equals: 1}.
+    kinds = [kind for kind in kinds if not any(kind in struct_fields(KINDS[other]) for other in kinds if other != kind)]
+    if len(kinds) > 1:
+        raise UsageError(
+            f"one check has both '{kinds[0]}' and '{kinds[1]}'", "Start each check with its own '-'.", where
+        )
+    if not kinds:
+        name = next((key for key in written if key not in struct_fields(CommonOptions)), None)
+        if name is None:
+            raise UsageError("the check has no kind", "Add one, such as 'contains'. 'llmreg checks' lists them.", where)
+        raise unknown("check", name, KINDS, place(written, name, where))
+    return kinds[0]
+
+
+def read_checks(written: Any, setting: Setting, where: str, turn: int | None = None) -> list[CheckEntry]:
+    if written is None:
+        return []
+    items = written if isinstance(written, list) else [written]
+    return [CheckEntry(item, setting, place(written, index, where), turn) for index, item in enumerate(items)]
+
+
+def bind_checks(entries: list[CheckEntry], fields: dict[str, Any]) -> list[BoundCheck]:
+    """A check with no name is named for its kind: `contains`, then `contains 2`."""
+    checks, names = [], {CAP_CHECK}
+    for entry in entries:
+        try:
+            bound = entry.bind(fields)
+        except UsageError as error:
+            raise error.at(entry.where) from None
+        # A skipped check keeps its name, so that the others are named alike in every case.
+        name = stem = bound.name if bound else entry.name or entry.kind
+        if entry.name and name in names:
+            raise UsageError(f"the check name '{name}' is taken", "Give each check its own name.", entry.where)
+        number = 1
+        while name in names:
+            number += 1
+            name = f"{stem} {number}"
+        names.add(name)
+        if bound:
+            checks.append(bound if name == stem else msgspec.structs.replace(bound, name=name))
+    return checks

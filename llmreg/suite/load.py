@@ -1,0 +1,238 @@
+"""Reading and validating a suite file."""
+
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+from llmreg.checks.base import Setting
+from llmreg.checks.grading import BoundCheck
+from llmreg.core.convert import convert, mistyped, place, struct_fields
+from llmreg.core.errors import UsageError, unknown
+from llmreg.core.types import Case
+from llmreg.providers.embedding import embedder
+from llmreg.providers.endpoint import Endpoint
+from llmreg.providers.model import Model, ModelSpec
+from llmreg.suite.cases import CaseReader
+from llmreg.suite.checklist import bind_checks, read_checks
+from llmreg.suite.folder import SuiteFolder
+from llmreg.suite.matrix import changed, expand
+from llmreg.suite.project import Project, Suite
+from llmreg.suite.spec import FileSpec, Scoring, SuiteSpec, Thresholds
+from llmreg.suite.yamlfile import load_yaml
+from llmreg.targets import KINDS
+from llmreg.targets.base import Target
+from llmreg.targets.conversation import Prompt, PromptMessage
+from llmreg.targets.model import ModelTarget
+
+_FAMILIES = r"gpt|^o\d|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|command|phi|smollm"
+
+
+def read_spec(path: Path) -> tuple[FileSpec, Any]:
+    """The file's own keys, validated, and the mapping that knows their lines. No other file is opened."""
+    written = load_yaml(path)
+    if isinstance(written, dict):
+        # Keys that start with x- exist only to hold anchors.
+        written = changed(written, {}, without=tuple(key for key in written if key.startswith("x-")))
+    return convert(written, FileSpec, f"{path}:1", "the suite file"), written
+
+
+def load_project(
+    path: Path, model: str | None = None, only_suite: str | None = None, folder: SuiteFolder | None = None
+) -> Project:
+    """`model` replaces the model of every model target. `only_suite` reads that suite's own checks and no cases."""
+    spec, written = read_spec(path)
+    folder, suites = folder or SuiteFolder(path.parent), {}
+    targets = {
+        name: _read_targets(name, each, folder, place(written["targets"], name, str(path)), model)
+        for name, each in spec.targets.items()
+    }
+    if model and not any(isinstance(target, ModelTarget) for group in targets.values() for target in group):
+        raise UsageError(
+            "--model needs a model target, and the suite file has none", "Add 'model:' to a target.", str(path)
+        )
+    if only_suite and only_suite not in spec.suites:
+        raise unknown("suite", only_suite, spec.suites, str(path))
+    for name in [only_suite] if only_suite else spec.suites:
+        where = place(written["suites"], name, str(path))
+        try:
+            if name == "all":
+                raise UsageError("a suite cannot be named 'all'", "--suite all selects every suite; rename this one.")
+            suites[name] = _SuiteReader(name, spec, written, folder, where).read(targets, with_cases=not only_suite)
+        except UsageError as error:
+            raise error.at(where) from None
+    if not suites:
+        raise UsageError("the file has no suites", "Add one under 'suites:'.", str(path))
+    if not only_suite:
+        _require_known_names(spec.thresholds, written.get("thresholds"), list(suites.values()))
+    return Project(path, folder, suites, spec.policy, spec.cache_days)
+
+
+def _read_targets(name: str, written: Any, folder: SuiteFolder, where: str, model: str | None) -> list[Target]:
+    if not isinstance(written, dict):
+        raise mistyped(name, "a mapping such as {model: openai/gpt-4o-mini}", written, where)
+    try:
+        return [_read_target(label, each, folder, where, model) for label, each in expand(name, written, where).items()]
+    except UsageError as error:
+        raise error.at(where) from None
+
+
+def _read_target(name: str, written: dict[str, Any], folder: SuiteFolder, where: str, model: str | None) -> Target:
+    kinds = [key for key in written if key in KINDS]
+    if len(kinds) != 1:
+        valid = {key for kind in KINDS.values() for key in struct_fields(kind.Spec)}
+        for key in written.keys() - valid:
+            raise unknown("key", key, sorted(valid), place(written, key, where))
+        raise UsageError(f"the target '{name}' needs exactly one of {', '.join(KINDS)}")
+    included: dict[str, Any] = {
+        key: folder.include(written[key], key == "tools") for key in ("system", "tools") if key in written
+    }
+    written = changed(written, included)
+    if model and kinds == ["model"]:
+        # Another provider's model must not be sent to this one's endpoint, with this one's key.
+        same_provider = str(written["model"]).partition("/")[0] == model.partition("/")[0]
+        written = changed(
+            written, {"model": model}, ("price",) if same_provider else ("price", "api_base", "api_key_env")
+        )
+    target = KINDS[kinds[0]](name, convert(written, KINDS[kinds[0]].Spec, where, name), folder)
+    _ = target.setup  # finds missing files now
+    return target
+
+
+def read_model(written: Any, where: str, key: str) -> Model:
+    return Model(convert(written if isinstance(written, dict) else {"model": written}, ModelSpec, where, key))
+
+
+class _SuiteReader:
+    def __init__(self, name: str, file: FileSpec, written: Any, folder: SuiteFolder, where: str) -> None:
+        self._name, self._file, self._folder, self._where = name, file, folder, where
+        self._spec: SuiteSpec = file.suites[name]
+        self._top, self._written = written, written["suites"][name]
+
+    def _at(self, key: str) -> str:
+        return place(self._written, key, place(self._top, key, self._where))
+
+    def _models(self, key: str) -> list[Model]:
+        """A suite's own, or else the file's."""
+        listed = self._written.get(key, self._top.get(key))
+        items = listed if isinstance(listed, list) else [listed] if listed else []
+        return [read_model(item, place(listed, index, self._at(key)), key) for index, item in enumerate(items)]
+
+    def read(self, defined: dict[str, list[Target]], with_cases: bool) -> Suite:
+        spec, judges = self._spec, self._models("judges")
+        if len({(judge.lane, str(judge.spec.params)) for judge in judges}) < len(judges):
+            raise UsageError("a judge is listed twice, so its vote would count twice", "Keep one.", self._at("judges"))
+        embeddings = functools.cache(lambda: embedder(next(iter(self._models("embeddings")), None)))
+        setting = Setting(self._folder, judges, embeddings)
+        scoring = Scoring(reference=spec.reference, weights=spec.weights, margin=spec.margin)
+        simulator = next(iter(self._models("simulator")), None)
+        shared = read_checks(spec.checks, setting, self._at("checks"))
+        suite = Suite(
+            self._name, self._targets(defined), self._prompt(), spec.repeats, [], setting, None, [], scoring, [], shared
+        )
+        if not with_cases:
+            return suite
+        for case, own in CaseReader(spec, self._folder, setting, self._at("cases")).read():
+            try:
+                suite.cases.append((case, bind_checks(shared + own, case.fields)))
+                self._require_sendable(suite, case)
+            except UsageError as error:
+                error.cause += f" (case '{case.id}'" + (f", {case.where})" if error.where else ")")
+                raise error.at(case.where) from None
+            if case.persona:
+                suite.simulator = simulator
+                if not simulator and any(target.converses for target in suite.targets):
+                    raise UsageError(
+                        "a persona needs a model to play it", "Add 'simulator: MODEL' to the suite.", case.where
+                    )
+        self._finish(suite)
+        return suite
+
+    def _targets(self, defined: dict[str, list[Target]]) -> list[Target]:
+        choices = {target.name: [target] for group in defined.values() for target in group} | defined
+        names = self._spec.target or (list(defined) if len(defined) == 1 else [])
+        if not names:
+            raise UsageError(f"the suite '{self._name}' has no 'target'", f"Add one of: {', '.join(defined)}.")
+        for name in names:
+            if name not in choices:
+                raise unknown("target", name, choices, self._at("target"))
+        return list(dict.fromkeys(target for name in names for target in choices[name]))
+
+    def _prompt(self) -> Prompt:
+        written, where = self._spec.prompt, self._at("prompt")
+        try:
+            if isinstance(written, list):
+                for message in written:
+                    if isinstance(message, dict) and "content" in message:
+                        message["content"] = self._folder.include(message["content"])
+                return Prompt(convert(written, list[PromptMessage], where, "prompt"))
+            return Prompt(None if written is None else convert(self._folder.include(written), str, where, "prompt"))
+        except UsageError as error:
+            raise error.at(where) from None
+
+    def _require_sendable(self, suite: Suite, case: Case) -> None:
+        converses = case.turns or case.persona
+        if suite.prompt.messages:
+            suite.prompt.render({"input": ""} | case.fields if converses else case.fields)
+        elif not converses and case.fields.get("input", "") == "" and any(t.needs_prompt for t in suite.targets):
+            fix = "Fill it in, map a column with 'columns: {input: NAME}', or give the suite a 'prompt'."
+            raise UsageError(f"there is no 'input' to send; the case has: {', '.join(case.fields)}", fix)
+        for target in suite.targets:
+            target.validate(case)
+
+    def _finish(self, suite: Suite) -> None:
+        graders: dict[Endpoint, None] = {}
+        for check in _checks(suite):
+            if check.check.calls_models:
+                graders |= dict.fromkeys(check.check.endpoints(suite.setting))
+        suite.graders = list(graders)
+        for target in suite.targets:
+            for judge in suite.setting.judges:
+                if isinstance(target, ModelTarget) and judge in graders:
+                    self._guard_against_self_judging(suite, target, judge)
+        _require_known_names(self._spec.thresholds, self._written.get("thresholds"), [suite])
+        if suite.scoring.reference not in (None, *(target.name for target in suite.targets)):
+            raise unknown("target", suite.scoring.reference, (t.name for t in suite.targets), self._at("reference"))
+        if weights := suite.scoring.weights:
+            names = {check.name for check in _checks(suite)}
+            for name in weights.keys() - names:
+                raise unknown("check", name, sorted(names), self._at("weights"))
+
+    def _guard_against_self_judging(self, suite: Suite, target: ModelTarget, judge: Model) -> None:
+        tested, judging = _model_id(target.model), _model_id(judge)
+        if tested == judging and not (self._spec.allow_self_judging or self._file.allow_self_judging):
+            cause = (
+                f"{judge.name} would judge its own answers as the target '{target.name}', and models favour their own"
+            )
+            raise UsageError(cause, "Use another judge, or set 'allow_self_judging: true'.", self._at("judges"))
+        if tested == judging or (_family(tested) and _family(tested) == _family(judging)):
+            suite.notes.append(
+                f"The judge {judge.name} is of the same family as {target.model.name}, and may favour it."
+            )
+
+
+def _checks(suite: Suite) -> list[BoundCheck]:
+    return [check for _, checks in suite.cases for check in checks]
+
+
+def _model_id(model: Model) -> str:
+    """The same for one model behind different providers, or with its release date."""
+    name = model.resolved_name.lower().rpartition("/")[2]
+    return re.sub(r"^(\w+\.)*anthropic\.|[-@](\d{4}-\d\d-\d\d|\d{8}|latest)(-v\d.*)?$", "", name)
+
+
+def _family(model_id: str) -> str | None:
+    match = re.search(_FAMILIES, model_id)
+    return match and re.sub(r"^o\d", "gpt", match[0])
+
+
+def _require_known_names(thresholds: Thresholds | None, written: Any, suites: list[Suite]) -> None:
+    """A rule for a misspelt tag or check would never apply."""
+    if thresholds and thresholds.tags:
+        tags = {tag for suite in suites for case, _ in suite.cases for tag in case.tags}
+        for tag in thresholds.tags.keys() - tags:
+            raise unknown("tag", tag, sorted(tags), place(written["tags"], tag, ""))
+    if thresholds and thresholds.checks:
+        names = {check.name for suite in suites for check in _checks(suite)}
+        for name in thresholds.checks.keys() - names:
+            raise unknown("check", name, sorted(names), place(written["checks"], name, ""))

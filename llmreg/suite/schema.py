@@ -1,0 +1,106 @@
+"""A JSON Schema of the suite file, generated from the types that validate it."""
+
+import types
+from collections.abc import Callable
+from typing import Any, Union, get_args, get_origin
+
+import msgspec
+
+from llmreg.checks import KINDS as CHECK_KINDS
+from llmreg.core.convert import Unparsed, struct_fields
+from llmreg.core.types import Persona
+from llmreg.providers.model import ModelSpec
+from llmreg.suite.cases import CaseSpec
+from llmreg.suite.checklist import CommonOptions
+from llmreg.suite.spec import FileSpec, TurnSpec
+from llmreg.targets import KINDS as TARGET_KINDS
+from llmreg.targets.conversation import PromptMessage
+from llmreg.targets.mocks import Mocks
+
+Schema = dict[str, Any]
+_TEXT: Schema = {"type": ["string", "number", "boolean"]}
+_FILE: Schema = {
+    "type": "object",
+    "properties": {"file": {"type": "string"}},
+    "required": ["file"],
+    "additionalProperties": False,
+}
+_TEMPLATE: Schema = {"type": "string", "pattern": r"\{[{%]"}
+_CHECK: Schema = {"$ref": "#/definitions/check"}
+
+
+def suite_schema() -> Schema:
+    checks = [_check(name, kind) for name, kind in CHECK_KINDS.items()]
+    schema: Schema = _of(FileSpec) | {"patternProperties": {"^x-": {}}}
+    schema["definitions"] = {
+        "check": _any(*checks, {"enum": [n for n, kind in CHECK_KINDS.items() if not kind.main_option]})
+    }
+    return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "llmreg suite file"} | schema
+
+
+def _any(*options: Schema) -> Schema:
+    return {"anyOf": list(options)}
+
+
+def _one_or_many(item: Schema) -> Schema:
+    return _any(item, {"type": "array", "items": item})
+
+
+def _of(kind: Any) -> Schema:
+    """Mirrors `convert`: any scalar can be text, and a single value can stand for a list."""
+    origin, arguments = get_origin(kind), get_args(kind)
+    if kind in (Any, Unparsed):
+        return {}
+    if origin in (Union, types.UnionType):
+        return _any(*map(_of, arguments))
+    if origin is list:
+        return _one_or_many(_of(arguments[0]))
+    if origin is dict:
+        return {"type": "object", "additionalProperties": _of(arguments[1])}
+    if not (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
+        return _TEXT if kind is str else msgspec.json.schema(kind)
+    fields = struct_fields(kind)
+    properties = {name: _field(name, field.type) for name, field in fields.items()}
+    required = [name for name, field in fields.items() if field.required]
+    return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
+
+
+def _field(name: str, kind: Any) -> Schema:
+    """Keys that the loader reads in a later step get the types that it reads them with."""
+    if name in ("system", "content", "tools", "rubric", "schema"):
+        return _any(_of(kind), _FILE)
+    if name == "targets":
+        targets = [_of(target.Spec) for target in TARGET_KINDS.values()]
+        for target in targets:
+            target["properties"]["matrix"] = {"type": "object"}
+        return {"type": "object", "additionalProperties": _any(*targets, {"type": "object", "required": ["matrix"]})}
+    if kind is not Unparsed:
+        return _of(kind)
+    later: dict[str, Callable[[], Schema]] = {
+        "checks": lambda: _one_or_many(_CHECK),
+        "cases": lambda: _one_or_many(_any({"type": "string"}, _FILE, _of(CaseSpec))),
+        "prompt": lambda: _any(_TEXT, _FILE, _of(list[PromptMessage])),
+        "turns": lambda: {"type": "array", "items": _any(_TEXT, _of(TurnSpec))},
+        "persona": lambda: _any(_TEXT, _of(Persona)),
+        "personas": lambda: _any({"type": "string"}, _FILE, _of(list[Persona])),
+        "mocks": lambda: _any(_FILE, _of(Mocks)),
+        "command": lambda: {"type": "array", "items": _TEXT},
+        **dict.fromkeys(
+            ("judges", "simulator", "embeddings"), lambda: _one_or_many(_any({"type": "string"}, _of(ModelSpec)))
+        ),
+    }
+    return later[name]() if name in later else {}
+
+
+def _check(name: str, kind: Any) -> Schema:
+    options = {key: _any(schema, _TEMPLATE) for key, schema in _of(kind)["properties"].items()}
+    nested = {"type": "object", "properties": options, "additionalProperties": False}
+    forms = [options[kind.main_option]] if kind.main_option else []
+    forms += [{"const": True}] if kind.option_for(True) is None else []
+    value = _any(*forms, *([] if kind.main_is_mapping else [nested])) | {"description": describe(kind)}
+    properties = _of(CommonOptions)["properties"] | options | {name: value}
+    return {"type": "object", "properties": properties, "required": [name], "additionalProperties": False}
+
+
+def describe(kind: Any) -> str:
+    return str(kind.__doc__).partition("\n")[0]

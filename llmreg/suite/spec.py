@@ -1,0 +1,76 @@
+"""The keys of the suite file. The JSON Schema for editors is generated from these types."""
+
+from llmreg.core.convert import Amount, AtLeastOne, Count, Positive, Rate, Unparsed
+from llmreg.core.types import Options
+
+
+class Rules(Options, kw_only=True):
+    min_pass_rate: Rate | None = None
+    max_drop: Rate | None = None
+    max_newly_failing: Count | None = None
+    min_case_pass_rate: Rate | None = None
+    max_error_rate: Rate | None = None
+    max_p95_latency: Positive | None = None
+    max_cost: Amount | None = None
+
+
+class CheckRules(Rules, kw_only=True):
+    min_score: float | None = None
+    max_score_drop: Amount | None = None
+
+
+class Thresholds(Rules, kw_only=True):
+    tags: dict[str, Rules] = {}
+    checks: dict[str, CheckRules] = {}
+
+
+class Policy(Options, kw_only=True):
+    """Every threshold in a suite file. It is kept apart, since editing it needs no rerun."""
+
+    run: Thresholds | None = None
+    suites: dict[str, Thresholds] = {}
+
+
+class Scoring(Options, kw_only=True):
+    """How a suite's targets are compared on the scorecard."""
+
+    reference: str | None = None
+    weights: dict[str, Amount] = {}
+    margin: Rate = 0.05
+
+
+class TurnSpec(Options, kw_only=True):
+    user: str
+    checks: Unparsed = None
+
+
+class SuiteSpec(Scoring, kw_only=True):
+    cases: Unparsed
+    target: list[str] | None = None
+    prompt: Unparsed = None
+    repeats: AtLeastOne = 1
+    checks: Unparsed = None
+    columns: dict[str, str] = {}
+    thresholds: Thresholds | None = None
+    judges: Unparsed = None
+    allow_self_judging: bool = False
+    simulator: Unparsed = None
+    personas: Unparsed = None
+    max_turns: AtLeastOne | None = None
+    mocks: Unparsed = None
+
+
+class FileSpec(Options, kw_only=True):
+    targets: dict[str, Unparsed]
+    suites: dict[str, SuiteSpec]
+    judges: Unparsed = None
+    allow_self_judging: bool = False
+    simulator: Unparsed = None
+    embeddings: Unparsed = None
+    thresholds: Thresholds | None = None
+    cache_days: Positive = 7
+
+    @property
+    def policy(self) -> Policy:
+        suites = {name: suite.thresholds for name, suite in self.suites.items() if suite.thresholds}
+        return Policy(run=self.thresholds, suites=suites)
