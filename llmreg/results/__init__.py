@@ -1,0 +1,1 @@
+"""The run record, and the files that hold it: reports, baselines, labels and history."""

@@ -1,0 +1,112 @@
+"""The baseline's file format: a run with all that would be noise in a pull request left out."""
+
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from llmreg.core.types import CheckResult, Document, Message, Record, Status
+from llmreg.results.record import FORMAT, Acceptance, Removal, Report, Result, Run, Sample, Setup
+
+
+class Answer(Record):
+    """The samples that had one output and one grade."""
+
+    count: int
+    status: Status
+    output: str
+    failed: dict[str, str] = {}  # check -> reason; the other checks passed
+    errored: dict[str, str] = {}
+    scores: dict[str, float] = {}
+    messages: list[Message] | None = None
+    retrieved: list[str] | None = None
+    draws: str = ""
+
+
+class Entry(Record):
+    suite: str
+    case: str
+    target: str
+    tags: tuple[str, ...] = ()
+    input: str = ""
+    expected: str = ""
+    expects: dict[str, str] = {}
+    accepted: Acceptance | None = None
+    answers: list[Answer] = []
+
+
+class BaselineFile(Struct, omit_defaults=True):
+    format: int
+    kind: Literal["baseline"]
+    setups: dict[str, dict[str, Setup]]
+    cases: list[Entry]
+    judges_served: dict[str, list[str]] = {}
+    removals: list[Removal] = []
+
+
+def encode_baseline(report: Report) -> bytes:
+    cases = [_entry(result) for result in sorted(report.results, key=lambda result: result.key)]
+    setups = {suite: dict(sorted(targets.items())) for suite, targets in sorted(report.run.setups.items())}
+    removals = sorted(report.run.removals, key=lambda removal: (removal.suite, removal.case, removal.target))
+    file = BaselineFile(FORMAT, "baseline", setups, cases, dict(sorted(report.run.judges_served.items())), removals)
+    return msgspec.json.format(msgspec.json.encode(file), indent=1) + b"\n"
+
+
+def _entry(result: Result) -> Entry:
+    answers: dict[bytes, Answer] = {}
+    for sample in result.planned:
+        answer = _answer(sample)
+        # Reasons are left out of what makes two answers the same: a judge words each one anew.
+        outline = [answer.output, answer.status, [*answer.failed], [*answer.errored], answer.scores, answer.messages]
+        kept = answers.setdefault(msgspec.json.encode([outline, answer.retrieved]), answer)
+        kept.count += 1
+        if sample.stored:
+            kept.draws = f"{kept.draws} {sample.draw}".lstrip()
+    ordered = [answer for _, answer in sorted(answers.items(), key=lambda item: (-item[1].count, item[0]))]
+    return Entry(*result.key, result.tags, result.input, result.expected, result.expects, result.accepted, ordered)
+
+
+def _answer(sample: Sample) -> Answer:
+    answer = Answer(0, sample.status, sample.output)
+    for check in sample.checks:
+        if check.status != "pass":
+            (answer.failed if check.status == "fail" else answer.errored)[check.name] = check.reason
+        if check.score is not None and check.score != (check.status == "pass"):
+            answer.scores[check.name] = check.score
+    if sample.messages:
+        answer.messages = [
+            Message(m.role, m.content, tuple(msgspec.structs.replace(call, id="") for call in m.tool_calls))
+            for m in sample.messages
+        ]
+    if sample.retrieved is not None:
+        answer.retrieved = [document.id for document in sample.retrieved]
+    return answer
+
+
+def as_report(file: BaselineFile) -> Report:
+    results, passed = [], dict[str, CheckResult]()
+    for entry in file.cases:
+        samples = [sample for answer in entry.answers for sample in _samples(answer, entry.expects, passed)]
+        result = Result(entry.suite, entry.case, entry.target, "unchecked", None, samples, tags=entry.tags)
+        result.input, result.expected, result.expects = entry.input, entry.expected, entry.expects
+        result.accepted = entry.accepted
+        result.settle()
+        results.append(result)
+    return Report(Run(setups=file.setups, judges_served=file.judges_served, removals=file.removals), results)
+
+
+def _samples(answer: Answer, expects: dict[str, str], passed: dict[str, CheckResult]) -> list[Sample]:
+    checks = []
+    for name in expects | answer.failed if answer.status != "unchecked" else ():
+        if name in answer.errored:
+            checks.append(CheckResult(name, "error", None, answer.errored[name]))
+        elif name in answer.failed:
+            checks.append(CheckResult(name, "fail", answer.scores.get(name, 0.0), answer.failed[name]))
+        elif name in answer.scores:
+            checks.append(CheckResult(name, "pass", answer.scores[name], ""))
+        else:
+            checks.append(passed.get(name) or passed.setdefault(name, CheckResult(name, "pass", 1.0, "")))
+    retrieved = None if answer.retrieved is None else [Document(name) for name in answer.retrieved]
+    sample = Sample(answer.output, answer.status, checks, messages=answer.messages, retrieved=retrieved)
+    stored = [msgspec.structs.replace(sample, draw=draw, stored=True) for draw in answer.draws.split()]
+    return stored + [sample] * min(answer.count - len(stored), 100_000)

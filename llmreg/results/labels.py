@@ -1,0 +1,83 @@
+"""People's verdicts on outputs. A label belongs to the exact output that it was given for."""
+
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from llmreg.core.errors import UsageError
+from llmreg.core.text import as_text, digest
+from llmreg.core.types import CheckResult
+from llmreg.results.lines import Appender
+from llmreg.results.record import Report, Result, Sample
+from llmreg.suite.rows import read_rows
+
+# The check that stands for a person's verdict on a case that has no other.
+HUMAN = "human"
+_HUMAN_DEFINITION = "a person's label"
+_WORDS: dict[str, Literal["pass", "fail"]] = {
+    **dict.fromkeys(("pass", "p", "yes", "y", "true", "1"), "pass"),
+    **dict.fromkeys(("fail", "f", "no", "n", "false", "0"), "fail"),
+}
+
+
+class Label(Struct, omit_defaults=True):
+    """A blank suite, target or output id matches any."""
+
+    case: str
+    check: str
+    label: Literal["pass", "fail"]
+    suite: str = ""
+    target: str = ""
+    output_id: str = ""
+
+
+def output_id(sample: Sample) -> str:
+    """It starts with a letter, so that no spreadsheet takes it for a number."""
+    turns = [(m.role, m.content, [(call.name, call.args) for call in m.tool_calls]) for m in sample.messages or ()]
+    return "o" + digest([sample.output, turns], 6)
+
+
+def read_labels(path: Path) -> list[Label]:
+    labels = []
+    for line, row in read_rows(path, ("case", "check", "label")):
+        cells = {key: as_text(row.get(key)).strip().removeprefix("'") for key in Label.__struct_fields__}
+        if "label" not in row or not cells["case"]:
+            raise UsageError(f"a row needs 'case' and 'label', but has {', '.join(row)}", where=f"{path}:{line}")
+        if word := cells.pop("label").lower():
+            if word not in _WORDS:
+                raise UsageError(
+                    f"the label '{word}' is neither pass nor fail", "Leave it blank to skip it.", f"{path}:{line}"
+                )
+            labels.append(Label(label=_WORDS[word], **cells))
+    return labels
+
+
+def append_labels(path: Path, labels: list[Label]) -> None:
+    appender = Appender(path)
+    try:
+        for label in labels:
+            appender.add(label)
+    finally:
+        appender.close()
+
+
+def is_label_graded(result: Result) -> bool:
+    return result.expects.get(HUMAN) == _HUMAN_DEFINITION
+
+
+def apply_labels(report: Report, labels: list[Label]) -> None:
+    """Give cases with no checks the result that a person gave their output. The last label wins."""
+    given = {(each.suite, each.case, each.output_id): each.label for each in labels if each.check == HUMAN}
+    for result in report.results if given else ():
+        if result.expects and not is_label_graded(result):
+            continue
+        for index, sample in enumerate(result.samples):
+            label = given.get((result.suite, result.case, output_id(sample)))
+            if label and not sample.error and all(check.name == HUMAN for check in sample.checks):
+                reason = "" if label == "pass" else "a person labelled this output as failing"
+                check = CheckResult(HUMAN, label, float(label == "pass"), reason)
+                result.samples[index] = msgspec.structs.replace(sample, status=label, checks=[check])
+                result.expects = {HUMAN: _HUMAN_DEFINITION}
+        result.settle()

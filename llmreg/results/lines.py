@@ -1,0 +1,57 @@
+"""JSON Lines files that llmreg appends to: the journal, the history and labels."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from llmreg.core.files import unwritable
+
+T = TypeVar("T")
+
+
+class Appender:
+    """Each record is one unbuffered write, so it outlives a kill and does not mix with another process's."""
+
+    def __init__(self, path: Path) -> None:
+        import jsonlines
+
+        self._path = path
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("a+b", buffering=0)
+            if self._file.seek(0, os.SEEK_END):
+                self._file.seek(-1, os.SEEK_END)
+                if self._file.read(1) != b"\n":
+                    self._file.write(b"\n")
+        except OSError as error:
+            raise unwritable(path, error) from None
+        self._pending = bytearray()
+        self._writer = jsonlines.Writer(self, dumps=msgspec.json.encode)  # type: ignore[arg-type]
+
+    def write(self, data: bytes) -> None:
+        """Collects the two writes that jsonlines makes for a record."""
+        self._pending += data
+
+    def add(self, record: Any) -> None:
+        self._writer.write(record)
+        try:
+            while self._pending:
+                del self._pending[: self._file.write(self._pending)]
+        except OSError as error:
+            raise unwritable(self._path, error) from None
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
+    """The whole records. A line that a crash cut short is passed over."""
+    import jsonlines
+
+    decoder = msgspec.json.Decoder(kind)
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        reader: Any = jsonlines.Reader(file, loads=decoder.decode)
+        yield from reader.iter(skip_invalid=True, skip_empty=True)

@@ -1,0 +1,157 @@
+"""What a run found. These types are the format of `reports/current.json`."""
+
+from msgspec import Struct
+
+from llmreg.core.types import CheckResult, Document, Message, Record, Status
+from llmreg.suite.project import Key, Selection
+from llmreg.suite.spec import Policy, Scoring
+
+FORMAT = 1
+
+
+class Sample(Record):
+    output: str
+    status: Status
+    checks: list[CheckResult]
+    confirming: bool = False  # drawn to settle a suspicion, so no part of any rate
+    error: str = ""  # why the target gave no answer
+    draw: str = ""
+    stored: bool = False  # a later run may replay this draw
+    replayed_from: float | None = None
+    latency: float | None = None
+    cost: float | None = None
+    other_costs: dict[str, float | None] | None = None
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    truncated: bool = False
+    reasoning: str = ""
+    messages: list[Message] | None = None  # only where there is more than one message and one answer
+    retrieved: list[Document] | None = None
+
+    @property
+    def has_error(self) -> bool:
+        return self.status == "error" or (self.status == "fail" and any(c.status == "error" for c in self.checks))
+
+
+class Acceptance(Record):
+    """Why a baseline took in a regression or a changed expectation."""
+
+    reason: str
+    at: str
+
+
+class Result(Record):
+    suite: str
+    case: str
+    target: str
+    status: Status
+    pass_rate: float | None
+    samples: list[Sample]
+    flaky: bool = False
+    tags: tuple[str, ...] = ()
+    critical: bool = False
+    input: str = ""
+    expected: str = ""
+    note: str = ""
+    expects: dict[str, str] = {}  # each check's name and definition
+    fingerprint: str = ""
+    file: str = ""
+    line: int = 0
+    accepted: Acceptance | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.suite, self.case, self.target
+
+    @property
+    def planned(self) -> list[Sample]:
+        samples = self.samples
+        return (
+            [sample for sample in samples if not sample.confirming] if samples and samples[-1].confirming else samples
+        )
+
+    @property
+    def usual_output(self) -> str | None:
+        """The commonest answer: the one that `not_worse` compares with."""
+        outputs = [sample.output for sample in self.planned if not sample.error]
+        return min(outputs, key=lambda output: (-outputs.count(output), output), default=None)
+
+    def settle(self) -> None:
+        """Set the status and the rate from the planned samples."""
+        statuses = [sample.status for sample in self.planned if sample.status != "unchecked"]
+        passes, errors, size = statuses.count("pass"), statuses.count("error"), len(statuses)
+        self.pass_rate = passes / size if size and (self.expects or errors < size) else None
+        self.flaky = 0 < passes < size - errors
+        if not size or passes * 2 > size:
+            self.status = "pass" if size else "unchecked"
+        else:
+            self.status = "error" if (passes + errors) * 2 > size else "fail"
+
+
+class Setup(Record):
+    """How one target was configured in one suite."""
+
+    facts: dict[str, str]
+    served: list[str] = []
+    recorded: bool = False
+
+    @property
+    def deterministic(self) -> bool:
+        return "deterministic" in self.facts
+
+
+class Usage(Struct):
+    """One endpoint's calls in one role. Tokens and cost are those of new calls."""
+
+    role: str
+    name: str
+    calls: int
+    replayed: int
+    tokens_in: int
+    tokens_out: int
+    spent: float | None
+
+
+class BaselineSource(Record):
+    path: str
+    ref: str | None = None
+    named: bool = False  # by --baseline
+
+
+class Removal(Record):
+    suite: str
+    case: str
+    target: str
+    accepted: Acceptance
+
+
+class Run(Record):
+    id: str = ""
+    started: str = ""
+    seconds: float = 0
+    llmreg: str = ""
+    commit: str = ""
+    config: str = ""
+    model: str | None = None
+    selection: Selection | None = None
+    left_out: dict[str, list[str]] = {}  # cases that exist but lack the selected tags, by suite
+    repeats: int | None = None
+    failed_only: bool = False
+    shard: tuple[int, int] | None = None
+    baseline: BaselineSource | None = None
+    stopped: str = ""  # why the run could not take every sample that it wanted
+    setups: dict[str, dict[str, Setup]] = {}
+    judges_served: dict[str, list[str]] = {}
+    thresholds: Policy | None = None
+    scoring: dict[str, Scoring] = {}
+    usage: list[Usage] = []
+    notes: list[str] = []
+    removals: list[Removal] = []  # of a baseline
+
+
+class Report(Struct, gc=False):
+    run: Run
+    results: list[Result]
+
+    def setup(self, result: Result) -> Setup:
+        return self.run.setups.get(result.suite, {}).get(result.target) or Setup({})

@@ -1,0 +1,105 @@
+"""A run's headline figures, all from planned samples."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from llmreg.core.types import total
+from llmreg.results.record import Report, Result, Sample
+
+
+class Summary(Struct):
+    cases: int
+    passed: int
+    failed: int
+    errored: int
+    unchecked: int
+    flaky: int
+    pass_rate: float | None
+    pass_at_k: list[float]
+    pass_hat_k: list[float]
+    scores: dict[str, float]
+    samples: int
+    confirming_samples: int
+    truncated: int
+    replayed: int
+    oldest_replay: float | None
+    cost: float | None
+    other_costs: dict[str, float | None]
+    spent: float | None
+    median_latency: float | None
+    p95_latency: float | None
+
+
+def mean(values: Iterable[float]) -> float | None:
+    listed = list(values)
+    return math.fsum(listed) / len(listed) if listed else None
+
+
+def latency_at(samples: Iterable[Sample], share: float) -> float | None:
+    """A percentile, interpolated between the two nearest times."""
+    times = sorted(sample.latency for sample in samples if sample.latency is not None)
+    if not times:
+        return None
+    below, fraction = divmod((len(times) - 1) * share, 1)
+    return times[int(below)] + fraction * (times[min(int(below) + 1, len(times) - 1)] - times[int(below)])
+
+
+def full_cost(samples: Iterable[Sample]) -> float | None:
+    """With judges and simulated users, and with replays at their original price."""
+    return total(cost for sample in samples for cost in (sample.cost, *(sample.other_costs or {}).values()))
+
+
+def _pass_k(results: list[Result]) -> tuple[list[float], list[float]]:
+    """The chances that any, and that all, of k samples of a case pass."""
+    counts = Counter(
+        (round(result.pass_rate * (size := sum(s.status != "unchecked" for s in result.planned))), size)
+        for result in results
+        if result.pass_rate is not None
+    )
+
+    def all_among(k: int, passing: bool) -> float:
+        chances = (cases * math.comb(c if passing else n - c, k) / math.comb(n, k) for (c, n), cases in counts.items())
+        return math.fsum(chances) / counts.total()
+
+    ks = range(1, min((size for _, size in counts), default=0) + 1)
+    return [1 - all_among(k, passing=False) for k in ks], [all_among(k, passing=True) for k in ks]
+
+
+def summarise(report: Report) -> Summary:
+    results = report.results
+    samples = [sample for result in results for sample in result.planned]
+    statuses = Counter(result.status for result in results)
+    replays = [sample.replayed_from for sample in samples if sample.replayed_from]
+    scores: dict[str, list[float]] = {}
+    others: dict[str, float | None] = {}
+    for sample in samples:
+        for check in sample.checks:
+            scores.setdefault(check.name, []).append(check.score or 0)
+        for role, cost in (sample.other_costs or {}).items():
+            others[role] = total((others.get(role, 0), cost))
+    at_k, hat_k = _pass_k(results)
+    return Summary(
+        cases=len(results),
+        passed=statuses["pass"],
+        failed=statuses["fail"],
+        errored=statuses["error"],
+        unchecked=statuses["unchecked"],
+        flaky=sum(result.flaky for result in results),
+        pass_rate=mean(result.pass_rate for result in results if result.pass_rate is not None),
+        pass_at_k=at_k,
+        pass_hat_k=hat_k,
+        scores={name: mean(values) or 0 for name, values in scores.items()},
+        samples=len(samples),
+        confirming_samples=sum(len(result.samples) for result in results) - len(samples),
+        truncated=sum(sample.truncated for sample in samples),
+        replayed=len(replays),
+        oldest_replay=min(replays, default=None),
+        cost=total(sample.cost for sample in samples),
+        other_costs=others,
+        spent=total(usage.spent for usage in report.run.usage),
+        median_latency=latency_at(samples, 0.5),
+        p95_latency=latency_at(samples, 0.95),
+    )
