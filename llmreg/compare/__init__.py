@@ -1,0 +1,1 @@
+"""Diff, statistics, thresholds and the verdict. Pure functions: no I/O."""

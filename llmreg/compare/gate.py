@@ -1,0 +1,211 @@
+"""The gate's rules, applied to one run and its baseline."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Literal
+
+from msgspec import Struct
+
+from llmreg.checks.grading import CAP_CHECK
+from llmreg.compare import evidence, thresholds
+from llmreg.compare.evidence import Flip
+from llmreg.compare.groups import Group, groups_of, setting
+from llmreg.compare.pairing import Names, Pair, pair_up
+from llmreg.compare.rates import RateTests
+from llmreg.core.text import count, excerpt, some
+from llmreg.results.labels import is_label_graded
+from llmreg.results.record import Report
+from llmreg.suite.spec import Policy
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+ACCEPT = 'llmreg baseline --reason "..."'
+
+
+class Finding(Struct):
+    """One reason why the gate is not green."""
+
+    verdict: Verdict
+    kind: str
+    text: str
+    advice: str = ""
+
+
+class Gate:
+    """With `errors_fail`, every error counts as a failure; otherwise the rules see only what is known."""
+
+    def __init__(self, current: Report, baseline: Report | None, policy: Policy, errors_fail: bool = False) -> None:
+        self.current, self.baseline, self.policy, self.errors_fail = current, baseline, policy, errors_fail
+        self.pairs, self.removed = pair_up(current, baseline)
+        self.level = evidence.case_level(self.pairs) if baseline else 0
+        self._whole_groups = groups_of(self.pairs, policy)
+        self._split = {id(group): group.by_target() for group in self._whole_groups}
+        self.groups: list[Group] = [part for parts in self._split.values() for part in parts if part.pairs]
+        self._several_targets = len(self._split[id(self._whole_groups[0])]) > 1
+        self.troubled = [pair for pair in self.pairs if any(sample.status != "pass" for sample in pair.now.samples)]
+
+    def name(self, pair: Pair) -> str:
+        return excerpt(pair.now.case, 60) + (f" on {pair.now.target}" if self._several_targets else "")
+
+    def _named(self, pairs: list[Pair]) -> str:
+        return some([self.name(pair) for pair in pairs])
+
+    @cached_property
+    def flipped(self) -> dict[Pair, list[Flip]]:
+        return {pair: found for pair in self.troubled if (found := evidence.flips(pair, self.level, self.errors_fail))}
+
+    def with_evidence(self, kind: str) -> list[Pair]:
+        return [pair for pair, found in self.flipped.items() if strongest(found).evidence == kind]
+
+    @cached_property
+    def tests(self) -> RateTests:
+        return RateTests(self.groups if self.baseline else [], self.policy, self.errors_fail)
+
+    @cached_property
+    def rules(self) -> list[thresholds.Rule]:
+        return thresholds.evaluate(self._whole_groups, self.flipped, self.tests, self._split)
+
+    def _required(self, pair: Pair) -> Names:
+        """The checks that have to pass, because no baseline entry or pass-rate threshold speaks for them."""
+        result = pair.now
+        if result.critical:
+            return None
+        recorded = pair.before is not None and (pair.history(None)[1] or pair.edits)
+        names = pair.new_checks if recorded else (*result.expects, CAP_CHECK)
+        return frozenset(
+            n for n in names if setting(self.policy, result, n, "min_pass_rate", "min_case_pass_rate") is None
+        )
+
+    def must_pass(self, pair: Pair) -> tuple[bool, int]:
+        return evidence.must_pass(pair, self._required(pair), self.baseline is not None, self.errors_fail)
+
+    def failures(self, settled_only: bool = False) -> Iterator[Finding]:
+        """With `settled_only`, those that no further sample could undo."""
+        failing = ("fail", "error") if self.errors_fail else ("fail",)
+        strict = {
+            pair: check.name
+            for pair in self.troubled
+            for sample in pair.now.samples
+            for check in sample.checks
+            if check.strict and check.status in failing
+        }
+        if strict:
+            text = f"the strict check {some(sorted(set(strict.values())))} failed in {count(len(strict), 'case')}"
+            yield Finding(
+                "fail", "strict", f"{text} ({self._named(list(strict))})", "One failing sample is enough; fix it."
+            )
+        yield from self._required_failures(settled_only or bool(self.current.run.stopped))
+        if broken := self.with_evidence("confirmed"):
+            flip = strongest(self.flipped[broken[0]])
+            sure = f"{counts(flip.before)} -> {counts(flip.now)}, confirmed" if len(broken) == 1 else "each confirmed"
+            text = f"{count(len(broken), 'case')} broke ({self._named(broken)}: {sure})"
+            yield Finding("fail", "regression", text, f"Fix the change, or accept it with {ACCEPT}.")
+        for group, what, drop in self.tests.regressions():
+            if drop.is_certain or what == "score" or not settled_only:
+                fall = f"{drop.size * 100:.1f} points" if what == "pass rate" else f"{drop.size:.3f}"
+                subject = f"the {what}" if group.label == "all" else f"the {what} of {group.label}"
+                text = f"{subject} fell by {fall}, beyond noise (p = {drop.p:.2g})"
+                yield Finding("fail", "regression", text, f"Fix the change, or accept it with {ACCEPT}.")
+        for rule in self.rules:
+            unsettled = rule.rule == "max_newly_failing" and (settled_only or self.current.run.stopped)
+            if rule.verdict == "fail" and not rule.rule.endswith("_drop") and not unsettled:
+                text = f"{rule.rule} is missed for {rule.scope} ({rule.actual:.4g} against {rule.limit:g})"
+                yield Finding("fail", "threshold", text + (f": {rule.detail}" if rule.detail else ""))
+
+    def _required_failures(self, settled_only: bool) -> Iterator[Finding]:
+        outcomes = ((pair, *self.must_pass(pair)) for pair in self.troubled)
+        failed = [pair for pair, fails, wanted in outcomes if fails and not (settled_only and wanted)]
+        if critical := [pair for pair in failed if pair.now.critical]:
+            text = f"{count(len(critical), 'critical case')} failed ({self._named(critical)})"
+            yield Finding("fail", "critical", text, "A critical case must pass, whatever the baseline says.")
+        if others := [pair for pair in failed if not pair.now.critical]:
+            text = f"{count(len(others), 'case')} failed that no baseline or threshold covers ({self._named(others)})"
+            advice = "Fix that, set a min_pass_rate, or record today's results with llmreg baseline."
+            yield Finding("fail", "uncovered", text, advice)
+
+    def doubts(self) -> Iterator[Finding]:
+        """The reasons for `inconclusive`."""
+        if self.current.run.stopped:
+            yield Finding("inconclusive", "stopped", f"the run stopped early: {self.current.run.stopped.rstrip('.')}")
+        if self.current.run.failed_only:
+            text = "only the cases that had failed were run again, and a second try proves nothing"
+            yield Finding("inconclusive", "retry", text, "Run the whole suite for a verdict.")
+        yield from self._errors()
+        for rule in self.rules:
+            if rule.verdict == "inconclusive":
+                detail = rule.detail or f"{rule.actual:.4g} against {rule.limit:g}"
+                kind = "errors" if rule.rule == "max_error_rate" else "threshold"
+                yield Finding("inconclusive", kind, f"{rule.rule} does not hold for {rule.scope} ({detail})")
+        edited = [pair for pair in self.pairs if pair.edits]
+        if edited or self.removed:
+            parts = (
+                [f"the expectation changed in {count(len(edited), 'case')} ({self._named(edited)})"] if edited else []
+            )
+            if self.removed:
+                parts.append(
+                    f"the suite lost {count(len(self.removed), 'case')} ({some([r.case for r in self.removed])})"
+                )
+            advice = 'Put it on record with llmreg baseline --reason "what changed in the world".'
+            yield Finding("inconclusive", "expectation", " and ".join(parts) + ", with no reason on record", advice)
+        if not any(pair.now.expects for pair in self.pairs):
+            advice = "Add checks, or label the outputs with llmreg review."
+            yield Finding("inconclusive", "unchecked", "no case was checked", advice)
+        unlabelled = [
+            p for p in self.troubled if p.before and is_label_graded(p.before) and p.now.status == "unchecked"
+        ]
+        if unlabelled:
+            text = f"the output changed in {count(len(unlabelled), 'case')} that a person had labelled"
+            yield Finding("inconclusive", "unlabelled", f"{text} ({self._named(unlabelled)})", "Run llmreg review.")
+        yield from self._unsettled()
+
+    def _errors(self) -> Iterator[Finding]:
+        """Errors that no max_error_rate speaks for fall under the default of 0."""
+        found = []
+        for pair in self.troubled:
+            for sample in pair.now.planned:
+                errors = [(c.name, c.reason) for c in sample.checks if c.status == "error"]
+                for name, reason in errors or ([("", sample.error)] if sample.error else []):
+                    if setting(self.policy, pair.now, name, "max_error_rate") is None:
+                        found.append((pair, reason))
+                        break
+        if found:
+            example = f"{self.name(found[0][0])}: {excerpt(found[0][1], 300)}"
+            text = f"{count(len(found), 'sample')} ended in an error ({example})"
+            yield Finding("inconclusive", "errors", text, "Fix the cause and run again, or set max_error_rate.")
+
+    def _unsettled(self) -> Iterator[Finding]:
+        over = {
+            pair
+            for group in self.tests.groups
+            if (drop := self.tests.rates[id(group)]).size > drop.tolerated + 1e-9
+            if group.kind == "run" or (group.rules and group.rules.max_drop is not None)
+            for pair in group.pairs
+        }
+        open_flips = [pair for pair in self.with_evidence("unconfirmed") if not self._tolerated(pair, pair in over)]
+        if not open_flips:
+            return
+        first = open_flips[0]
+        if not first.resamplable:
+            advice = "Record several rows an id on both sides, or set max_drop or max_newly_failing."
+        elif strongest(self.flipped[first]).before[1] < evidence.BEST_OF:
+            advice = "The baseline has too few samples: check out the last good version and run llmreg baseline there."
+        else:
+            advice = "llmreg run, given this baseline, resamples them."
+        text = f"{count(len(open_flips), 'case')} newly failed, which may be noise ({self._named(open_flips)})"
+        yield Finding("inconclusive", "unconfirmed", text, advice)
+
+    def _tolerated(self, pair: Pair, over_max_drop: bool) -> bool:
+        """Whether a threshold speaks for an unsettled flip. None does if errors kept it from being settled."""
+        failing = {check.name for sample in pair.now.planned for check in sample.checks if check.status != "pass"}
+        return all(
+            setting(self.policy, pair.now, name, "max_newly_failing") is not None
+            or (setting(self.policy, pair.now, name, "max_drop") is not None and not over_max_drop)
+            for name in failing
+        ) and not (pair.resamplable and any(sample.has_error for sample in pair.now.samples if sample.confirming))
+
+
+def strongest(found: list[Flip]) -> Flip:
+    return min(found, key=lambda flip: (("confirmed", "unconfirmed", "flaky").index(flip.evidence), flip.p))
+
+
+def counts(passes_of: tuple[int, int]) -> str:
+    return "{}/{}".format(*passes_of)

@@ -1,0 +1,76 @@
+"""The sets of results that rates are given for and thresholds apply to."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from llmreg.compare.pairing import Pair
+from llmreg.results.record import Result
+from llmreg.suite.spec import Policy, Rules, Thresholds
+
+
+class Group(NamedTuple):
+    kind: Literal["run", "suite", "tag", "check"]
+    label: str
+    pairs: list[Pair]
+    rules: Rules | None
+    check: str | None = None
+
+    def by_target(self) -> "list[Group]":
+        """Where targets are compared side by side, a good one must not hide a bad one."""
+        suites: dict[str, str] = {}
+        if all(suites.setdefault(pair.now.suite, pair.now.target) == pair.now.target for pair in self.pairs):
+            return [self]
+        split = defaultdict(list)
+        for pair in self.pairs:
+            split[pair.now.target].append(pair)
+        return [self._replace(label=f"{self.label} on {name}", pairs=pairs) for name, pairs in sorted(split.items())]
+
+
+def groups_of(pairs: list[Pair], policy: Policy) -> list[Group]:
+    """The run, each suite, tag and check, and whatever else a threshold names, even if it is empty."""
+    suites = defaultdict(list)
+    for pair in pairs:
+        suites[pair.now.suite].append(pair)
+    top = policy.run or Thresholds()
+    groups = [Group("run", "all", pairs, policy.run), *_by_tag(pairs, top, "", every=True)]
+    groups += _by_check(pairs, top, "", every=False)
+    for name in sorted(suites.keys() | policy.suites.keys()):
+        own, members = policy.suites.get(name), suites.get(name, [])
+        prefix = f"{name}: " if len(suites) > 1 or not members else ""
+        if own or len(suites) > 1:
+            groups.append(Group("suite", f"suite {name}", members, own))
+        groups += _by_tag(members, own or Thresholds(), f"{name}: ", every=False)
+        groups += _by_check(members, own or Thresholds(), prefix, every=True)
+    return sorted(groups, key=lambda group: ("run", "suite", "tag", "check").index(group.kind))
+
+
+def _by_tag(pairs: list[Pair], thresholds: Thresholds, prefix: str, every: bool) -> Iterator[Group]:
+    members: dict[str, list[Pair]] = {tag: [] for tag in thresholds.tags}
+    for pair in pairs if every or members else ():
+        for tag in pair.now.tags:
+            if every or tag in members:
+                members.setdefault(tag, []).append(pair)
+    return (Group("tag", f"{prefix}tag {tag}", members[tag], thresholds.tags.get(tag)) for tag in sorted(members))
+
+
+def _by_check(pairs: list[Pair], thresholds: Thresholds, prefix: str, every: bool) -> Iterator[Group]:
+    members: dict[str, list[Pair]] = {name: [] for name in thresholds.checks}
+    for pair in pairs if every or members else ():
+        for name in pair.now.expects:
+            if every or name in members:
+                members.setdefault(name, []).append(pair)
+    rules = thresholds.checks
+    return (Group("check", f"{prefix}check {name}", members[name], rules.get(name), name) for name in sorted(members))
+
+
+def setting(policy: Policy, result: Result, check: str | None, *names: str) -> float | None:
+    """The most specific value of any of these thresholds that applies to a result, or to one of its checks."""
+    levels = [each for each in (policy.suites.get(result.suite), policy.run) if each]
+    candidates: list[Rules | None] = [each.checks.get(check) for each in levels] if check else []
+    candidates += [each.tags.get(tag) for each in levels for tag in result.tags]
+    for rules in (*candidates, *levels):
+        for name in names:
+            if (value := getattr(rules, name, None)) is not None:
+                return float(value)
+    return None

@@ -1,0 +1,145 @@
+"""Matching each result with its baseline entry, and each check with its earlier self."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from llmreg.checks.grading import CAP_CHECK
+from llmreg.core.types import Status, combined
+from llmreg.results.labels import is_label_graded
+from llmreg.results.record import Report, Result, Sample
+from llmreg.suite.project import Selection
+
+# Which checks decide an outcome; None is all of them.
+Names = frozenset[str] | None
+
+
+class Edit(Struct, frozen=True):
+    what: str
+    before: str
+    after: str | None
+
+
+def status_on(sample: Sample, names: Names) -> Status:
+    return sample.status if names is None else combined(check for check in sample.checks if check.name in names)
+
+
+def outcomes(samples: Iterable[Sample], names: Names, errors_fail: bool = False) -> list[bool]:
+    """Pass or fail for each sample where that is known."""
+    statuses = [status_on(sample, names) for sample in samples]
+    return [s == "pass" for s in statuses if s == "pass" or s == "fail" or (errors_fail and s == "error")]
+
+
+class Pair:
+    """A result and, if it has one, its baseline entry."""
+
+    __slots__ = (
+        "_copies", "_history", "before", "common", "deterministic", "edits", "new_checks", "now", "renamed",
+        "resamplable",
+    )  # fmt: skip
+
+    def __init__(self, now: Result, before: Result | None, deterministic: bool, recorded: bool) -> None:
+        self.now, self.before = now, before
+        # A person's label cannot be drawn again, and is not in doubt.
+        self.deterministic = deterministic or is_label_graded(now)
+        self.resamplable = not (recorded or self.deterministic)
+        self.common: Names = None
+        self.renamed: dict[str, str] | None = None  # each unchanged check's name now -> before
+        self.edits: tuple[Edit, ...] = ()
+        self.new_checks: tuple[str, ...] = ()
+        self._history: dict[str | None, tuple[int, int]] | None = None
+        self._copies: dict[str, Sample] | None = None
+        if before:
+            self._history = {}
+            self._copies = {sample.draw: sample for sample in before.samples if sample.draw}
+            if before.expects != now.expects:
+                self._match_checks(before)
+            if before.expected and before.expected != now.expected:
+                self.edits = (Edit("expected", before.expected, now.expected or None), *self.edits)
+
+    def _match_checks(self, before: Result) -> None:
+        """By definition first, so that renaming or reordering checks changes no expectation."""
+        old, new, self.renamed = dict(before.expects), dict(self.now.expects), {}
+        for name in sorted(new, key=lambda name: old.get(name) != new[name]):
+            twins = [each for each, definition in old.items() if definition == new[name]]
+            if twins:
+                self.renamed[name] = twin = name if name in twins else twins[0]
+                del old[twin], new[name]
+        self.new_checks = tuple(name for name in new if name not in old)
+        self.common = frozenset({*self.renamed, CAP_CHECK}) if self.renamed else frozenset()
+        if not is_label_graded(before):
+            self.edits = tuple(Edit(f"check {name}", definition, new.get(name)) for name, definition in old.items())
+
+    def names(self, check: str | None) -> Names:
+        """One check, or all that both sides share."""
+        return self.common if check is None else frozenset((check,))
+
+    def names_before(self, check: str | None) -> Names:
+        if self.renamed is None:
+            return self.names(check)
+        if check is None:
+            return frozenset({*self.renamed.values(), CAP_CHECK}) if self.renamed else frozenset()
+        return frozenset((self.renamed[check],) if check in self.renamed else ())
+
+    @property
+    def shared_checks(self) -> list[str]:
+        return list(self.now.expects if self.renamed is None else self.renamed)
+
+    def history(self, check: str | None) -> tuple[int, int]:
+        """Passes and known samples in the baseline."""
+        if self.before is None or self._history is None:
+            return 0, 0
+        if check is not None and self.renamed is None and self.before.pass_rate == 1 and check in self.now.expects:
+            check = None
+        if check not in self._history:
+            known = outcomes(self.before.planned, self.names_before(check))
+            self._history[check] = sum(known), len(known)
+        return self._history[check]
+
+    @property
+    def regraded(self) -> bool:
+        """Whether an answer that the baseline holds got another grade this time, as when a link has died."""
+        copies = self._copies
+        return bool(copies) and any(
+            status_on(sample, self.names(check)) != status_on(copies[sample.draw], self.names_before(check))  # type: ignore[index]
+            for sample in self.now.planned
+            if sample.draw in copies and (sample.status != "pass" or copies[sample.draw].status != "pass")  # type: ignore[operator, index]
+            for check in self.shared_checks
+        )
+
+    @property
+    def fresh(self) -> list[Sample]:
+        """The samples that are evidence: those that are no copy of one in the baseline."""
+        samples, copies = self.now.samples, self._copies
+        if not copies or self.regraded:
+            return samples
+        return [sample for sample in samples if sample.draw not in copies]
+
+
+def pair_up(current: Report, baseline: Report | None) -> tuple[list[Pair], list[Result]]:
+    """The pairs, in an order that does not depend on the suite's, and the baseline's removed cases."""
+    earlier = {result.key: result for result in baseline.results} if baseline else {}
+    then, now = _targets(baseline.results if baseline else []), _targets(current.results)
+    former = {suite: next(iter(then[suite])) for suite in now if len(now[suite]) == len(then[suite]) == 1}
+    pairs = []
+    for result in sorted(current.results, key=lambda result: result.key):
+        before = earlier.pop((result.suite, result.case, former.get(result.suite, result.target)), None)
+        setup = current.setup(result)
+        pairs.append(Pair(result, before, setup.deterministic, setup.recorded))
+    selection = current.run.selection or Selection()
+    left_out = {(suite, case) for suite, cases in current.run.left_out.items() for case in cases}
+    removed = [
+        result
+        for (suite, case, target), result in sorted(earlier.items())
+        if selection.covers(suite, case, next(iter(now[suite])) if suite in former else target, result.tags)
+        and (suite, case) not in left_out
+    ]
+    return pairs, [] if current.run.shard or current.run.failed_only else removed
+
+
+def _targets(results: list[Result]) -> dict[str, set[str]]:
+    names: dict[str, set[str]] = defaultdict(set)
+    for result in results:
+        names[result.suite].add(result.target)
+    return names

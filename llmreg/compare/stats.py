@@ -1,0 +1,132 @@
+"""The statistics behind the gate. SciPy takes 0.7 s to import, so only the tests use it, as a reference."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+# One case: passes and samples in the baseline, then passes and samples now.
+Counts = tuple[int, int, int, int]
+Z95 = 1.959963984540054
+
+
+def normal_cdf(z: float) -> float:
+    return math.erfc(-z / math.sqrt(2)) / 2
+
+
+def wilson(rate: float, size: float) -> tuple[float, float]:
+    """A 95% interval for a proportion."""
+    spread = Z95**2 / size
+    centre, half = rate + spread / 2, math.sqrt(spread * (rate * (1 - rate) + spread / 4))
+    return max(0, (centre - half) / (1 + spread)), min(1, (centre + half) / (1 + spread))
+
+
+@cache
+def _shuffled(passes: int, before: int, now: int) -> tuple[tuple[int, float], ...]:
+    """If nothing changed, the chance of each number of a case's passes falling among today's samples."""
+    ways = math.comb(before + now, passes)
+    possible = range(max(0, passes - before), min(now, passes) + 1)
+    return tuple((c, math.comb(now, c) * math.comb(before, passes - c) / ways) for c in possible)
+
+
+@cache
+def fisher(passed_before: int, before: int, passed_now: int, now: int) -> float:
+    """Fisher's exact test, one-sided: the chance of today's share of passes being this low by luck."""
+    chances = _shuffled(passed_before + passed_now, before, now)
+    return min(1, math.fsum(chance for c, chance in chances if c <= passed_now))
+
+
+def case_weight(passes: int, samples: int) -> int:
+    """A case that mostly passes has the most to lose, and its failures say the most."""
+    return 1 + int(5 * (passes / samples) ** 2)
+
+
+def paired_drop(cases: Mapping[Counts, int]) -> float:
+    """One-sided p-value that the cases pass less often now, shuffling samples only within each case.
+
+    It is the saddlepoint (Lugannani-Rice) form of the exact permutation test, which stays accurate when
+    only a handful of cases vary. With one sample a side, it is McNemar's test.
+    """
+    strata: dict[tuple[int, int, int], int] = {}
+    observed = step = 0
+    for (passed_before, before, passed_now, now), number in cases.items():
+        if before and now and 0 < (passes := passed_before + passed_now) < before + now:
+            strata[passes, before, now] = strata.get((passes, before, now), 0) + number
+            weight = case_weight(passes, before + now)
+            observed += number * weight * (passed_now - max(0, passes - before))
+            step = math.gcd(step, weight)
+    # Each case's weighted passes, counted up from the fewest possible, in units of the common step.
+    terms = [
+        (number, [(case_weight(key[0], key[1] + key[2]) // step * i, p) for i, (_, p) in enumerate(_shuffled(*key))])
+        for key, number in sorted(strata.items())
+    ]
+    if not terms or observed // step == sum(number * values[-1][0] for number, values in terms):
+        return 1.0
+    if not observed:
+        return math.prod(values[0][1] ** number for number, values in terms)
+    return _lower_tail(terms, observed // step + 0.5)
+
+
+def _lower_tail(terms: list[tuple[int, list[tuple[int, float]]]], bound: float) -> float:
+    def cumulants(tilt: float) -> tuple[float, float, float]:
+        log_moment = mean = variance = 0.0
+        for number, values in terms:
+            top = values[-1][0] * tilt if tilt > 0 else 0
+            tilted = [(value, chance * math.exp(value * tilt - top)) for value, chance in values]
+            mass = sum(chance for _, chance in tilted)
+            centre = sum(value * chance for value, chance in tilted) / mass
+            log_moment += number * (math.log(mass) + top)
+            mean += number * centre
+            variance += number * sum((value - centre) ** 2 * chance for value, chance in tilted) / mass
+        return log_moment, mean, variance
+
+    tilt, low, high = 0.0, -50.0, 50.0
+    for _ in range(200):
+        log_moment, mean, variance = cumulants(tilt)
+        if abs(mean - bound) < 1e-9 * (1 + bound):
+            break
+        low, high = (tilt, high) if mean < bound else (low, tilt)
+        tilt += max(-1, min(1, (bound - mean) / max(variance, 1e-12)))
+        tilt = tilt if low < tilt < high else (low + high) / 2
+    root = math.copysign(math.sqrt(max(0, 2 * (tilt * bound - log_moment))), tilt)
+    if abs(root) < 1e-3:
+        return 0.5
+    scaled = 2 * math.sinh(tilt / 2) * math.sqrt(variance)
+    correction = math.exp(-root * root / 2) / math.sqrt(2 * math.pi) * (1 / root - 1 / scaled)
+    return min(1.0, max(0.0, normal_cdf(root) + correction))
+
+
+def t_cdf(t: float, freedom: int) -> float:
+    """Student's t, by the finite series for whole degrees of freedom."""
+    if freedom > 2000:
+        return normal_cdf(t * (1 - 1 / (4 * freedom)) / math.sqrt(1 + t * t / (2 * freedom)))
+    angle = math.atan(t / math.sqrt(freedom))
+    odd, squared, series = freedom % 2, math.cos(angle) ** 2, 0.0
+    term = math.cos(angle) if odd else 1.0
+    for k in range(odd, freedom - 1, 2):
+        series += term
+        term *= squared * (k + 1) / (k + 2)
+    area = (angle + math.sin(angle) * series) * 2 / math.pi if odd else math.sin(angle) * series
+    return min(1.0, max(0.0, (1 + area) / 2))
+
+
+def mean_and_error(values: Sequence[float]) -> tuple[float, float]:
+    """The mean of two or more values, and its standard error."""
+    mean = math.fsum(values) / len(values)
+    return mean, math.sqrt(math.fsum((value - mean) ** 2 for value in values) / (len(values) - 1) / len(values))
+
+
+def paired_score_drop(differences: Sequence[float]) -> float:
+    """One-sided paired t-test. It never claims more than the signs of the changed cases could show."""
+    changed = sum(abs(difference) > 1e-9 for difference in differences)
+    if len(differences) < 2 or not changed:
+        return 1.0
+    mean, error = mean_and_error(differences)
+    return max(t_cdf(mean / error, len(differences) - 1) if error else float(mean > 0), 0.5**changed)
+
+
+def kappa(pairs: Sequence[tuple[str, str]]) -> float | None:
+    """Cohen's kappa, or None where both sides only ever give one and the same label."""
+    firsts, seconds = [first for first, _ in pairs], [second for _, second in pairs]
+    chance = sum(firsts.count(label) * seconds.count(label) for label in set(firsts)) / len(pairs) ** 2
+    agreement = sum(first == second for first, second in pairs) / len(pairs)
+    return None if chance == 1 else (agreement - chance) / (1 - chance)

@@ -1,0 +1,150 @@
+"""The one function from which `run`, `diff` and `check-thresholds` get their verdict."""
+
+import shlex
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct
+
+from llmreg.compare.changes import Change, setup_changes
+from llmreg.compare.diff import Entry, Lists, sort_cases
+from llmreg.compare.gate import Finding, Gate, Verdict
+from llmreg.compare.groups import Group
+from llmreg.compare.rates import Drop, case_rate, case_score, has_scores
+from llmreg.compare.stats import wilson
+from llmreg.compare.thresholds import Rule
+from llmreg.core.text import count
+from llmreg.results.record import Report, Result
+from llmreg.results.summary import mean
+from llmreg.suite.project import Key
+from llmreg.suite.spec import Policy
+
+EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+class RateRow(Struct, omit_defaults=True):
+    scope: str
+    cases: int
+    rate: float
+    interval: tuple[float, float]
+    before: float | None = None
+    p: float | None = None
+    regressed: bool = False
+    score: float | None = None
+    score_before: float | None = None
+
+
+class Comparison(Lists, kw_only=True):
+    """A run held against its baseline and thresholds. Without a baseline, only `errored` and `failing` have entries."""
+
+    verdict: Verdict
+    headline: str
+    findings: list[Finding]
+    rates: list[RateRow]
+    thresholds: list[Rule]
+    changes: list[Change]
+    notes: list[str]
+    has_baseline: bool
+    results: dict[Key, tuple[Result | None, Result]]
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    def sides(self, entry: Entry) -> tuple[Result | None, Result]:
+        return self.results[entry.suite, entry.case, entry.target]
+
+    def as_data(self) -> dict[str, object]:
+        fields = msgspec.structs.asdict(self)
+        del fields["results"]
+        return {"verdict": self.verdict, "headline": self.headline} | fields
+
+
+def decide(current: Report, baseline: Report | None, policy: Policy, doubts: Sequence[Finding] = ()) -> Comparison:
+    """`doubts` are reasons not to trust the report at all, such as its being stale. They decide alone."""
+    gate = Gate(current, baseline, policy)
+    if current.run.shard:
+        text = "this is shard {} of {}, which has no verdict".format(*current.run.shard)
+        doubts = [*doubts, Finding("inconclusive", "shard", text, "Join the shards with llmreg merge.")]
+    findings = [*doubts] or [*gate.failures(), *gate.doubts()]
+    if not findings and any(sample.has_error for pair in gate.troubled for sample in pair.now.samples):
+        worst = Gate(current, baseline, policy, errors_fail=True)
+        for finding in [*worst.failures(), *worst.doubts()][:1]:
+            text = f"if the errors were failures, {finding.text}"
+            findings.append(Finding("inconclusive", "masked", text, "Fix the cause of the errors and run again."))
+    lists = sort_cases(gate)
+    changes = setup_changes(current, baseline, gate.pairs) if baseline else []
+    return Comparison(
+        **msgspec.structs.asdict(lists),
+        verdict=findings[0].verdict if findings else "pass",
+        headline=_headline(findings[0]) if findings else _all_clear(gate, lists),
+        findings=findings,
+        rates=[row for group in gate.groups if (row := _rate_row(group, gate))],
+        thresholds=gate.rules,
+        changes=changes,
+        notes=[*current.run.notes, *_notes(gate, lists, changes)],
+        has_baseline=baseline is not None,
+        results={pair.now.key: (pair.before, pair.now) for pair in gate.pairs},
+    )
+
+
+def sentence(finding: Finding) -> str:
+    return f"{finding.text[0].upper()}{finding.text[1:]}. {finding.advice}".strip()
+
+
+def _headline(finding: Finding) -> str:
+    # A threshold's name keeps its case.
+    return (
+        f"{finding.text}. {finding.advice}".strip() if finding.text.startswith(("min_", "max_")) else sentence(finding)
+    )
+
+
+def _all_clear(gate: Gate, lists: Lists) -> str:
+    checked = [pair for pair in gate.pairs if pair.now.status != "unchecked"]
+    passing = f"{sum(pair.now.status == 'pass' for pair in checked):,} of {count(len(checked), 'case')} pass"
+    if gate.baseline is None:
+        return f"Every rule holds: {passing}. There is no baseline to compare with; llmreg baseline records one."
+    if all(pair.before and not pair.fresh for pair in gate.pairs):
+        return (
+            f"Nothing re-measured: every answer is a replay of one in the baseline ({passing}). --refresh asks again."
+        )
+    flaky, tolerated = len(gate.with_evidence("flaky")), len(gate.with_evidence("unconfirmed"))
+    remarks = [f"{count(flaky, 'flip')} put down to flakiness"] if flaky else []
+    remarks += [f"{count(tolerated, 'unconfirmed flip')} within the thresholds"] if tolerated else []
+    return f"No regression: {', '.join([passing, *remarks])}."
+
+
+def _rate_row(group: Group, gate: Gate) -> RateRow | None:
+    names = frozenset((group.check,)) if group.check else None
+    found = (
+        p.now.pass_rate if not names or p.now.pass_rate == 1 else case_rate(p.now.planned, names) for p in group.pairs
+    )
+    if not (rates := [rate for rate in found if rate is not None]):
+        return None
+    rate = mean(rates) or 0
+    row = RateRow(group.label, len(rates), rate, wilson(rate, len(rates)))
+    drops: list[Drop] = [d for each in (gate.tests.rates, gate.tests.scores) if (d := each.get(id(group)))]
+    if drops:
+        row.before = mean(passed / size for passed, size in (p.history(group.check) for p in group.pairs) if size)
+        row.p, row.regressed = min(drop.p for drop in drops), any(drop.is_regression for drop in drops)
+    if has_scores(group):
+        row.score = mean(s for pair in group.pairs if (s := case_score(pair.now.planned, names)) is not None)
+        earlier = (case_score(p.before.planned, p.names_before(group.check)) for p in group.pairs if p.before)
+        row.score_before = mean(score for score in earlier if score is not None)
+    return row
+
+
+def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
+    notes = []
+    moved = any(entry.evidence != "flaky" for entry in lists.newly_failing) or any(gate.tests.regressions())
+    moved = moved or any(entry.notable for entry in lists.output_changed)
+    if moved and not changes and not lists.expectation_changed:
+        notes.append(
+            "Nothing in the setup differs, only the results: that points at the provider, "
+            "or at something that the target uses and 'depends_on' does not list."
+        )
+    if fixed := [entry for entry in lists.newly_passing if entry.before.startswith(("0/", "1/"))]:
+        cases = dict.fromkeys(entry.case for entry in fixed)
+        flags = "".join(f" --case {shlex.quote(case)}" for case in cases) if len(cases) <= 5 else ""
+        notes.append(f"To lock in what now passes: llmreg baseline{flags}")
+    return notes
