@@ -1,0 +1,1 @@
+"""Schedules samples, resamples suspects and journals every call."""

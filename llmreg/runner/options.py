@@ -1,0 +1,72 @@
+"""What a caller can ask of a run, and how the run reports back while it works."""
+
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from llmreg.core.text import count, dollars
+from llmreg.core.types import total
+from llmreg.results.record import Usage
+from llmreg.suite.project import Selection
+
+
+class RunOptions(Struct, kw_only=True):
+    config: Path | str | None = None
+    selection: Selection = field(default_factory=Selection)
+    model: str | None = None
+    repeats: int | None = None
+    concurrency: int | None = None
+    refresh: bool = False
+    no_cache: bool = False
+    offline: bool = False
+    max_cost: float | None = None
+    baseline: Path | str | None = None
+    baseline_ref: str | None = None
+    resume: bool = False
+    failed: bool = False
+    shard: tuple[int, int] | None = None
+
+
+class Forecast(Struct):
+    """The calls that the planned samples need. Each `spent` is an estimate."""
+
+    samples: int
+    usage: list[Usage]
+
+    @property
+    def calls(self) -> int:
+        return sum(each.calls for each in self.usage)
+
+    @property
+    def known_cost(self) -> float:
+        return sum(each.spent or 0 for each in self.usage)
+
+    def lines(self) -> list[str]:
+        return [
+            f"  {each.role} {each.name}: {count(each.calls, 'call')}, {each.replayed:,} cached, {dollars(each.spent)}"
+            for each in self.usage
+        ]
+
+    def __str__(self) -> str:
+        cost = total(each.spent for each in self.usage)
+        unpriced = ", ".join(dict.fromkeys(each.name for each in self.usage if each.spent is None))
+        price = f"about {dollars(cost)}" if cost else "nothing"
+        if unpriced:
+            price = (f"about {dollars(self.known_cost)}, plus " if self.known_cost else "") + f"unknown for {unpriced}"
+        hits = count(sum(each.replayed for each in self.usage), "cache hit")
+        return f"{count(self.samples, 'sample')}: {count(self.calls, 'call')} and {hits}. Estimated cost: {price}."
+
+
+class Observer:
+    """The default says nothing and approves no large spend."""
+
+    def notice(self, text: str) -> None: ...
+
+    def begin(self, what: str, samples: int) -> None: ...
+
+    def advance(self) -> None: ...
+
+    def end(self) -> None: ...
+
+    def approves(self, forecast: Forecast) -> bool:
+        return False

@@ -1,0 +1,112 @@
+"""Taking samples: one conversation each, graded."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterator
+
+from llmreg.checks.base import Context
+from llmreg.checks.grading import errored, grade_all
+from llmreg.core.errors import RunStopped, SampleError, UsageError
+from llmreg.core.text import as_text
+from llmreg.core.types import combined, total
+from llmreg.providers.broker import Broker, Rehearsal
+from llmreg.providers.meter import Meter
+from llmreg.results.record import Result, Sample
+from llmreg.runner.options import Observer
+from llmreg.suite.project import Job, Key
+from llmreg.targets.base import Target
+from llmreg.targets.conversation import converse
+
+Draw = tuple[Job, Result, int]  # the last is the sample's number
+_NOT_TAKEN = Sample("", "error", [])
+
+
+def blank_result(job: Job) -> Result:
+    case, fields = job.case, job.case.fields
+    asked = "\n".join(case.turns) or as_text(fields.get("input"))
+    if not asked:
+        asked = "\n".join(f"{name}: {as_text(value)}" for name, value in case.inputs.items())
+    return Result(
+        *job.key,
+        status="unchecked",
+        pass_rate=None,
+        samples=[],
+        tags=case.tags,
+        critical=case.critical,
+        input=asked,
+        expected=as_text(fields.get("expected")),
+        note=as_text(fields.get("note")),
+        expects={check.name: check.definition for check in job.checks},
+        fingerprint=job.fingerprint(),
+        file=case.file,
+        line=case.line,
+    )
+
+
+class Sampler:
+    def __init__(self, broker: Broker, observer: Observer) -> None:
+        self.broker, self.observer = broker, observer
+        self.references: dict[Key, str | None] = {}  # the baseline's answers, for `not_worse`
+        self.own_reference = False  # while recording a baseline, an answer with none stands against itself
+
+    async def take(self, draws: list[Draw], confirming: bool = False) -> None:
+        """Fill in the samples. Each target has its own workers, so that a slow one holds up no other."""
+        queues: dict[Target, list[Draw]] = defaultdict(list)
+        for draw in draws:
+            draw[1].samples.append(_NOT_TAKEN)
+            queues[draw[0].target].append(draw)
+        async with asyncio.TaskGroup() as workers:
+            for target, queue in queues.items():
+                shared = iter(queue)
+                for _ in range(min(len(queue), self._workers(target, queue))):
+                    workers.create_task(self._work(shared, confirming))
+        for _, result, _ in draws if confirming and self.broker.stopped else ():
+            result.samples = [sample for sample in result.samples if sample is not _NOT_TAKEN]
+
+    def _workers(self, target: Target, queue: list[Draw]) -> int:
+        """More than may call at once where a sample has several steps, so that no slot stands idle."""
+        width = self.broker.width(target.endpoint) if target.endpoint else self.broker.concurrency or 16
+        several_steps = any(job.suite.graders or job.case.turns or job.case.persona for job, _, _ in queue)
+        return width * (4 if several_steps else 2 if any(check.check.waits for check in queue[0][0].checks) else 1)
+
+    async def _work(self, draws: Iterator[Draw], confirming: bool) -> None:
+        for index, (job, result, number) in enumerate(draws, 1):
+            meter = Meter(number)
+            try:
+                sample = await self._sample(job, meter)
+            except (SampleError, UsageError, RunStopped) as error:
+                if confirming and isinstance(error, RunStopped):
+                    continue
+                reason = self.broker.redact(str(error))
+                sample = Sample("", "error", [errored(check, reason) for check in job.checks], error=reason)
+            sample.confirming, sample.other_costs = confirming, meter.other_costs()
+            result.samples[number] = sample
+            self.observer.advance()
+            if not index % 256:
+                await asyncio.sleep(0)  # a replay never waits, and Ctrl-C must get through
+
+    async def _sample(self, job: Job, meter: Meter) -> Sample:
+        suite, checks = job.suite, job.checks
+        transcript = await converse(job.target, job.case, suite.prompt, suite.simulator, self.broker, meter)
+        reference = self.references.get(job.key) if self.references else None
+        if reference is None and self.own_reference:
+            reference = transcript.output
+        if isinstance(self.broker, Rehearsal):
+            checks = [check for check in checks if check.check.calls_models]
+        graded = await grade_all(checks, Context(job.case, transcript, suite.setting, meter, self.broker, reference))
+        replies, messages = meter.replies, transcript.messages
+        sample = Sample(transcript.output, combined(graded), graded, draw=meter.draw, stored=meter.cacheable)
+        if all(reply.replayed for reply in replies):
+            sample.replayed_from = min(reply.at for reply in replies)
+        if replies[0].tokens_in is not None:
+            sample.tokens_in = sum(reply.tokens_in or 0 for reply in replies)
+            sample.tokens_out = sum(reply.tokens_out or 0 for reply in replies)
+        if len(messages) > 2 or messages[-1].tool_calls or job.case.persona:
+            sample.messages = messages
+        sample.latency, sample.cost = transcript.latency, total(reply.cost for reply in replies)
+        sample.truncated, sample.reasoning, sample.retrieved = (
+            transcript.truncated,
+            transcript.reasoning,
+            transcript.retrieved,
+        )
+        return sample

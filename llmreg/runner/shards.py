@@ -1,0 +1,46 @@
+"""Joining the reports of `run --shard`."""
+
+from llmreg.core.errors import UsageError
+from llmreg.core.types import total
+from llmreg.results.record import Report, Run, Usage
+
+
+def require_whole_set(shards: dict[str, Report]) -> Run:
+    """The first shard's record, once every shard is there exactly once and all were run alike."""
+    first_name, first = next(iter(shards.items()))
+    seen: dict[int, str] = {}
+    for name, report in shards.items():
+        run = report.run
+        if not run.shard or not first.run.shard:
+            raise UsageError("this is not the report of a shard", "Make it with llmreg run --shard I/N.", name)
+        for what in ("selection", "model", "commit", "repeats"):
+            if getattr(run, what) != getattr(first.run, what):
+                raise UsageError(f"its {what} differs from that of {first_name}", "Run every shard alike.", name)
+        if run.shard[1] != first.run.shard[1]:
+            raise UsageError(
+                f"it is one of {run.shard[1]} shards, but {first_name} is one of {first.run.shard[1]}", where=name
+            )
+        if seen.setdefault(run.shard[0], name) != name:
+            raise UsageError(f"shard {run.shard[0]} is repeated: it is also in {seen[run.shard[0]]}", where=name)
+    assert first.run.shard
+    if missing := [str(number) for number in range(1, first.run.shard[1] + 1) if number not in seen]:
+        raise UsageError(f"shard {', '.join(missing)} of {first.run.shard[1]} is missing", "Name every shard's report.")
+    return first.run
+
+
+def add_shard_records(run: Run, shards: list[Run]) -> None:
+    """Add what the shards spent and were served to the record of the run that joins them."""
+    usage: dict[tuple[str, str], Usage] = {}
+    for part in (*shards, run):
+        run.stopped = run.stopped or part.stopped
+        for row in part.usage:
+            summed = usage.setdefault((row.role, row.name), Usage(row.role, row.name, 0, 0, 0, 0, 0))
+            for figure in ("calls", "replayed", "tokens_in", "tokens_out"):
+                setattr(summed, figure, getattr(summed, figure) + getattr(row, figure))
+            summed.spent = total((summed.spent, row.spent))
+        for judge, versions in part.judges_served.items():
+            run.judges_served[judge] = sorted({*versions, *run.judges_served.get(judge, ())})
+        for suite, targets in part.setups.items():
+            for target, setup in targets.items():
+                run.setups[suite][target].served = sorted({*setup.served, *run.setups[suite][target].served})
+    run.usage = list(usage.values())

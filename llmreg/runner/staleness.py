@@ -1,0 +1,39 @@
+"""Whether a report still speaks for the suite as it stands."""
+
+from collections.abc import Iterator
+
+from llmreg.compare.gate import Finding
+from llmreg.core.text import count, some
+from llmreg.results.record import Report
+from llmreg.suite.project import Job, Selection
+
+UNFINISHED = Finding(
+    "inconclusive",
+    "unfinished",
+    "a later run started and did not finish, so this report is left over from before it",
+    "Run again; --resume keeps the calls that it made.",
+)
+
+
+def doubts_about(report: Report, jobs: list[Job], selection: Selection) -> Iterator[Finding]:
+    results = {result.key: result for result in report.results}
+    changed: dict[str, None] = {}
+    for (name, target), suite in {(job.suite.name, job.target): job.suite for job in jobs}.items():
+        if then := report.run.setups.get(name, {}).get(target.name):
+            now = suite.setup(target)
+            changed |= dict.fromkeys(what for what in then.facts | now if then.facts.get(what) != now.get(what))
+    if edited := [j.case.id for j in jobs if j.key in results and results[j.key].fingerprint != j.fingerprint()]:
+        changed[f"{count(len(edited), 'case')} or their checks ({some(edited)})"] = None
+    keys = {job.key for job in jobs}
+    if gone := [key[1] for key, result in results.items() if key not in keys and selection.covers(*key, result.tags)]:
+        changed[f"the list of cases (without {some(gone)})"] = None
+    if changed:
+        advice = (
+            f"It was made with --model {report.run.model}." if report.run.model and "model" in changed else "Run again."
+        )
+        yield Finding("inconclusive", "stale", f"the report is stale; changed since: {', '.join(changed)}", advice)
+    if missing := [job.case.id for job in jobs if job.key not in results]:
+        text = f"the report does not cover {count(len(missing), 'case')} ({some(missing)})"
+        yield Finding(
+            "inconclusive", "uncovered", text, "Run them, or give the same --suite, --tag and --case as the run had."
+        )
