@@ -1,0 +1,93 @@
+"""A page as plain blocks, which the terminal and Markdown each draw in their own way. No string here is markup."""
+
+import re
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+Tone = Literal["", "pass", "fail", "inconclusive", "dim"]
+Mark = Literal["same", "removed", "added"]
+_MOST_WORDS, _CONTEXT_WORDS, _LONGEST_RUN = 5000, 12, 600
+
+
+class Heading(NamedTuple):
+    text: str
+    tone: Tone = ""
+
+
+class Line(NamedTuple):
+    text: str
+    tone: Tone = ""
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+
+
+class Quote(NamedTuple):
+    text: str
+
+
+class WordDiff(NamedTuple):
+    parts: list[tuple[Mark, str]]
+
+
+class LineDiff(NamedTuple):
+    lines: list[tuple[Mark, str]]
+
+
+class Item(NamedTuple):
+    title: str
+    remark: str
+    body: Sequence[Line | Quote | WordDiff | LineDiff]
+
+
+Block = Heading | Line | Table | Quote | WordDiff | LineDiff | Item
+LINE_SIGNS = {"same": "  ", "removed": "- ", "added": "+ "}
+WORD_SIGNS = {"same": "{}", "removed": "[-{}-]", "added": "{{+{}+}}"}
+
+
+def align(before: list[str], after: list[str]) -> list[tuple[Mark, list[str]]]:
+    """Runs of items that stayed, left or came. Past a size, the middle counts as replaced whole, so it cannot hang."""
+    from rapidfuzz.distance import Indel, Postfix, Prefix
+
+    start = Prefix.similarity(before, after)
+    end = Postfix.similarity(before[start:], after[start:])
+    old, new = before[start : len(before) - end], after[start : len(after) - end]
+    runs: list[tuple[Mark, list[str]]] = [("same", before[:start])]
+    old_at = new_at = 0
+    for block in Indel.editops(old[:_MOST_WORDS], new[:_MOST_WORDS]).as_matching_blocks():
+        kept = old[block.a : block.a + block.size]
+        if "".join(kept).strip():  # a lone space between two changed words is no common ground
+            runs += [("removed", old[old_at : block.a]), ("added", new[new_at : block.b]), ("same", kept)]
+            old_at, new_at = block.a + block.size, block.b + block.size
+    runs += [("removed", old[old_at:]), ("added", new[new_at:]), ("same", before[len(before) - end :])]
+    return [run for run in runs if run[1]]
+
+
+def word_diff(before: str, after: str) -> WordDiff:
+    """Long unchanged stretches are cut down to their ends, and a very long diff to its start."""
+    runs = align(*(re.findall(r"\s+|[\u3000-\u9fff]|[^\s\u3000-\u9fff]+", text) for text in (before, after)))
+    parts: list[tuple[Mark, str]] = []
+    shown, keep = 0, 2 * _CONTEXT_WORDS
+    for mark, words in runs:
+        if mark == "same" and len(words) > 3 * keep:
+            words = [*words[:keep], " ... ", *words[-keep:]]
+        text = "".join(words)
+        parts.append(
+            (
+                mark,
+                text if len(text) <= _LONGEST_RUN else f"{text[: _LONGEST_RUN // 2]} ... {text[-_LONGEST_RUN // 2 :]}",
+            )
+        )
+        if (shown := shown + len(parts[-1][1])) > 3 * _LONGEST_RUN:
+            return WordDiff([*parts, ("same", " ...")])
+    return WordDiff(parts)
+
+
+def line_diff(before: list[str], after: list[str], most: int = 40) -> LineDiff:
+    lines: list[tuple[Mark, str]] = []
+    for mark, run in align(before, after):
+        shown = [*run[:2], "...", *run[-2:]] if mark == "same" and len(run) > 6 else run
+        lines += [(mark, line if len(line) <= _LONGEST_RUN else line[:_LONGEST_RUN] + " ...") for line in shown]
+    return LineDiff(lines if len(lines) <= most else [*lines[:most], ("same", "...")])

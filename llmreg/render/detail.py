@@ -1,0 +1,85 @@
+"""One case in full."""
+
+from collections.abc import Iterable, Iterator
+
+from llmreg.compare.changes import novelty, same_answer
+from llmreg.core.text import count, dollars, to_json
+from llmreg.core.types import Message
+from llmreg.render.blocks import Block, Heading, Item, Line, Quote
+from llmreg.render.entries import Part, sample_diff
+from llmreg.results.record import Result, Sample
+
+
+def message_parts(messages: Iterable[Message]) -> Iterator[Part]:
+    for message in messages:
+        if message.content or not message.tool_calls:
+            yield from (Line(f"{message.role}:", "dim"), Quote(message.content))
+        for call in message.tool_calls:
+            trouble = f"injected fault: {call.fault}" if call.fault else call.problem
+            yield Line(f"calls {call.name}({to_json(call.args)})" + (f" [{trouble}]" if trouble else ""))
+            if call.result is not None:
+                yield Quote(call.result)
+
+
+def answer_parts(sample: Sample) -> Iterator[Part]:
+    if sample.error:
+        yield Line(sample.error, "inconclusive")
+        return
+    for document in sample.retrieved or ():
+        yield Line(f"retrieved {document.id}" + (f": {document.text}" if document.text else ""), "dim")
+    yield from message_parts(sample.messages) if sample.messages else [Quote(sample.output)]
+    if sample.truncated:
+        yield Line("cut off at the token limit", "inconclusive")
+
+
+def _check_parts(sample: Sample) -> Iterator[Part]:
+    for check in () if sample.error else sample.checks:
+        score = f" (score {check.score:.3f})" if check.score not in (None, 0, 1) else ""
+        text = f"{check.status} {check.name}{score}" + (f": {check.reason}" if check.reason else "")
+        yield Line(text, "pass" if check.status == "pass" else "fail" if check.status == "fail" else "inconclusive")
+        for vote in check.votes if len(check.votes) > 1 else ():
+            yield Line(f"  {vote.judge}{vote.about and f' on {vote.about}'}: {vote.status}. {vote.reason}", "dim")
+
+
+def _sample_items(samples: list[Sample]) -> Iterator[Item]:
+    """Samples that are alike are shown once."""
+    groups: list[list[Sample]] = []
+    for sample in samples:
+        twins = next((g for g in groups if g[0].status == sample.status and same_answer(g[0], sample)), None)
+        groups.append([sample]) if twins is None else twins.append(sample)
+    for first, *rest in groups:
+        facts = [count(1 + len(rest), "sample"), f"{first.latency:.3f} s" if first.latency is not None else ""]
+        facts += [dollars(first.cost) if first.cost else "", "replayed" if first.replayed_from else ""]
+        thinking: list[Part] = (
+            [Line("reasoning (not graded):", "dim"), Quote(first.reasoning), Line("answer:", "dim")]
+            if first.reasoning
+            else []
+        )
+        yield Item(
+            first.status, ", ".join(filter(None, facts)), [*thinking, *answer_parts(first), *_check_parts(first)]
+        )
+
+
+def case_blocks(result: Result, before: Result | None, sent: list[Message] | None) -> Iterator[Block]:
+    """`sent` is None where the suite has changed since the run, and no longer tells what was sent."""
+    yield Heading(f"{result.suite}/{result.case} on {result.target}: {result.status}")
+    facts = {
+        "from": result.file and f"{result.file}:{result.line}",
+        "tags": ", ".join(result.tags),
+        "note": result.note,
+    }
+    yield from (Line(f"{name}: {value}", "dim") for name, value in facts.items() if value)
+    yield Heading("Sent" if sent else "Input")
+    yield from message_parts(sent) if sent else [Quote(result.input)]
+    if result.expected:
+        yield from (Heading("Expected"), Quote(result.expected))
+    yield Heading("Came back")
+    yield from _sample_items(result.samples)
+    if before:
+        yield Heading("Baseline")
+        yield from _sample_items(before.samples)
+        if before.accepted:
+            yield Line(f"Accepted on {before.accepted.at[:10]}: {before.accepted.reason}", "dim")
+        now = result.samples[0]
+        if not now.error and (parts := list(sample_diff(novelty(before.samples, now)[0], now))):
+            yield from (Heading("From the baseline to now"), *parts)

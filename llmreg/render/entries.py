@@ -1,0 +1,68 @@
+"""One case of a diff, as a block."""
+
+from collections.abc import Iterator
+
+from llmreg.compare.changes import Change, document_ids, parting_turn, steps
+from llmreg.compare.diff import Entry
+from llmreg.compare.verdict import Comparison
+from llmreg.core.text import excerpt, some
+from llmreg.render.blocks import Item, Line, LineDiff, Quote, WordDiff, line_diff, word_diff
+from llmreg.results.record import Sample
+
+Part = Line | Quote | WordDiff | LineDiff
+
+
+def title_of(entry: Entry, with_target: bool) -> str:
+    return excerpt(f"{entry.suite}/{entry.case}", 150) + (f" on {entry.target}" if with_target else "")
+
+
+def remark_on(entry: Entry) -> str:
+    moved = f"{entry.before} -> {entry.after}" if entry.before else entry.after and f"{entry.after} pass"
+    other = "still failing on another check" if entry.before and not entry.evidence and entry.status != "pass" else ""
+    return ", ".join(filter(None, (moved, entry.evidence, other, entry.cause and f"down to {entry.cause}")))
+
+
+def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:
+    before, now = comparison.sides(entry)
+    body: list[Part] = [Line(f"input: {excerpt(now.input, 160)}", "dim")] if now.input else []
+    prefix = "was " if entry.before and not entry.evidence else ""
+    body += [Line(prefix + excerpt(line, 500)) for line in entry.reason.split("\n")[:10] if line]
+    if entry.shape:
+        body.append(Line("; ".join(entry.shape), "inconclusive"))
+    for edit in entry.edits:
+        body.append(Line(f"{edit.what} was {'removed' if edit.after is None else 'edited'}"))
+        body.append(line_diff(edit.before.split("\n"), edit.after.split("\n") if edit.after else []))
+    if entry.after_sample is not None:
+        sample = now.samples[entry.after_sample]
+        if before and entry.before_sample is not None:
+            body += sample_diff(before.samples[entry.before_sample], sample)
+        elif sample.truncated:
+            body.append(Line("the answer was cut off at the token limit", "inconclusive"))
+    return Item(title_of(entry, with_target), remark_on(entry), body)
+
+
+def sample_diff(before: Sample, now: Sample) -> Iterator[Part]:
+    old, new = document_ids(before), document_ids(now)
+    if old != new:
+        moves = {
+            "entered": [each for each in new if each not in old],
+            "left": [each for each in old if each not in new],
+        }
+        said = "; ".join(f"{what}: {some(names, 8)}" for what, names in moves.items() if names)
+        yield Line(f"documents {said or 'reordered'}")
+    if steps(before) != steps(now):
+        yield line_diff(steps(before), steps(now))
+    if parted := parting_turn(before, now):
+        yield Line(f"the conversations part at turn {parted[0]} ({parted[1]})")
+        yield word_diff(parted[2], parted[3])
+    if before.output != now.output and not (parted and parted[3] == now.output):
+        yield word_diff(before.output, now.output)
+
+
+def change_item(change: Change) -> Item:
+    if change.what.startswith("file ") or change.what == "request details":
+        state = "changed" if change.before and change.after else "added" if change.after else "no longer used"
+        return Item(change.what, f"{state} {change.scope and f'({change.scope})'}", [])
+    if "\n" in (change.before + change.after).strip():
+        return Item(change.what, change.scope, [line_diff(change.before.splitlines(), change.after.splitlines())])
+    return Item(change.what, change.scope, [word_diff(change.before.strip(), change.after.strip())])

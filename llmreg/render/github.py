@@ -1,0 +1,70 @@
+"""The step summary and annotations of a GitHub Actions job."""
+
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from llmreg.compare.verdict import Comparison
+from llmreg.core.text import digest, printable
+from llmreg.render.blocks import Block
+from llmreg.render.entries import remark_on
+from llmreg.render.markdown import to_markdown
+from llmreg.render.report import verdict_blocks
+from llmreg.results.record import Report
+from llmreg.suite.locate import REPORTS
+
+SUMMARY_BYTES = 1_000_000
+_MOST_ANNOTATIONS, _ANNOTATION_CHARACTERS = 10, 1000
+
+
+def in_actions() -> bool:
+    return os.environ.get("GITHUB_ACTIONS") == "true"
+
+
+def publish(report: Report, comparison: Comparison, blocks: Iterable[Block], annotate: bool = True) -> None:
+    """Once for each report in a job, however many commands look at it. A verdict that then differs is added."""
+    first_sight = _first_time(report.run.id or comparison.headline)
+    if not _first_time([report.run.id or comparison.headline, comparison.verdict]):
+        return
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(summary, "a", encoding="utf-8") as file:
+            room = max(1, SUMMARY_BYTES - file.tell())
+            file.write(to_markdown(blocks if first_sight else verdict_blocks(comparison), room) + "\n")
+    if first_sight and annotate:
+        # On stderr, which the runner also reads, so that stdout stays valid JSON or Markdown.
+        sys.stderr.write("".join(_annotations(comparison)))
+
+
+def _first_time(what: object) -> bool:
+    job = [os.environ.get(name) for name in ("GITHUB_RUN_ID", "GITHUB_RUN_ATTEMPT", "GITHUB_JOB")]
+    marker = Path(os.environ.get("RUNNER_TEMP") or REPORTS) / f".llmreg-published-{digest([job, what])}"
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    seen = marker.exists()
+    marker.touch()
+    return not seen
+
+
+def _annotations(comparison: Comparison) -> list[str]:
+    level = "error" if comparison.verdict == "fail" else "warning"
+    entries = [entry for entry in comparison.newly_failing if entry.evidence != "flaky"]
+    if any(finding.kind in ("strict", "critical", "uncovered") for finding in comparison.findings):
+        entries += comparison.failing
+    lines = []
+    for entry in entries[:_MOST_ANNOTATIONS]:
+        result = comparison.sides(entry)[1]
+        file = Path(os.path.relpath(result.file or ".", os.environ.get("GITHUB_WORKSPACE") or ".")).as_posix()
+        where = f"file={_property(file)},line={result.line},title={_property(f'llmreg: {entry.case}'[:200])}"
+        lines.append(f"::{level} {where}::{_message(f'{remark_on(entry)}: {entry.reason}')}\n")
+    if not lines and comparison.verdict != "pass":
+        lines.append(f"::{level} title=llmreg::{_message(comparison.headline)}\n")
+    return lines
+
+
+def _message(text: str) -> str:
+    text = printable(text)[:_ANNOTATION_CHARACTERS].replace("##[", "## [")
+    return text.replace("%", "%25").replace("\n", "%0A")
+
+
+def _property(text: str) -> str:
+    return _message(text).replace(":", "%3A").replace(",", "%2C")

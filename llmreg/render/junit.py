@@ -1,0 +1,53 @@
+"""JUnit XML. It fails exactly when the gate is not green: a failure that the gate accepts shows as skipped."""
+
+from xml.etree import ElementTree
+
+from llmreg.compare.verdict import Comparison, sentence
+from llmreg.core.text import excerpt, printable
+from llmreg.results.record import Report
+
+
+def to_junit(report: Report, comparison: Comparison) -> bytes:
+    root, suites = ElementTree.Element("testsuites", name="llmreg"), dict[str, ElementTree.Element]()
+    entries = {
+        (e.suite, e.case, e.target): e for e in (*comparison.errored, *comparison.failing, *comparison.newly_failing)
+    }
+
+    def add(suite: str, name: str, problem: str = "", text: str = "", **attributes: str) -> None:
+        if suite not in suites:
+            suites[suite] = ElementTree.SubElement(root, "testsuite", name=printable(suite))
+        attributes = {key: printable(value) for key, value in (attributes | {"name": name, "classname": suite}).items()}
+        case = ElementTree.SubElement(suites[suite], "testcase", attributes)
+        if problem:
+            ElementTree.SubElement(case, problem, message=printable(excerpt(text, 200))).text = printable(text)
+
+    for result in report.results:
+        problem, text = ("skipped", "no checks") if result.status == "unchecked" else ("", "")
+        if entry := entries.get(result.key):
+            accepted = comparison.verdict == "pass" or entry.evidence == "flaky"
+            problem = "skipped" if accepted else "failure" if entry.after else "error"
+            text = (
+                f"{entry.before} -> {entry.after}, {entry.evidence}: {entry.reason}" if entry.evidence else entry.reason
+            )
+        seconds = f"{sum(sample.latency or 0 for sample in result.planned):.3f}"
+        add(
+            f"{result.suite}.{result.target}",
+            result.case,
+            problem,
+            text,
+            time=seconds,
+            file=result.file,
+            line=str(result.line),
+        )
+    problem = {"pass": "", "fail": "failure", "inconclusive": "error"}[comparison.verdict]
+    add("llmreg", "gate", problem, "\n".join(map(sentence, comparison.findings)))
+    for element in (root, *suites.values()):
+        for attribute, tag in {
+            "tests": "testcase",
+            "failures": "failure",
+            "errors": "error",
+            "skipped": "skipped",
+        }.items():
+            element.set(attribute, str(sum(1 for _ in element.iter(tag))))
+    xml: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
+    return xml

@@ -1,0 +1,61 @@
+"""A live bar on a terminal, and a plain line now and then in a log."""
+
+import sys
+import time
+from typing import Any
+
+from llmreg.render.terminal import write
+from llmreg.runner.options import Forecast, Observer
+
+_LINE_EVERY = 10
+
+
+class ConsoleObserver(Observer):
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._what, self._done, self._total, self._said_at = "", 0, 0, 0.0
+
+    def notice(self, text: str) -> None:
+        write(text, sys.stderr)
+
+    def begin(self, what: str, samples: int) -> None:
+        if what != self._what:
+            self.end()
+            self._what, self._done, self._total, self._said_at = what, 0, 0, time.monotonic()
+            if sys.stderr.isatty():
+                self._start_bar()
+            else:
+                self.notice(f"{what}: {samples:,} to take")
+        self._total += samples
+        if self._bar:
+            self._bar.update(self._task, total=self._total)
+
+    def _start_bar(self) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        columns = progress.TextColumn(self._what), progress.BarColumn(), progress.MofNCompleteColumn()
+        self._bar = progress.Progress(
+            *columns, progress.TimeRemainingColumn(), console=Console(stderr=True), transient=True
+        )
+        self._task = self._bar.add_task("")
+        self._bar.start()
+
+    def advance(self) -> None:
+        self._done += 1
+        if self._bar:
+            self._bar.update(self._task, completed=self._done)
+        elif time.monotonic() - self._said_at > _LINE_EVERY:
+            self._said_at = time.monotonic()
+            self.notice(f"{self._what}: {self._done:,} of {self._total:,}")
+
+    def end(self) -> None:
+        if self._bar:
+            self._bar.stop()
+        self._bar, self._what = None, ""
+
+    def approves(self, forecast: Forecast) -> bool:
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return False
+        self.notice(f"{forecast}\nGo on? [y/N]")
+        return sys.stdin.readline().strip().lower() in ("y", "yes")

@@ -1,0 +1,42 @@
+"""What `llmreg baseline` says."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from llmreg.compare.evidence import BEST_OF
+from llmreg.compare.gate import Finding
+from llmreg.compare.verdict import Comparison, sentence
+from llmreg.core.text import count, some
+from llmreg.render.blocks import Block, Heading, Line
+from llmreg.render.entries import entry_item
+from llmreg.results.record import Report
+from llmreg.results.summary import Summary
+
+
+def refused_blocks(comparison: Comparison, refused: list[Finding]) -> Iterator[Block]:
+    yield Heading("The baseline was not changed", refused[0].verdict)
+    for finding in refused:
+        advice = 'Accept it with --reason "...".' if finding.kind in ("unconfirmed", "unlabelled") else finding.advice
+        yield Line(sentence(Finding(finding.verdict, finding.kind, finding.text, advice)))
+    flipped = [entry for entry in comparison.newly_failing if entry.evidence != "flaky"]
+    for entry in [*flipped, *comparison.expectation_changed][:20]:
+        yield entry_item(entry, comparison, with_target=False)
+
+
+def recorded_blocks(path: Path, report: Report, summary: Summary, comparison: Comparison) -> Iterator[Block]:
+    yield Heading(f"Recorded {count(summary.cases, 'case')} in {path}", "pass")
+    tallies = {"pass": summary.passed, "fail": summary.failed, "error": summary.errored, "unchecked": summary.unchecked}
+    flaky = f"; {summary.flaky:,} flaky" if summary.flaky else ""
+    yield Line(
+        ", ".join(f"{number:,} {word}" for word, number in tallies.items() if number) + f"{flaky}. Commit the file."
+    )
+    if failing := [result.case for result in report.results if result.status == "fail"]:
+        yield Line(f"Recorded as failing, so they cannot regress: {some(failing, 8)}.")
+    for finding in comparison.findings:
+        if finding.kind in ("strict", "critical", "threshold", "unchecked"):
+            yield Line(f"The gate will not be green: {finding.text}.", "inconclusive")
+    settled = (r for r in report.results if not report.setup(r).recorded and not report.setup(r).deterministic)
+    if any(len(result.planned) < BEST_OF for result in settled):
+        yield Line(
+            f"With fewer than {BEST_OF} samples a case, a flip may be impossible to tell from noise.", "inconclusive"
+        )
