@@ -1,0 +1,3 @@
+from llmreg.cli.main import main
+
+main()

@@ -1,0 +1,82 @@
+"""Saving incidents, and rows of a production log, as permanent cases."""
+
+import random
+import re
+from pathlib import Path
+from typing import Any
+
+from llmreg.core import pii
+from llmreg.core.convert import plain
+from llmreg.core.errors import SampleError, UsageError, unknown
+from llmreg.core.files import write_atomic
+from llmreg.core.text import as_text, digest
+from llmreg.providers.wire import from_wire
+from llmreg.suite.append import edits_to_add
+from llmreg.suite.load import load_project
+from llmreg.suite.project import Project, Suite
+from llmreg.suite.rows import read_rows
+
+_INPUT_KEYS = ("input", "question", "query", "prompt", "message")
+
+
+def choose_suite(project: Project, name: str | None) -> Suite:
+    if name is None and len(project.suites) > 1:
+        raise UsageError("the file has several suites", f"Name one with --suite: {', '.join(project.suites)}.")
+    if name is not None and name not in project.suites:
+        raise unknown("suite", name, project.suites)
+    return project.suites[name or next(iter(project.suites))]
+
+
+def _gist(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def sample_log(path: Path, suite: Suite, field: str | None, size: int, seed: int) -> list[dict[str, Any]]:
+    """A seeded sample of the inputs that the suite does not have yet, with contact details masked."""
+    seen, found = {_gist(as_text(case.fields.get("input"))) for case, _ in suite.cases}, []
+    for line, row in read_rows(path, _INPUT_KEYS):
+        if field and field not in row:
+            raise unknown("field", field, row, f"{path}:{line}")
+        text = as_text(next((row[key] for key in ([field] if field else _INPUT_KEYS) if row.get(key)), None))
+        if not text and not field:
+            try:
+                text = next(message.content for message in from_wire(plain(row["messages"])) if message.role == "user")
+            except (KeyError, StopIteration, SampleError):
+                cause = f"the row has no {', '.join(_INPUT_KEYS)} or user message"
+                raise UsageError(cause, "Name the input's field with --field.", f"{path}:{line}") from None
+        text = pii.mask(text)
+        if text.strip() and _gist(text) not in seen:
+            seen.add(_gist(text))
+            found.append(
+                {"input": text} | ({"context": pii.mask(as_text(row["context"]))} if row.get("context") else {})
+            )
+    if not found:
+        raise UsageError("every input in the log is a case already", where=str(path))
+    return random.Random(seed).sample(found, min(size, len(found)))
+
+
+def add_cases(project: Project, suite: Suite, cases: list[dict[str, Any]]) -> tuple[list[Path], Suite]:
+    """The files that changed, and the suite as it now loads. If it does not load, they are put back."""
+    judged = any(entry.options.get("preset") == "matches_expected" for entry in suite.shared_checks)
+    for index, case in enumerate(cases):
+        slug = "-".join(re.findall(r"\w+", case["input"].casefold())[:5])[:40]
+        cases[index] = case = {"id": case.get("id") or f"{slug}-{digest(case['input'], 2)}".lstrip("-")} | case
+        if case.get("expected") and suite.setting.judges and not judged:
+            case["checks"] = [*case.get("checks", ()), {"judge": {"preset": "matches_expected"}}]
+        if not case.get("expected") and any("expected" in known.fields for known, _ in suite.cases[:1]):
+            case["expected"] = ""  # a blank skips the suite's checks that need it
+    edits = edits_to_add(project.path, suite.name, cases)
+    originals = {path: path.read_bytes() if path.exists() else None for path in edits}
+    try:
+        for path, text in edits.items():
+            write_atomic(path, text)
+        reloaded = load_project(project.path).suites[suite.name]
+        if len(reloaded.cases) < len(suite.cases) + len(cases):
+            raise UsageError("the new cases did not land in the suite", "Add them by hand.")
+    except BaseException as error:
+        for path, content in originals.items():
+            path.unlink(missing_ok=True) if content is None else write_atomic(path, content)
+        if isinstance(error, UsageError):
+            raise UsageError(f"nothing was added: {error.cause}", error.fix) from None
+        raise
+    return list(edits), reloaded

@@ -1,0 +1,126 @@
+"""Verdicts on saved reports. No call is made."""
+
+from pathlib import Path
+
+from llmreg.api.outcome import Outcome
+from llmreg.compare.gate import Finding
+from llmreg.compare.verdict import decide
+from llmreg.core.types import Message
+from llmreg.results.labels import apply_labels, read_labels
+from llmreg.results.record import Report, Result
+from llmreg.results.store import find_baseline, load_baseline, load_report
+from llmreg.runner.journal import has_unfinished_run
+from llmreg.runner.staleness import UNFINISHED, doubts_about
+from llmreg.suite.load import load_project, read_spec
+from llmreg.suite.locate import CURRENT, default_suite_file, labels_file, report_file, suite_file
+from llmreg.suite.project import Key, Selection
+from llmreg.suite.spec import Policy
+
+Source = Path | str
+
+
+def diff_reports(
+    before: Source | Outcome, after: Source | Outcome, config: Source | None = None, ref: str | None = None
+) -> Outcome:
+    report, doubts = (after.report, []) if isinstance(after, Outcome) else _load(after, config)
+    suite = _own_suite(report, config)
+    if isinstance(before, Outcome):
+        baseline: Report | None = before.report
+    else:
+        # A run that took its baseline from git is judged against that one, here as in the other commands.
+        used = report.run.baseline
+        if used and used.ref and not ref and str(before) in (used.path, Path(used.path).name):
+            baseline = load_baseline(used)
+        else:
+            baseline = load_baseline(find_baseline(suite or default_suite_file(), before, ref))
+    return _judge(report, baseline, suite, _policy(report, suite), doubts)
+
+
+def check_report(
+    name: Source | None,
+    config: Source | None,
+    selection: Selection,
+    model: str | None = None,
+    baseline: Source | None = None,
+    ref: str | None = None,
+) -> Outcome:
+    """The gate: the report must be the latest, match the suite as it is now, and cover the selection."""
+    project = load_project(suite_file(config), model)
+    jobs = project.select(selection)
+    report, doubts = _load(name, project.path)
+    doubts += doubts_about(report, jobs, selection)
+    used = report.run.baseline
+    if baseline or ref or not used:
+        used = find_baseline(project.path, baseline, ref)
+    earlier = load_baseline(used)
+    if selection != (report.run.selection or Selection()):
+        keys = {job.key for job in jobs}
+        report.results = [result for result in report.results if result.key in keys]
+        report.run.selection = selection
+        report.run.left_out = project.left_out(jobs)
+    return _judge(report, earlier, project.path, project.policy, doubts)
+
+
+def open_report(name: Source | None, config: Source | None, baseline: Source | None = None) -> Outcome:
+    """A report with the baseline that it was run against, for reading."""
+    report, doubts = _load(name, config)
+    suite, used = _own_suite(report, config), report.run.baseline
+    if baseline or (suite and not (used and (used.ref or used.named))):
+        used = find_baseline(suite, baseline, None)
+    if used and not used.ref and not Path(used.path).exists():
+        used = None
+    return _judge(report, load_baseline(used), suite, _policy(report, suite), doubts)
+
+
+def check_freshness(outcome: Outcome, config: Source | None) -> list[Finding]:
+    """Why an opened report may no longer speak for its suite."""
+    run, doubts = outcome.report.run, [finding for finding in outcome.diff.findings if finding is UNFINISHED]
+    if suite := _own_suite(outcome.report, config):
+        selection = run.selection or Selection()
+        doubts += doubts_about(outcome.report, load_project(suite, run.model).select(selection), selection)
+    return doubts
+
+
+def sent_messages(report: Report, results: list[Result], config: Source | None) -> dict[Key, list[Message]]:
+    """The opening messages, rendered again from the suite, for each result that is not stale."""
+    if not (suite := _own_suite(report, config)):
+        return {}
+    wanted, sent = {result.key: result for result in results}, {}
+    for job in load_project(suite, report.run.model).jobs():
+        result = wanted.get(job.key)
+        if result and (result.fingerprint, report.setup(result).facts) == (
+            job.fingerprint(),
+            job.suite.setup(job.target),
+        ):
+            converses = job.case.turns or job.case.persona  # its messages are in the sample
+            opening = job.suite.prompt.render({"input": ""} | job.case.fields)[: -1 if converses else None]
+            sent[job.key] = [message for message in (*job.target.preamble(job.case), *opening) if message.content]
+    return sent
+
+
+def _load(name: Source | None, config: Source | None) -> tuple[Report, list[Finding]]:
+    path = report_file(name, config)
+    return load_report(path), [UNFINISHED] if path.name == CURRENT.name and has_unfinished_run(path.parent) else []
+
+
+def _own_suite(report: Report, config: Source | None) -> Path | None:
+    """The suite file that was named, or else the one that the report came from, if it is still there."""
+    if config:
+        return Path(config)
+    if not report.run.config:  # a baseline
+        return default_suite_file()
+    return Path(report.run.config) if Path(report.run.config).is_file() else None
+
+
+def _policy(report: Report, suite: Path | None) -> Policy:
+    return read_spec(suite)[0].policy if suite else report.run.thresholds or Policy()
+
+
+def _judge(
+    report: Report, baseline: Report | None, suite: Path | None, policy: Policy, doubts: list[Finding]
+) -> Outcome:
+    if suite and labels_file(suite).exists():
+        labels = read_labels(labels_file(suite))
+        for each in filter(None, (report, baseline)):
+            apply_labels(each, labels)
+    return Outcome(report, baseline, decide(report, baseline, policy, doubts))

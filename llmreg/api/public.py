@@ -1,0 +1,58 @@
+"""The functions that `import llmreg` offers."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TypedDict, Unpack
+
+from llmreg.api.blocking import run_blocking
+from llmreg.api.judging import diff_reports
+from llmreg.api.outcome import Outcome
+from llmreg.api.running import run_suite
+from llmreg.core.secrets import load_dotenv
+from llmreg.runner.options import Observer, RunOptions
+from llmreg.suite.project import Selection
+
+
+class RunArguments(TypedDict, total=False):
+    """The flags of `llmreg run`. With `save`, the reports and the history are written as the command writes them."""
+
+    suite: str | Sequence[str]
+    tag: str | Sequence[str]
+    case: str | Sequence[str]
+    target: str | Sequence[str]
+    model: str
+    repeats: int
+    concurrency: int
+    refresh: bool
+    no_cache: bool
+    offline: bool
+    max_cost: float
+    baseline: Path | str
+    baseline_ref: str
+    save: bool
+
+
+class _Warner(Observer):
+    def notice(self, text: str) -> None:
+        import logging
+
+        logging.getLogger("llmreg").warning(text)
+
+
+async def arun(config: Path | str | None = None, **arguments: Unpack[RunArguments]) -> Outcome:
+    """Run a suite and compare it with its baseline. A bad suite, file or key raises `UsageError`."""
+    load_dotenv()
+    rest = dict(arguments)
+    selection = Selection.of(*(rest.pop(name, None) for name in ("suite", "tag", "case", "target")))  # type: ignore[arg-type]
+    save = bool(rest.pop("save", False))
+    return await run_suite(RunOptions(config=config, selection=selection, **rest), _Warner(), save)  # type: ignore[arg-type]
+
+
+def run(config: Path | str | None = None, **arguments: Unpack[RunArguments]) -> Outcome:
+    """`arun`, for code that is not async."""
+    return run_blocking(arun(config, **arguments))
+
+
+def diff(before: Path | str | Outcome, after: Path | str | Outcome, config: Path | str | None = None) -> Outcome:
+    """Compare two reports, baselines or outcomes. No call is made."""
+    return diff_reports(before, after, config)

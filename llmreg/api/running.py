@@ -1,0 +1,96 @@
+"""Running a suite, and joining the shards of one."""
+
+from pathlib import Path
+
+import msgspec
+
+from llmreg.api.outcome import Outcome
+from llmreg.compare.verdict import decide
+from llmreg.core.errors import UsageError
+from llmreg.results.history import append_history
+from llmreg.results.record import Report
+from llmreg.results.store import load_report
+from llmreg.runner.journal import FileJournal
+from llmreg.runner.options import Forecast, Observer, RunOptions
+from llmreg.runner.session import Session, current_commit, new_run_id, shard_of
+from llmreg.runner.shards import add_shard_records, require_whole_set
+from llmreg.runner.staleness import doubts_about
+from llmreg.suite.locate import CURRENT, HISTORY, REPORTS
+from llmreg.suite.project import Selection
+
+
+async def forecast_run(options: RunOptions, observer: Observer) -> Forecast:
+    session = Session(options, observer)
+    try:
+        return await session.forecast()
+    finally:
+        await session.close()
+
+
+async def run_suite(
+    options: RunOptions, observer: Observer, save: bool = True, shards: dict[str, Report] | None = None
+) -> Outcome:
+    """With `shards`, their samples stand in for the planned ones."""
+    run_id = new_run_id()
+    # The journal comes first: whatever goes wrong from here on, the last report is no longer the latest word.
+    journal = FileJournal(REPORTS, run_id, options.resume, observer.notice) if save and CURRENT.exists() else None
+    session = Session(options, observer)
+    journal = journal or (FileJournal(REPORTS, run_id, options.resume, observer.notice) if save else None)
+    session.broker.journal = journal
+    try:
+        if shards:
+            session.limit_spending()
+            report = _joined(session, shards)
+        else:
+            await session.authorise()
+            report = await session.sample()
+        await session.confirm(report)
+    finally:
+        await session.close()
+        if journal:
+            journal.close()
+    if shards:
+        add_shard_records(report.run, [shard.run for shard in shards.values()])
+    report.run.id, report.run.commit = run_id, current_commit(session.project.path)
+    outcome = Outcome(report, session.baseline, decide(report, session.baseline, session.project.policy))
+    stopped = session.broker.stopped
+    if journal:
+        _save(outcome, observer)
+        journal.finish(resumable=bool(stopped) or any(result.status == "error" for result in report.results))
+    if stopped and stopped.misuse:
+        raise UsageError(str(stopped))
+    return outcome
+
+
+def _save(outcome: Outcome, observer: Observer) -> None:
+    try:
+        outcome.save(CURRENT)
+    except UsageError as error:
+        error.fix += " llmreg run --resume repeats no finished call."
+        raise
+    if not (outcome.report.run.shard or outcome.report.run.failed_only):
+        try:
+            append_history(HISTORY, outcome.report, outcome.summary, outcome.verdict)
+        except UsageError as error:
+            observer.notice(f"{error.where}: {error.cause}. This run is missing from the history.")
+
+
+async def merge_shards(paths: list[Path], options: RunOptions, observer: Observer) -> Outcome:
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise UsageError("a shard's report is repeated", "Name each one once.")
+    shards = {str(path): load_report(path) for path in paths}
+    run = require_whole_set(shards)
+    options = msgspec.structs.replace(
+        options, selection=run.selection or Selection(), model=run.model, repeats=run.repeats
+    )
+    return await run_suite(options, observer, shards=shards)
+
+
+def _joined(session: Session, shards: dict[str, Report]) -> Report:
+    for name, shard in shards.items():
+        assert shard.run.shard
+        own = [job for job in session.jobs if shard_of(job, shard.run.shard[1]) == shard.run.shard[0]]
+        for doubt in doubts_about(shard, own, session.options.selection):
+            raise UsageError(f"this shard does not match the suite: {doubt.text}", "Run the shards again.", name)
+    results = {result.key: result for shard in shards.values() for result in shard.results}
+    return Report(session.describe(), [results[job.key] for job in session.jobs])

@@ -1,0 +1,150 @@
+"""The files that `llmreg init` writes."""
+
+import json
+import os
+from collections import Counter
+from importlib import metadata, resources
+from pathlib import Path
+
+from llmreg.core.errors import UsageError
+from llmreg.core.secrets import public_url
+from llmreg.core.shape import is_json, layouts
+from llmreg.core.text import as_text
+from llmreg.providers.model import KEY_VARIABLES
+from llmreg.suite.cases import CASE_KEYS
+from llmreg.suite.rows import read_rows
+from llmreg.suite.schema import suite_schema
+
+# For each provider, a cheap model to test and a stronger one to judge.
+_MODELS = {
+    "openai": ("gpt-6-luna", "gpt-5.4-mini"),
+    "anthropic": ("claude-haiku-4-5", "claude-sonnet-5"),
+    "gemini": ("gemini-3.5-flash-lite", "gemini-3.5-flash"),
+    "mistral": ("ministral-8b-latest", "mistral-small-latest"),
+    "groq": ("openai/gpt-oss-20b", "openai/gpt-oss-120b"),
+}
+_INPUT_COLUMNS = ("input", "question", "prompt", "query", "message", "user_input", "user_message", "text")
+_EXPECTED_COLUMNS = (
+    "expected",
+    "answer",
+    "ideal",
+    "ideal_answer",
+    "reference",
+    "expected_response",
+    "output",
+    "response",
+)
+_SHOP_PROMPT = "You answer customers of a shoe shop, briefly.\nReturns are accepted for 30 days. Shipping is free.\n"
+_OWN_PROMPT = "You are a helpful assistant.\n"
+IGNORED = (".env", ".llmreg/", "reports/")
+
+
+def _template(name: str) -> str:
+    return (resources.files("llmreg") / "templates" / name).read_text(encoding="utf-8")
+
+
+class Starter:
+    def __init__(self, sheet: Path | None, model: str | None, api_base: str | None) -> None:
+        if api_base and not model:
+            raise UsageError("--api-base needs --model", "For an OpenAI-compatible server, write --model openai/NAME.")
+        keyed = [name for name in _MODELS if any(map(os.environ.get, KEY_VARIABLES[name]))]
+        first = keyed[0] if keyed else "openai"
+        self.model, self._api_base = model or f"{first}/{_MODELS[first][0]}", api_base
+        provider = self.model.partition("/")[0]
+        judges = (f"{name}/{_MODELS[name][1]}" for name in sorted(keyed, key=lambda name: name == provider))
+        self.judge = next((judge for judge in judges if judge != self.model), None)
+        providers = [*([] if api_base else [provider]), *([self.judge.partition("/")[0]] if self.judge else [])]
+        self.keys = list(dict.fromkeys(KEY_VARIABLES[name][0] for name in providers if name in KEY_VARIABLES))
+        self.lacks_key = not api_base and provider in _MODELS and provider not in keyed
+        self._sheet, self._has_smoke_cases = sheet, sheet is None
+
+    def files(self, folder: Path) -> dict[Path, str]:
+        suite = self._suite(folder)
+        return {
+            folder / "test_suite.yaml": suite,
+            folder / "prompts/system.md": _OWN_PROMPT if self._sheet else _SHOP_PROMPT,
+            folder / "llmreg.schema.json": json.dumps(suite_schema(), indent=1) + "\n",
+            Path(".github/workflows/llmreg.yml"): self._workflow(),
+            Path(".github/actions/llmreg/action.yml"): _template("action.yml"),
+        }
+
+    def _suite(self, folder: Path) -> str:
+        model = f"    model: {json.dumps(self.model)}  # any litellm name"
+        if self._api_base:
+            model += (
+                f"\n    api_base: {json.dumps(self._api_base)}\n    # api_key_env: MY_KEY  # if the server wants one"
+            )
+        judges = (
+            f"judges: [{self.judge}]"
+            if self.judge
+            else "# judges: [anthropic/claude-sonnet-5]  # for checks by meaning"
+        )
+        checks, cases = ['not_contains: "As an AI"', "no_pii: true"], _template("cases.yaml").rstrip("\n")
+        if self._sheet:
+            checks, cases = self._around_sheet(self._sheet, folder)
+        listed = "\n".join(f"      {check}" if check.startswith("#") else f"      - {check}" for check in checks)
+        return _template("suite.yaml") % {"model": model, "judges": judges, "checks": listed, "cases": cases}
+
+    def _around_sheet(self, sheet: Path, folder: Path) -> tuple[list[str], str]:
+        rows = [row for _, row in read_rows(sheet, {*CASE_KEYS, *_INPUT_COLUMNS, *_EXPECTED_COLUMNS})]
+        if not rows:
+            raise UsageError("the file has no rows under its header", where=str(sheet))
+        asked = next(
+            (name for name in (*_INPUT_COLUMNS, *(n for n in rows[0] if n not in CASE_KEYS)) if name in rows[0]), None
+        )
+        if asked is None:
+            raise UsageError(
+                f"no column holds the input; there are: {', '.join(rows[0])}", "Name one 'input'.", str(sheet)
+            )
+        wanted = next((name for name in _EXPECTED_COLUMNS if name in rows[0] and name != asked), None)
+        renamed = {
+            ours: theirs for ours, theirs in (("input", asked), ("expected", wanted)) if theirs not in (None, ours)
+        }
+        cases = f"    cases: {json.dumps(Path(os.path.relpath(sheet, folder)).as_posix())}"
+        cases += f"\n    columns: {json.dumps(renamed)}" if renamed else ""
+        self._has_smoke_cases = any("smoke" in as_text(row.get("tags")) for row in rows)
+        answers = [text for row in rows if (text := as_text(row.get(wanted or "")))]
+        return self._checks_for(answers), cases
+
+    def _checks_for(self, answers: list[str]) -> list[str]:
+        """Checks that the team's own expected answers would pass."""
+        checks = ["min_chars: 1"]
+        if not answers:
+            return checks
+        layout, alike = Counter(layouts(answer)[0] for answer in answers).most_common(1)[0]
+        if all(map(is_json, answers)):
+            checks = ["json: true"]
+        elif alike >= 0.9 * len(answers):
+            checks = [f"format: {layout}  # as the expected answers are"]
+        if self.judge:
+            return [*checks, "judge: {preset: matches_expected}"]
+        if max(len(answer.split()) for answer in answers) <= 3 and checks != ["json: true"]:
+            return [*checks, '{name: expected, contains: "{{ expected }}", ignore_case: true}']
+        return [
+            *checks,
+            "# To check the meaning too, add one of these:",
+            "# - judge: {preset: matches_expected}",
+            "# - similar: true",
+        ]
+
+    def _workflow(self) -> str:
+        secrets = "".join(f"\n          {name}: ${{{{ secrets.{name} }}}}" for name in self.keys)
+        smoke = "${{ github.event_name == 'pull_request' && 'smoke' || '' }}"
+        values = {
+            "package": _own_source()
+            or "${{ vars.LLMREG_PACKAGE }}  # set this variable to llmreg's git URL, as git+https://...",
+            "tag": smoke if self._has_smoke_cases else f'""  # once some cases are tagged smoke: {smoke}',
+            "keys": f"        env:{secrets}" if secrets else "",
+        }
+        return (_template("workflow.yml") % values).rstrip("\n") + "\n"
+
+
+def _own_source() -> str | None:
+    """The git URL that this copy was installed from, if a runner could install from it too."""
+    try:
+        origin = json.loads(metadata.distribution("llmreg").read_text("direct_url.json") or "{}")
+    except metadata.PackageNotFoundError:
+        return None
+    if "vcs_info" in origin and origin["url"].startswith("https://"):
+        return f"git+{public_url(origin['url'])}@{origin['vcs_info']['commit_id']}"
+    return None

@@ -1,0 +1,52 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from llmreg.cli import flags
+
+
+def baseline(
+    config: flags.Config = None,
+    suite: flags.Suites = None,
+    tag: flags.Tags = None,
+    case: flags.Cases = None,
+    target: flags.Targets = None,
+    repeats: Annotated[int | None, Option(min=1, help="Samples of each case; else 5.")] = None,
+    source: Annotated[Path | None, Option("--from", metavar="REPORT", help="Accept this run; take no samples.")] = None,
+    reason: Annotated[str | None, Option(help="Why a regression or a changed expectation is accepted.")] = None,
+    model: flags.ModelName = None,
+    concurrency: flags.Concurrency = None,
+    refresh: flags.Refresh = False,
+    no_cache: flags.NoCache = False,
+    offline: flags.Offline = False,
+    max_cost: flags.MaxCost = None,
+    path: flags.Baseline = None,
+    baseline_ref: flags.BaselineRef = None,
+) -> None:
+    """Record today's behaviour as the baseline. Commit the file that it writes."""
+    import asyncio
+
+    from llmreg.api.baselines import record_baseline
+    from llmreg.cli.finish import user_code_running
+    from llmreg.compare.verdict import EXIT_CODES
+    from llmreg.render import terminal
+    from llmreg.render.progress import ConsoleObserver
+    from llmreg.render.recording import recorded_blocks, refused_blocks
+    from llmreg.runner.options import RunOptions
+    from llmreg.suite.project import Selection
+
+    options = RunOptions(config=config, selection=Selection.of(suite, tag, case, target), model=model, repeats=repeats)
+    options.concurrency, options.max_cost, options.baseline, options.baseline_ref = (
+        concurrency,
+        max_cost,
+        path,
+        baseline_ref,
+    )
+    options.refresh, options.no_cache, options.offline = refresh, no_cache, offline
+    with user_code_running():
+        file, outcome, refused = asyncio.run(record_baseline(options, ConsoleObserver(), reason, source))
+    if refused:
+        terminal.show(refused_blocks(outcome.diff, refused))
+        raise Exit(EXIT_CODES[refused[0].verdict])
+    terminal.show(recorded_blocks(file, outcome.report, outcome.summary, outcome.diff))

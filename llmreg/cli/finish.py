@@ -1,0 +1,45 @@
+"""How the commands that give a verdict end."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NoReturn
+
+import typer
+
+from llmreg.api.outcome import Outcome
+from llmreg.core.files import write_atomic
+from llmreg.render import github, terminal
+from llmreg.render.blocks import Heading
+
+
+def show(outcome: Outcome, everything: bool = False) -> None:
+    terminal.show(
+        [*outcome.blocks(None if everything else 20), Heading(f"Verdict: {outcome.verdict}", outcome.verdict)]
+    )
+
+
+def finish(outcome: Outcome, report_only: bool, junit: Path | None) -> NoReturn:
+    if junit:
+        from llmreg.render.junit import to_junit
+
+        write_atomic(junit, to_junit(outcome.report, outcome.diff))
+    if github.in_actions():
+        github.publish(outcome.report, outcome.diff, outcome.blocks(200))
+    raise typer.Exit(0 if report_only else outcome.diff.exit_code)
+
+
+@contextlib.contextmanager
+def user_code_running() -> Iterator[None]:
+    """What a Python target prints goes to stderr, where under Actions it can issue no workflow command."""
+    token = os.urandom(16).hex() if github.in_actions() else None
+    if token:
+        print(f"::stop-commands::{token}", file=sys.stderr, flush=True)
+    try:
+        with contextlib.redirect_stdout(sys.stderr):
+            yield
+    finally:
+        if token:
+            print(f"\n::{token}::", file=sys.stderr, flush=True)

@@ -1,0 +1,34 @@
+from typing import Annotated, Literal
+
+from typer import Option
+
+
+def history(
+    case: Annotated[str | None, Option(metavar="ID", help="Show when this case began to fail.")] = None,
+    last: Annotated[int, Option(min=1, help="How many runs to show.")] = 20,
+    output_format: Annotated[Literal["text", "json"], Option("--format", help="How to print it.")] = "text",
+) -> None:
+    """Show pass rate, scores, cost and latency over past runs."""
+    from llmreg.core.errors import UsageError
+    from llmreg.render import terminal
+    from llmreg.render.studies import case_history_blocks, history_blocks
+    from llmreg.results.history import case_history, read_history
+    from llmreg.suite.locate import HISTORY
+
+    if not (lines := read_history(HISTORY)[-last:]):
+        raise UsageError(f"there is no run in {HISTORY}", "Each 'llmreg run' adds one.")
+    found = case_history(HISTORY, case) if case else {}
+    if output_format == "json":
+        rows = [
+            {"suite": suite, "target": target, "started": line.started, "commit": line.commit, "status": status}
+            for (suite, target), runs in found.items()
+            for line, status in runs[-last:]
+        ]
+        terminal.write_json(rows or lines)
+    elif found:
+        pages = (
+            case_history_blocks(f"{suite}/{case} on {target}", runs, last) for (suite, target), runs in found.items()
+        )
+        terminal.show(block for page in pages for block in page)
+    else:
+        terminal.show(history_blocks(lines))

@@ -1,0 +1,34 @@
+from typing import Annotated, Literal
+
+from typer import Option
+
+from llmreg.cli import flags
+
+
+def scorecard(
+    report: flags.ReportName = None,
+    output_format: Annotated[
+        Literal["text", "markdown", "csv", "json"], Option("--format", help="How to print it.")
+    ] = "text",
+    config: flags.Config = None,
+) -> None:
+    """Put a report's targets side by side: latency, quality and cost."""
+    from llmreg.api.judging import open_report
+    from llmreg.compare.scorecard import scorecards
+    from llmreg.core.errors import UsageError
+    from llmreg.render import terminal
+    from llmreg.render.markdown import to_markdown
+    from llmreg.render.scorecard import scorecard_blocks, scorecard_rows
+    from llmreg.render.sheet import to_csv
+
+    if not (cards := scorecards(open_report(report, config).report)):
+        raise UsageError(
+            "no suite in the report ran on several targets", "Give a suite a list of targets, or a target a 'matrix'."
+        )
+    blocks = [block for card in cards for block in scorecard_blocks(card)]
+    if output_format == "json":
+        terminal.write_json({"scorecards": cards})
+    elif output_format == "text":
+        terminal.show(blocks)
+    else:
+        terminal.write((to_csv(scorecard_rows(cards)) if output_format == "csv" else to_markdown(blocks)).rstrip("\n"))
