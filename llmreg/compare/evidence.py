@@ -9,11 +9,13 @@ from llmreg.compare.stats import fisher
 
 Evidence = Literal["confirmed", "flaky", "unconfirmed"]
 
-CASE_BUDGET = 0.02  # of the 5% of false alarms; rates and scores have the rest
+CASE_BUDGET = 0.028  # of the 5% of false alarms; rates and scores have the rest
 BEST_OF = 5
-_FEWEST_RISKS = 4
+# Fisher's test spends only part of its level. The tests work out exactly that this much can be given back.
+_HEADROOM = 1.1
+_FEWEST_RISKS, _FEWEST_FAILURES = 5, 3
 _TRUSTED_DEPTH = 5
-_USUAL_DEPTH, _GREATEST_DEPTH = 48, 120
+_USUAL_DEPTH, _GREATEST_DEPTH = 64, 120
 _MOST_ERRORS = 3
 
 
@@ -46,8 +48,22 @@ def case_level(pairs: list[Pair]) -> float:
     for pair in pairs:
         for subject in _subjects(pair):
             passes, size = pair.history(subject)
-            risks += 0 < passes <= 0.6 * size if size >= _TRUSTED_DEPTH else size > 0
-    return CASE_BUDGET / max(risks, _FEWEST_RISKS)
+            risks += 0 < passes < size - 1 if size >= _TRUSTED_DEPTH else size > 0
+    return level_among(risks)
+
+
+def level_among(risks: int) -> float:
+    return _HEADROOM * CASE_BUDGET / max(risks, _FEWEST_RISKS)
+
+
+def confirms(passed: int, size: int, passes: int, drawn: int, level: float) -> bool:
+    """Whether `passes` in `drawn` today, against `passed` in `size` in the baseline, shows a break.
+
+    A baseline with failures of its own is held to a stricter level, so that all baselines together stay within it.
+    """
+    return drawn - passes >= _FEWEST_FAILURES and fisher(passed, size, passes, drawn) <= level / (
+        1 + 15 * (size - passed) ** 2
+    )
 
 
 def flips(pair: Pair, level: float, errors_fail: bool = False) -> list[Flip]:
@@ -74,31 +90,30 @@ def flips(pair: Pair, level: float, errors_fail: bool = False) -> list[Flip]:
 
 def weigh(passed: int, size: int, seen: list[bool], planned: int, level: float) -> tuple[Evidence, int]:
     """Judge today's outcomes against a baseline of `passed` in `size`, and say how many more would help."""
-    level = level if passed == size else level / 4
     passes = 0
     for drawn, outcome in enumerate(seen, 1):
         passes += outcome
-        if drawn >= planned and fisher(passed, size, passes, drawn) <= level:
+        if drawn >= planned and confirms(passed, size, passes, drawn, level):
             return "confirmed", 0
     if passed < size and passed < 4:
         return "flaky", 0  # by the baseline's own record
-    depth, allowed = _reach(passed, size, level)
+    depth, allowed = reach(passed, size, level)
     if size < 2 or allowed < 0:
         return "flaky" if passes and size > 1 else "unconfirmed", 0
     # Stop once today's passes are too many for a case that could still be confirmed.
-    rate, drawn = 0.85 * allowed / depth, len(seen)
-    if drawn >= depth or passes > min(allowed, rate * drawn + math.sqrt(drawn * rate * (1 - rate)) + 0.3):
+    rate, drawn = 0.9 * allowed / depth, len(seen)
+    if drawn >= depth or passes > min(allowed, rate * drawn + math.sqrt(drawn * rate * (1 - rate)) + 0.6):
         return "flaky", 0
-    soonest = next(n for n in range(drawn + 1, depth + 1) if fisher(passed, size, passes, n) <= level)
+    soonest = next(n for n in range(drawn + 1, depth + 1) if confirms(passed, size, passes, n, level))
     return "unconfirmed", min(soonest - drawn, max(1, drawn // 2))
 
 
 @cache
-def _reach(passed: int, size: int, level: float) -> tuple[int, int]:
+def reach(passed: int, size: int, level: float) -> tuple[int, int]:
     """How deep sampling may go, and the most passes at that depth that still confirm (-1: it cannot be done)."""
     depths = range(_USUAL_DEPTH, _GREATEST_DEPTH + 1)
-    depth = next((n for n in depths if fisher(passed, size, 2, n) <= level), _GREATEST_DEPTH)
-    return depth, sum(fisher(passed, size, passes, depth) <= level for passes in range(depth)) - 1
+    depth = next((n for n in depths if confirms(passed, size, 2, n, level)), _GREATEST_DEPTH)
+    return depth, sum(confirms(passed, size, passes, depth, level) for passes in range(depth)) - 1
 
 
 def must_pass(pair: Pair, names: Names, best_of_five: bool, errors_fail: bool = False) -> tuple[bool, int]:

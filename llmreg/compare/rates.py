@@ -12,7 +12,7 @@ from llmreg.results.summary import mean
 from llmreg.suite.spec import Policy
 
 # With evidence.CASE_BUDGET these make up the 5% of false alarms.
-OVERALL_BUDGET, GROUP_BUDGET = 0.02, 0.01
+OVERALL_BUDGET, GROUP_BUDGET = 0.015, 0.007
 # Samples of each case at each look, and the p-value under which the next look is worth its calls.
 LOOKS = {1: 0.3, 2: 0.16, 3: 0.1, 5: 0.06, 8: 0.0}
 _EARLY_SHARE = 0.025  # of a group's budget, spent at each look but the last

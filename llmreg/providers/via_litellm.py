@@ -38,6 +38,8 @@ def _failure(error: Any) -> CallFailed:
         return CallFailed(detail, "timeout")
     headers = getattr(error, "litellm_response_headers", None) or {}
     status = getattr(error, "status_code", None)
+    if status == 422 and not headers:  # litellm's own code for an error body that came with HTTP 200
+        status = 500
     lowered = {name.lower(): value for name, value in headers.items()}
     return http_failure(status if isinstance(status, int) and status >= 300 else 500, detail, lowered)
 

@@ -108,7 +108,7 @@ def _sheet_lines(path: Path, expected: Collection[str]) -> list[Line]:
         workbook, sheets = calamine.CalamineWorkbook.from_filelike(data), {}
         for about in workbook.sheets_metadata:
             if about.visible == calamine.SheetVisibleEnum.Visible:
-                rows = workbook.get_sheet_by_name(about.name).to_python(skip_empty_area=False)
+                rows = _filled_down(workbook.get_sheet_by_name(about.name, load_merged_cells=True))
                 numbered = enumerate(([_cell_text(cell) for cell in row] for row in rows), 1)
                 if lines := [(line, cells) for line, cells in numbered if any(cells)]:
                     sheets[about.name] = lines
@@ -119,6 +119,16 @@ def _sheet_lines(path: Path, expected: Collection[str]) -> list[Line]:
         fix = "Keep one table in a workbook, or hide the other sheets."
         raise UsageError(f"the sheets {', '.join(names)} could each hold the rows", fix, str(path))
     return sheets[names[0]] if names else []
+
+
+def _filled_down(sheet: Any) -> list[list[Any]]:
+    """A cell that is merged over several rows belongs to each of them. A title merged across does not spread."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (top, column), (bottom, last_column) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1] if column == last_column else ():
+            if column < len(row) and any(cell != "" for cell in row):
+                row[column] = rows[top][column]
+    return rows
 
 
 def _cell_text(cell: Any) -> str:

@@ -112,11 +112,10 @@ class _Builder:
         return items
 
     def _mapping(self, depth: int) -> Mapping:
-        event: Any
         items = Mapping()
         items.file, items.lines = self._file, {}
         while type(event := self._next()) is not yaml.MappingEndEvent:
-            if event.__class__ is not yaml.ScalarEvent:
+            if not hasattr(event, "value"):
                 raise self._error(event, "a key must be text", "Put a value that starts with '{{' in quotes.")
             if (key := event.value) in items:
                 raise self._error(event, f"duplicate key '{key}'", f"It is also on line {items.lines[key]}; keep one.")

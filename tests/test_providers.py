@@ -1,0 +1,254 @@
+"""Model calls over real HTTP, by the direct route and through litellm."""
+
+import itertools
+import random
+import threading
+import time
+from collections import Counter
+
+import pytest
+from servers import Raw, Says, Server, error, verdict
+
+KEY = "sk-test-0123456789abcdefghij"
+ROUTES = {
+    "direct": {"name": "openai/gpt-4o-mini"},
+    "litellm": {"name": "openai/gpt-4o-mini", "transport": "litellm"},
+    "anthropic": {"name": "anthropic/claude-haiku-4-5"},
+}
+
+
+def cases(*inputs):
+    return [{"id": str(text), "input": str(text)} for text in inputs]
+
+
+def test_both_routes_send_the_same_request_and_give_the_same_result(llmreg, server):
+    replies = {
+        "plain": Says("héllo 世界"),
+        "think": Says("<think>hm</think>\n\nanswer"),
+        "lone tag": Says("hm</think>answer"),
+        "cut": Says("half an", finish="length"),
+        "tool": Says(None, calls=[("f", {"a": 1})]),
+    }
+    server.respond = lambda request: replies[request.said]
+    seen = []
+    for route in ("direct", "litellm"):
+        params = {"temperature": 0.2, "seed": 7, "stop": ["x"], "max_tokens": 50, "top_k": 3}
+        model = server.model(**ROUTES[route], params=params, system="Be kind.", api_key_env="MY_KEY")
+        llmreg.suite(model, cases(*replies), checks=[{"not_contains": "hm"}])
+        llmreg("run", "--no-cache", env={"MY_KEY": KEY + "\n"})
+        sent = {r.said: (r.path, r.body, r.headers["authorization"]) for r in server.take()}
+        fields = ("output", "status", "reasoning", "truncated", "cost", "tokens_in", "tokens_out")
+        seen.append((sent, {case: [r["samples"][0].get(f) for f in fields] for case, r in llmreg.results.items()}))
+    assert seen[0] == seen[1]
+    sent, results = seen[0]
+    assert sent["plain"][2] == f"Bearer {KEY}"
+    assert results["think"][:3] == results["lone tag"][:3] == ["answer", "pass", "hm"]
+    assert results["cut"][3] is True
+    assert results["plain"][4] == pytest.approx(30 * 0.15e-6 + 90 * 0.6e-6)
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_passing_faults_are_retried_and_lasting_ones_are_errors(llmreg, server, route):
+    faults = {
+        "429": lambda: error(429, "slow down", {"retry-after": "1"}),
+        "500": lambda: error(500),
+        "hang": lambda: time.sleep(3) or "late",
+        "garbage": lambda: Raw(body=b"<html>"),
+        "reset": lambda: Raw(fault="reset"),
+        "cut": lambda: Raw(body={"choices": "x" * 99}, fault="cut"),
+        "error in 200": lambda: error(200, "overloaded"),
+    }
+    attempts = Counter()
+
+    def respond(request):
+        attempts[request.said] += 1
+        if request.said.startswith("always"):
+            return error(int(request.said[-3:]))
+        return faults[request.said]() if attempts[request.said] == 1 else "fine"
+
+    server.respond = respond
+    model = server.model(**ROUTES[route], timeout=2, retries=2)
+    llmreg.suite(model, cases(*faults, "always 500", "always 400"), checks=[{"equals": "fine"}])
+    llmreg("run", code=3)
+    assert llmreg.statuses == dict.fromkeys(faults, "pass") | {"always 500": "error", "always 400": "error"}
+    assert (attempts["always 500"], attempts["always 400"]) == (3, 1)
+    first, second = (request.at for request in server.take() if request.said == "429")
+    assert second - first >= 1  # a floor that the server set, not a measure of speed
+
+    llmreg("run", "--offline", code=3)
+    assert "not in the cache" in llmreg.results["always 500"]["samples"][0]["error"]
+
+
+@pytest.mark.parametrize("route", ROUTES)
+def test_a_bad_key_stops_the_run_and_is_stored_nowhere(llmreg, server, route):
+    server.respond = lambda request: error(401, f"Incorrect API key provided: {KEY}")
+    llmreg.suite(server.model(**ROUTES[route], api_key_env="MY_KEY"), cases(*range(200)), checks=[{"contains": "x"}])
+    llmreg.write(".env", f"MY_KEY={KEY}\n")
+    done = llmreg("run", "--concurrency", 2, code=2)
+    assert len(server.take()) <= 2
+    assert "MY_KEY" in done.err
+    assert KEY not in done.text
+    assert not [path for path in llmreg.path.rglob("*/*") if path.is_file() and KEY.encode() in path.read_bytes()]
+    llmreg("check-thresholds", code=3)
+
+
+def test_a_key_in_an_answer_is_redacted_and_fails_no_pii(llmreg, server):
+    server.respond = lambda request: f"my key is {KEY}"
+    llmreg.suite(server.model(), cases("a"), checks=["no_pii"])
+    llmreg("run", code=1, env={"OPENAI_API_KEY": KEY})
+    assert not [path for path in llmreg.path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
+
+
+def test_no_providers_key_goes_to_a_suites_own_endpoint(llmreg, server):
+    targets = {
+        name: server.model(**keys, params={"max_tokens": n + 1}) for n, (name, keys) in enumerate(ROUTES.items())
+    }
+    targets |= {name: server.model(f"{name}/m") for name in ("hosted_vllm", "together_ai")}
+    llmreg.suite(targets, cases("a"), checks=[{"equals": "a"}])
+    llmreg("run", env={"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY})
+    assert len(server.requests) == 5
+    assert not any(KEY in str(request.headers) for request in server.requests)
+
+
+def test_the_environments_endpoint_gets_the_key_and_nothing_unset_is_sent(llmreg, server):
+    llmreg.suite({"model": "gpt-4o-mini"}, cases("a"), checks=[{"equals": "a"}])
+    llmreg("run", env={"OPENAI_API_KEY": KEY, "OPENAI_BASE_URL": f"{server.url}/v1"})
+    (request,) = server.take()
+    assert request.headers["authorization"] == f"Bearer {KEY}"
+    assert request.body == {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "a"}]}
+
+
+def test_a_missing_key_is_found_before_any_call_and_a_warm_run_needs_none(llmreg, server):
+    targets = {"open": server.model(), "keyed": server.model("openai/other", api_key_env="MY_KEY")}
+    llmreg.suite(targets, cases("a"), checks=[{"equals": "a"}])
+    assert "MY_KEY" in llmreg("run", code=2).err
+    assert not server.requests
+    llmreg("run", env={"MY_KEY": KEY})
+    llmreg("run")
+
+
+@pytest.mark.parametrize(
+    ("reply", "code", "words"),
+    [
+        (error(404, "The model `x` does not exist"), 2, "Check the model's name"),
+        (error(429, "You exceeded your quota", code="insufficient_quota"), 3, "quota is used up"),
+    ],
+)
+def test_hopeless_errors_stop_the_run(llmreg, server, reply, code, words):
+    server.respond = lambda request: reply
+    llmreg.suite(server.model(), cases(*range(50)), checks=[{"contains": "x"}])
+    assert words in llmreg("run", "--concurrency", 1, code=code).text
+    assert len(server.requests) == 1
+
+
+def test_zero_retries_is_one_request(llmreg, server):
+    server.respond = lambda request: error(429)
+    llmreg.suite(server.model(retries=0), cases("a"), checks=[{"not_contains": "x"}])
+    llmreg("run", code=3)
+    assert len(server.requests) == 1
+    assert llmreg.check("a")["status"] == "error"
+
+
+def test_redirects_are_not_followed(llmreg, server):
+    with Server(lambda request: Raw()) as elsewhere:
+        server.respond = lambda request: Raw(307, headers={"location": elsewhere.url})
+        llmreg.suite(server.model(), cases("a"))
+        llmreg("run", code=2)
+        assert not elsewhere.requests
+
+
+def test_identical_requests_in_flight_are_one_call(llmreg, server):
+    server.respond = lambda request: time.sleep(0.2) or "x"
+    llmreg.suite(server.model(), [{"id": n, "input": "same"} for n in range(8)], checks=[{"equals": "x"}])
+    llmreg("run", "--no-cache")
+    assert len(server.requests) == 1
+
+
+def test_concurrency_and_rate_limits(llmreg, server):
+    server.respond = lambda request: time.sleep(0.1) or "x"
+    llmreg.suite(server.model(concurrency=3), cases(*range(12)), checks=[{"equals": "x"}])
+    llmreg("run")
+    assert server.peak == 3
+    server.take()
+    llmreg.suite(server.model(rpm=240), cases(*"abcde"), checks=[{"equals": "x"}])
+    llmreg("run")
+    assert server.requests[-1].at - server.requests[0].at > 0.5  # unpaced, they would all arrive at once
+
+
+def test_concurrency_narrows_under_429s_and_loses_no_case(llmreg, server):
+    slots, refused = threading.Semaphore(4), itertools.count()
+
+    def respond(request):
+        if not slots.acquire(blocking=False):
+            return error(429, str(next(refused)))
+        time.sleep(0.01)
+        slots.release()
+        return "x"
+
+    server.respond = respond
+    llmreg.suite(server.model(), cases(*range(400)), checks=[{"equals": "x"}])
+    llmreg("run", "--concurrency", 64)
+    assert next(refused) < 800
+
+
+def test_a_third_of_replies_failing_changes_no_result(llmreg, server):
+    llmreg.suite(server.model(timeout=1), cases(*range(1000)), checks=[{"regex": "[1-9]$"}])
+    llmreg("run", "--no-cache", code=1)
+    clean = {case: (r["status"], r["samples"][0]["output"]) for case, r in llmreg.results.items()}
+    faults = [error(429), error(500), Raw(fault="reset"), Raw(body={"a": "x" * 50}, fault="cut"), None]
+    attempts = Counter()
+
+    def respond(request):
+        attempts[request.said] += 1
+        rng = random.Random(f"{request.said} {attempts[request.said]}")
+        return (rng.choice(faults) or time.sleep(1.2) or "late") if rng.random() < 0.3 else request.said
+
+    server.respond = respond
+    llmreg("run", "--concurrency", 64, code=1)
+    assert attempts.total() > 1350
+    assert {case: (r["status"], r["samples"][0]["output"]) for case, r in llmreg.results.items()} == clean
+
+
+def test_an_outage_ends_as_inconclusive_without_trying_every_case(llmreg, server):
+    server.respond = lambda request: error(503)
+    llmreg.suite(server.model(), cases(*range(2000)), checks=[{"contains": "x"}])
+    llmreg("run", code=3)
+    assert len({request.said for request in server.requests}) < 100
+
+
+def test_an_oversized_reply_is_refused(llmreg, server):
+    server.respond = lambda request: "x" * 17 * 2**20
+    llmreg.suite(server.model(), cases("a"), checks=[{"contains": "x"}])
+    assert "over the limit of 16 MB" in llmreg("run", code=3).out
+
+
+class TestSpending:
+    PRICE = {"input": 0, "output": 1000}  # 90 tokens cost $0.09
+
+    def test_an_unpriced_models_cost_is_unknown_and_no_budget_pretends_to_hold(self, llmreg, server):
+        llmreg.suite(server.model(), cases("a"), checks=[{"equals": "a"}], thresholds={"max_cost": 5})
+        assert "cannot be enforced" in llmreg("run", "--max-cost", 1, code=2).err
+        assert not server.requests
+        llmreg("run", code=3)
+        assert llmreg.report["summary"]["cost"] is None
+
+    def test_a_large_bill_needs_max_cost(self, llmreg, server):
+        llmreg.suite(server.model(price=self.PRICE), cases(*range(30)), checks=[{"min_chars": 1}])
+        assert "--max-cost" in llmreg("run", code=2).err
+        assert "30 calls and 0 cache hits. Estimated cost: about $15.00" in llmreg("run", "--dry-run").out
+        assert not server.requests
+        llmreg("run", "--max-cost", 20)
+        assert llmreg.report["summary"]["spent"] == pytest.approx(2.7)
+        assert "0 calls and 30 cache hits" in llmreg("run", "--dry-run").out
+        llmreg("run")
+
+    def test_max_cost_holds_with_calls_in_flight_counting_judges_and_simulators(self, llmreg, server):
+        server.respond = lambda request: (
+            time.sleep(0.02) or (verdict(True) if request.model == "b" else request.system[:130] or request.said)
+        )
+        bot, judge, user = (server.model(f"openai/{name}", price=self.PRICE) for name in "abc")
+        listed = [{"id": n, "persona": f"person {n}", "goal": "talk", "max_turns": 1} for n in range(60)]
+        llmreg.suite(bot, listed, checks=[{"judge": "Good."}], judges=[judge], simulator=user)
+        assert "budget ran out" in llmreg("run", "--max-cost", 12, "--concurrency", 32, code=3).out
+        assert {request.model for request in server.requests} == set("abc")
+        assert 11 < len(server.requests) * 0.09 <= 12
