@@ -64,7 +64,7 @@ def test_students_t():
 
 
 def test_the_budgets_add_up_to_five_percent():
-    assert evidence.CASE_BUDGET + rates.OVERALL_BUDGET + rates.GROUP_BUDGET == pytest.approx(0.05)
+    assert pytest.approx(0.05) == evidence.CASE_BUDGET + rates.OVERALL_BUDGET + rates.GROUP_BUDGET
 
 
 @pytest.mark.parametrize("size", [5, 6, 10, 20])

@@ -1,7 +1,7 @@
 """How well judges agree with people."""
 
+from bisect import bisect_right
 from collections import defaultdict
-from statistics import median
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -98,7 +98,8 @@ def _graded(label: Label, results: list[Result]) -> list[tuple[Sample, CheckResu
 
 def _agreement(ratings: list[_Rating]) -> Agreement:
     agreed = mean(rating.human == rating.verdict for rating in ratings) or 0
-    middle = median(rating.length for rating in ratings)
+    lengths = sorted(rating.length for rating in ratings)
+    middle = min(lengths, key=lambda length: abs(2 * bisect_right(lengths, length) - len(lengths)))
     halves = [[rating for rating in ratings if (rating.length > middle) == long] for long in (True, False)]
     long, short = (mean((r.verdict == "pass") - (r.human == "pass") for r in half) for half in halves)
     # Of the answers that people failed, are the long ones let through more often? And the converse.

@@ -74,9 +74,12 @@ class RateTests:
         self.scores = {id(group): self._score_drop(group) for group in self._scored}
 
     def regressions(self) -> Iterator[tuple[Group, str, Drop]]:
+        """Groups that are the same cases under another name, such as a suite's only check, are given once."""
+        seen = set()
         for group in self.groups:
             for what, drops in (("pass rate", self.rates), ("score", self.scores)):
-                if (drop := drops.get(id(group))) and drop.is_regression:
+                if (drop := drops.get(id(group))) and drop.is_regression and (drop.size, drop.p) not in seen:
+                    seen.add((drop.size, drop.p))
                     yield group, what, drop
 
     def wanted(self) -> dict[Pair, int]:

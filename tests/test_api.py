@@ -1,0 +1,72 @@
+import asyncio
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT
+from servers import verdict
+
+import llmreg as api
+
+EXAMPLE = ROOT / "evals/test_suite.yaml"
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_run_and_diff(llmreg):
+    llmreg.recorded({"a": "ok", "b": "ok"}, [{"equals": "ok"}], thresholds={"max_newly_failing": 0})
+    before = api.run()
+    assert before
+    assert not (llmreg.path / "reports").exists()
+    llmreg.record({"a": "ok", "b": "no"})
+    after = asyncio.run(api.arun(suite="s", save=True))
+    assert (bool(after), after.verdict, after.summary.pass_rate) == (False, "fail", 0.5)
+    assert [entry.case for entry in api.diff(before, "current.json").diff.newly_failing] == ["b"]
+    with pytest.raises(api.UsageError, match="unknown tag"):
+        api.run(tag="none")
+
+
+def test_a_guard_applies_the_suites_own_checks():
+    guard = api.Guard.from_suite(EXAMPLE, "support")
+    assert guard.check("We will write to ann@example.com.", input="I am ann@example.com")
+    result = guard.check("As an AI, I suggest bob@example.com")
+    assert not result
+    assert [reason.partition(":")[0] for reason in result.reasons] == ["not_contains", "no_pii"]
+
+
+def test_a_guard_with_variables_code_and_judges(llmreg, server):
+    server.respond = lambda request: verdict("please" in request.said)
+    llmreg.write("checks.py", "def divides(output): return 1 / len(output) > 0")
+    llmreg.suite(
+        {"model": "openai/m"}, "absent.csv", checks=[{"python": "checks.py:divides"}, {"not_contains": "{{ rival }}"}]
+    )
+    guard = api.Guard.from_suite("test_suite.yaml", "s")
+    assert [guard.check(text, rival="Acme").status for text in ("hi", "Acme", "")] == ["pass", "fail", "error"]
+    llmreg.suite({"model": "openai/m"}, "absent.csv", checks=[{"judge": "Polite."}], judges=[server.model()])
+    guard = api.Guard.from_suite("test_suite.yaml", "s")
+    assert guard.check("please")
+    assert not asyncio.run(guard.acheck("now"))
+
+
+def imported_by(code):
+    report = "import atexit, sys; atexit.register(lambda: print(*sys.modules))\n"
+    return set(
+        subprocess.run([sys.executable, "-c", report + code], capture_output=True, text=True, check=True).stdout.split()
+    )
+
+
+def test_heavy_libraries_are_imported_only_when_needed(llmreg, server):
+    heavy = {"litellm", "scipy", "numpy", "jsonschema", "aiohttp"}
+    assert not imported_by(f"import llmreg; llmreg.Guard.from_suite({str(EXAMPLE)!r}, 'support').check('x')") & {
+        "typer",
+        "rich",
+        *heavy,
+    }
+    llmreg.suite(server.model("openai/gpt-4o-mini"), [{"input": "a"}], checks=[{"equals": "a"}])
+    command = "import sys; sys.argv[1:] = ['run']; import llmreg.__main__"
+    assert imported_by(command) & heavy == {"aiohttp"}
+    llmreg.edit("test_suite.yaml", '"api_base"', '"transport": "litellm", "api_base"')
+    assert not imported_by(command) & heavy

@@ -1,0 +1,147 @@
+"""Python, HTTP and command targets."""
+
+import json
+import sys
+import time
+from collections import defaultdict
+
+from servers import Raw, Server, error
+
+NASTY = 'a "quote", \\ {{ braces }} ${HOME}\nand a line'
+TOKEN = "tok-0123456789abcdef"
+
+
+def test_a_python_target_may_be_async_and_return_a_mapping(llmreg):
+    llmreg.write(
+        "app.py",
+        """
+        async def answer(case):
+            print("::error::from the app")
+            if case["input"] == "raise":
+                raise ValueError("boom")
+            full = {"output": case["city"], "retrieved": [7], "usage": {"input_tokens": 3}, "cost": 0.5}
+            return {"full": full, "none": None}[case["input"]]
+        """,
+    )
+    listed = [{"id": name, "input": name, "vars": {"city": "Oslo"}} for name in ("full", "none", "raise")]
+    llmreg.suite({"python": "app.py:answer"}, listed, checks=[{"not_contains": "x"}])
+    assert "from the app" not in llmreg("run", code=3).out
+    samples = {case: result["samples"][0] for case, result in llmreg.results.items()}
+    assert [samples["full"][key] for key in ("output", "retrieved", "tokens_in", "cost")] == [
+        "Oslo",
+        [{"id": "7"}],
+        3,
+        0.5,
+    ]
+    assert "NoneType" in samples["none"]["error"]
+    assert "ValueError: boom" in samples["raise"]["error"]
+
+
+def test_a_mistake_in_the_targets_file_is_exit_2(llmreg):
+    llmreg.write("app.py", "def answer(case): ...\nimport nowhere\n")
+    llmreg.suite({"python": "app.py:anser"}, [{"input": "a"}])
+    assert "app.py:2: importing it raised ModuleNotFoundError" in llmreg("validate", code=2).err
+    llmreg.edit("app.py", "import nowhere", "")
+    assert "Did you mean 'answer'?" in llmreg("run", code=2).err
+
+
+def test_blocked_user_code_stalls_no_other_call(llmreg):
+    """The first case's target and check each wait for a later case. Run one after another, they would time out."""
+    llmreg.write(
+        "app.py",
+        """
+        import threading
+        asked, graded = threading.Event(), threading.Event()
+        def answer(case):
+            if case["input"] == "hang":
+                threading.Event().wait()
+            asked.wait() if case["input"] == "first" else asked.set()
+            return case["input"]
+        def check(output):
+            return graded.wait() if output == "first" else graded.set() or True
+        """,
+    )
+    listed = [{"id": name, "input": name} for name in ("first", "hang", "last")]
+    llmreg.suite(
+        {"python": "app.py:answer", "timeout": 2, "retries": 0},
+        listed,
+        checks=[{"python": "app.py:check", "timeout": 5}],
+    )
+    llmreg("run", code=3)
+    assert llmreg.statuses == {"first": "pass", "hang": "error", "last": "pass"}
+
+
+def test_an_http_target_holds_a_session_with_a_stateful_app(llmreg):
+    sessions, hiccups = defaultdict(list), [error(503)]
+
+    def app(request):
+        if request.headers["authorization"] != f"Bearer {TOKEN}":
+            return error(401, request.headers["authorization"])
+        if hiccups:
+            return hiccups.pop()
+        session = request.body["session"] or f"s{len(sessions)}"
+        sessions[session].append(request.body["text"].removeprefix("> "))
+        return Raw(
+            body={"data": {"reply": f"turn {len(sessions[session])}", "sid": session, "docs": [{"id": 1}, {"id": 2}]}}
+        )
+
+    with Server(app) as web:
+        target = {"http": f"{web.url}/chat", "headers": {"Authorization": "Bearer ${APP_AUTH}"}, "concurrency": 1}
+        target |= {"body": {"text": "> {{ input }}", "session": "{{ session }}"}}
+        target |= {"output": "$.data.reply", "retrieved": "$.data.docs[*].id", "session": "$.data.sid"}
+        turns = [{"user": NASTY, "checks": [{"equals": "turn 1"}]}, "second"]
+        llmreg.suite(target, [{"id": "a", "turns": turns}], checks=[{"equals": "turn 2"}], repeats=2)
+        assert "APP_AUTH" in llmreg("run", code=2).err
+        assert "wrong-secret" not in llmreg("run", code=2, env={"APP_AUTH": "wrong-secret"}).text
+        llmreg("run", env={"APP_AUTH": TOKEN})
+    assert list(sessions.values()) == [[NASTY, "second"]] * 2
+    assert llmreg.results["a"]["samples"][0]["retrieved"] == [{"id": "1"}, {"id": "2"}]
+
+
+def test_server_sent_events_and_the_default_body(llmreg):
+    streams = {
+        "json": ': ping\r\n\r\ndata: {"delta": "Hel"}\r\n\r\ndata: {"other": 1}\r\n\r\ndata:{"delta": "lo"}\r\n\r\ndata: [DONE]\r\n\r\n',
+        "broken": 'data: {"delta": "Hello"}\n\nevent: error\ndata: overloaded\n\n',
+        "silent": 'data: {"other": 1}\n\n',
+    }
+    with Server(
+        lambda r: Raw(body=streams[r.body["input"]].encode(), headers={"content-type": "text/event-stream"})
+    ) as web:
+        listed = [{"id": name, "input": name, "expected": "Hello"} for name in streams]
+        llmreg.suite(
+            {"http": web.url, "output": "$.delta", "retries": 0}, listed, checks=[{"equals": "{{ expected }}"}]
+        )
+        llmreg("run", code=3)
+    assert llmreg.statuses == {"json": "pass", "broken": "error", "silent": "error"}
+    assert all(request.body.keys() == {"id", "input"} for request in web.requests)
+
+
+def test_a_command_gets_json_and_no_shell_and_is_ended_on_time_out(llmreg):
+    llmreg.write(
+        "bot.py",
+        """
+        import json, subprocess, sys, time
+        case = json.load(sys.stdin)
+        if case["input"] == "hang":
+            subprocess.Popen([sys.executable, "-c", "import time; time.sleep(4); open('survived', 'w')"])
+            time.sleep(60)
+        if case["input"] == "crash":
+            sys.exit("it broke")
+        print(json.dumps([sys.argv[1], case["input"], len(case.get("messages", []))]))
+        """,
+    )
+    listed = [
+        {"id": "chat", "turns": ["hi", NASTY]},
+        {"id": "hang", "input": "hang"},
+        {"id": "crash", "input": "crash"},
+    ]
+    llmreg.suite(
+        {"command": [sys.executable, "bot.py", "$(id); *"], "timeout": 2, "retries": 0}, listed, checks=["json"]
+    )
+    llmreg("run", code=3)
+    samples = {case: result["samples"][0] for case, result in llmreg.results.items()}
+    assert json.loads(samples["chat"]["output"]) == ["$(id); *", NASTY, 3]
+    assert "exit code 1: it broke" in samples["crash"]["error"]
+    assert "no answer within 2 s" in samples["hang"]["error"]
+    time.sleep(3)
+    assert not (llmreg.path / "survived").exists()

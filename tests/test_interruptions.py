@@ -1,0 +1,114 @@
+"""Killed runs, full disks and shards."""
+
+import resource
+import shutil
+import signal
+import threading
+
+import pytest
+
+CASES = [{"id": f"c{n}", "input": f"c{n}"} for n in range(30)]
+CHECKS = [{"regex": "^c"}]
+
+
+def outcomes(llmreg):
+    return [(r["case"], r["status"], [s["output"] for s in r["samples"]]) for r in llmreg.report["results"]]
+
+
+def interrupt(llmreg, server, after, how, *flags):
+    """Stop a run while its call number `after` + 1 is in flight."""
+    reached, released, answer = threading.Event(), threading.Event(), server.respond
+
+    def respond(request):
+        if len(server.requests) > after:
+            reached.set()
+            released.wait(30)
+        return answer(request)
+
+    server.take()
+    server.respond = respond
+    with llmreg.start("run", "--concurrency", 1, *flags) as child:
+        assert reached.wait(60)
+        child.send_signal(how)
+        assert b"Traceback" not in child.communicate(timeout=30)[1]
+    released.set()
+    server.respond = answer
+    server.take()
+    return child.returncode
+
+
+@pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_resume_repeats_no_finished_call_even_in_mid_conversation(llmreg, server, how, code):
+    llmreg.suite(server.model(), [{"id": c["id"], "turns": [c["input"], "c again"]} for c in CASES], checks=CHECKS)
+    llmreg("run", "--no-cache")
+    whole = outcomes(llmreg)
+    assert interrupt(llmreg, server, 13, how, "--no-cache") == code
+    assert "did not finish" in llmreg("check-thresholds", code=3).out
+    with next((llmreg.path / "reports").glob(".journal-*")).open("ab") as journal:
+        journal.write(b'["half a li')
+    interrupt(llmreg, server, 10, how, "--no-cache", "--resume")
+    llmreg("run", "--no-cache", "--resume")
+    assert len(server.take()) == 60 - 23
+    assert outcomes(llmreg) == whole
+    llmreg("check-thresholds")
+    llmreg("run", "--no-cache", "--resume")
+    assert len(server.take()) == 60
+
+
+def test_a_killed_runs_calls_are_in_the_cache(llmreg, server):
+    llmreg.suite(server.model(), CASES, checks=CHECKS)
+    interrupt(llmreg, server, 20, signal.SIGKILL)
+    llmreg("run")
+    assert len(server.requests) == 10
+
+
+def test_a_full_disk_loses_nothing(llmreg):
+    llmreg.write("app.py", "def answer(case):\n    open('calls', 'a').write('.')\n    return 'c'")
+    llmreg.suite({"python": "app.py:answer"}, CASES, checks=CHECKS)
+    llmreg("run")
+    earlier = llmreg.read("reports/current.json")
+
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) // 2,) * 2)
+
+    no_bytecode = {"PYTHONDONTWRITEBYTECODE": "1"}
+    assert "current.json: cannot write" in llmreg("run", code=2, preexec_fn=limit_file_size, env=no_bytecode).err
+    assert llmreg.read("reports/current.json") == earlier
+    llmreg("check-thresholds", code=3)
+    llmreg("run", "--resume")
+    assert len(llmreg.read("calls")) == 60
+    assert sorted(path.name for path in (llmreg.path / "reports").iterdir()) == [
+        "current.json",
+        "current.md",
+        "history.jsonl",
+    ]
+
+
+def test_an_unwritable_reports_folder_is_found_before_any_call(llmreg, server):
+    llmreg.suite(server.model(), CASES, checks=CHECKS)
+    llmreg.write("reports", "a file, which not even root can write into")
+    assert "cannot write" in llmreg("run", code=2).err
+    assert not server.requests
+
+
+def test_merged_shards_give_the_verdict_of_an_unsharded_run(llmreg, server):
+    llmreg.suite(server.model(), CASES, checks=CHECKS)
+    llmreg("baseline")
+    server.respond = lambda request: request.said.replace("c7", "no")
+    llmreg("run", "--no-cache", code=1)
+    whole, headline = outcomes(llmreg), llmreg.report["diff"]["headline"]
+    server.take()
+    for name, shard in {"1": "1/3", "2": "2/3", "3": "3/3", "half": "1/2"}.items():
+        llmreg("run", "--no-cache", "--shard", shard)
+        shutil.copy(llmreg.path / "reports/current.json", llmreg.path / f"{name}.json")
+        if name == "3":
+            assert len(server.take()) == 30
+    llmreg("check-thresholds", code=3)
+    shutil.copy(llmreg.path / "2.json", llmreg.path / "again.json")
+    for names, words in [("1 2", "shard 3 of 3 is missing"), ("1 2 again 3", "repeated"), ("half 2 3", "one of 2")]:
+        assert words in llmreg("merge", *(f"{name}.json" for name in names.split()), code=2).err
+    llmreg("merge", "3.json", "1.json", "2.json", "--no-cache", code=1)
+    assert (outcomes(llmreg), llmreg.report["diff"]["headline"]) == (whole, headline)
+    llmreg("check-thresholds", code=1)
+    llmreg.edit("test_suite.yaml", "^c", "^")
+    assert "does not match the suite" in llmreg("merge", "1.json", "2.json", "3.json", code=2).err
