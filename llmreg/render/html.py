@@ -1,0 +1,244 @@
+"""A report as one HTML file. This module gathers the data; the files in `page/` draw it, only as far as it is shown."""
+
+import base64
+import hashlib
+import html
+import re
+from collections.abc import Iterable
+from importlib.resources import files
+from itertools import zip_longest
+from string import Template
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from llmreg.compare.changes import Change, novelty, same_answer, steps, turns
+from llmreg.compare.diff import Entry
+from llmreg.compare.pairing import Edit
+from llmreg.compare.scorecard import scorecards
+from llmreg.compare.verdict import Comparison, sentence
+from llmreg.core.text import as_text, printable
+from llmreg.core.types import Message, Record
+from llmreg.render.blocks import Block, Line, Mark, Table, align
+from llmreg.render.entries import change_item, remark_on
+from llmreg.render.report import rule_blocks
+from llmreg.render.scorecard import scorecard_blocks
+from llmreg.results.history import HistoryLine
+from llmreg.results.record import Acceptance, Report, Result, Sample
+from llmreg.results.summary import Summary
+
+_STYLES = ("theme.css", "layout.css", "cases.css")
+_SCRIPTS = ("dom.js", "text.js", "transcript.js", "case.js", "list.js", "charts.js", "figures.js", "app.js")
+_POLICY = (
+    "default-src 'none'; script-src {script}; style-src {style}; img-src data:; base-uri 'none'; form-action 'none'; "
+    "require-trusted-types-for 'script'; trusted-types 'none'"
+)
+_WORDS = re.compile(r"\s+|[\u3000-\u9fff]|[^\s\u3000-\u9fff]+")
+_MOST_RUNS = 200
+
+# For the earlier text and the later: how many characters to leave, to mark, to leave, and so on. None marks nothing.
+Marks = tuple[list[int], list[int]] | None
+
+
+class Rewrite(Record):
+    """An expectation or a part of the setup, before and after."""
+
+    what: str
+    remark: str
+    before: str = ""
+    after: str = ""
+    marks: Marks = None
+
+
+class Row(Record):
+    """A case in one of the page's lists, with the two samples to set side by side."""
+
+    case: int
+    after: int = 0
+    before: int | None = None
+    remark: str = ""
+    reason: str = ""
+    evidence: str | None = None
+    checks: list[str] = []
+    shape: list[str] = []
+    edits: list[Rewrite] = []
+    marks: Marks = None
+    turn_marks: list[Marks] = []
+    step_marks: Marks = None  # counts tool calls, not characters
+
+
+class PageCase(Record):
+    result: Result
+    baseline: list[tuple[int, Sample]] = []  # each answer, and how often it was given
+    accepted: Acceptance | None = None
+
+
+def to_html(report: Report, summary: Summary, comparison: Comparison, history: list[HistoryLine]) -> str:
+    style = "\n".join(map(_read, _STYLES))
+    script = "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
+    # JSON has "<" only within strings. Without it, no text can close the element or open a comment.
+    data = msgspec.json.encode(_page_data(report, summary, comparison, history)).replace(b"<", rb"\u003c")
+    return Template(_read("page.html")).substitute(
+        policy=_POLICY.format(script=_source_hash(script), style=_source_hash(style)),
+        verdict=comparison.verdict,
+        headline=html.escape(printable(comparison.headline)),
+        style=style,
+        script=script,
+        data=data.decode(),
+    )
+
+
+def _read(name: str) -> str:
+    return (files("llmreg.render") / "page" / name).read_text(encoding="utf-8")
+
+
+def _source_hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _page_data(report: Report, summary: Summary, comparison: Comparison, history: list[HistoryLine]) -> dict[str, Any]:
+    cases, groups = _cases_and_groups(comparison)
+    return {
+        "findings": [sentence(finding) for finding in comparison.findings[1:]],  # the first is the headline
+        "notes": comparison.notes,
+        "has_baseline": comparison.has_baseline,
+        "changes": [_setup_change(change) for change in comparison.changes],
+        "rates": comparison.rates,
+        "thresholds": _printed(rule_blocks(comparison.thresholds)),
+        "scorecards": [{"card": card, "printed": _printed(scorecard_blocks(card))} for card in scorecards(report)],
+        "history": history[-_MOST_RUNS:],
+        "summary": summary,
+        "run": replace(report.run, left_out={}),
+        "cases": cases,
+        "groups": groups,
+    }
+
+
+def _printed(blocks: Iterable[Block]) -> list[dict[str, Any]]:
+    """The tables and lines that the terminal shows, so that both word them alike."""
+    return [block._asdict() for block in blocks if isinstance(block, Table | Line)]
+
+
+def _cases_and_groups(comparison: Comparison) -> tuple[list[PageCase], dict[str, list[Row]]]:
+    lists = {
+        "newly_failing": comparison.newly_failing,
+        "newly_passing": comparison.newly_passing,
+        "output_changed": comparison.output_changed,
+        "expectation_changed": comparison.expectation_changed,
+        "errored": comparison.errored,
+        "failing": comparison.failing,
+        "added": comparison.added,
+    }
+    listed = {(entry.suite, entry.case, entry.target) for entries in lists.values() for entry in entries}
+    lists["other"] = [Entry(*key, now.status) for key, (_, now) in comparison.results.items() if key not in listed]
+    numbers = {key: number for number, key in enumerate(comparison.results)}
+    cases = [
+        PageCase(now, _distinct_answers(before), before.accepted) if before else PageCase(now)
+        for before, now in comparison.results.values()
+    ]
+    groups: dict[str, list[Row]] = {name: [] for name in (*lists, "removed")}
+    for name, entries in lists.items():
+        for entry in entries:
+            number = numbers[entry.suite, entry.case, entry.target]
+            groups[name].append(_row(entry, number, cases[number], of_error=name == "errored"))
+    cases = [_with_arguments_as_text(case) for case in cases]
+    for entry in comparison.removed:
+        groups["removed"].append(Row(len(cases), remark=f"was {entry.status}"))
+        cases.append(PageCase(Result(entry.suite, entry.case, entry.target, "unchecked", None, [])))
+    return cases, groups
+
+
+def _distinct_answers(baseline: Result) -> list[tuple[int, Sample]]:
+    """Samples that a baseline file keeps as one answer follow each other, and share their list of checks."""
+    answers: list[tuple[int, Sample]] = []
+    for sample in baseline.samples:
+        if answers and answers[-1][1].checks is sample.checks:
+            answers[-1] = (answers[-1][0] + 1, answers[-1][1])
+        else:
+            answers.append((1, sample))
+    return answers
+
+
+def _with_arguments_as_text(case: PageCase) -> PageCase:
+    """JavaScript would round a long id among a tool call's arguments, if it read them as JSON."""
+
+    def message_of(message: Message) -> Message:
+        return replace(message, tool_calls=tuple(replace(call, args=as_text(call.args)) for call in message.tool_calls))
+
+    def sample_of(sample: Sample) -> Sample:
+        return replace(sample, messages=[*map(message_of, sample.messages)]) if sample.messages else sample
+
+    result = replace(case.result, samples=[*map(sample_of, case.result.samples)])
+    return PageCase(result, [(copies, sample_of(sample)) for copies, sample in case.baseline], case.accepted)
+
+
+def _row(entry: Entry, number: int, case: PageCase, of_error: bool) -> Row:
+    row = Row(number, reason=entry.reason, evidence=entry.evidence, checks=entry.checks, shape=entry.shape)
+    if not (samples := case.result.samples):
+        return row
+    if entry.after_sample is not None:
+        row.after = entry.after_sample
+    elif of_error:
+        row.after = next(index for index, sample in enumerate(samples) if sample.has_error)
+    now = samples[row.after]
+    row.remark = remark_on(entry)
+    row.edits = [_edited_expectation(edit) for edit in entry.edits]
+    if case.baseline:
+        row.before = _counterpart(case.baseline, now, entry.before_sample)
+        before = case.baseline[row.before][1]
+        if not (before.error or now.error):
+            _mark_differences(row, before, now)
+    return row
+
+
+def _counterpart(answers: list[tuple[int, Sample]], now: Sample, chosen: int | None) -> int:
+    """Which of the baseline's answers to show: that of the sample which the diff chose, or else the nearest."""
+    if len(answers) == 1:
+        return 0
+    samples = [sample for _, sample in answers]
+    if chosen is not None:
+        for index, (copies, _) in enumerate(answers):
+            if (chosen := chosen - copies) < 0:
+                return index
+    nearest = next((sample for sample in samples if same_answer(sample, now)), None) or novelty(samples, now)[0]
+    return samples.index(nearest)
+
+
+def _mark_differences(row: Row, before: Sample, now: Sample) -> None:
+    row.marks = _word_marks(before.output, now.output)
+    if before.messages or now.messages:
+        paired = zip_longest(turns(before), turns(now), fillvalue=("", ""))
+        row.turn_marks = [_word_marks(old, new) for (_, old), (_, new) in paired]
+        row.step_marks = _marks((mark, len(calls)) for mark, calls in align(steps(before), steps(now)))
+
+
+def _word_marks(before: str, after: str) -> Marks:
+    if before == after:
+        return None
+    runs = align(_WORDS.findall(before), _WORDS.findall(after))
+    return _marks((mark, len("".join(words))) for mark, words in runs)
+
+
+def _marks(runs: Iterable[tuple[Mark, int]]) -> Marks:
+    old, new = [0, 0], [0, 0]
+    for mark, size in runs:
+        if mark == "same":
+            old += (size, 0)
+            new += (size, 0)
+        else:
+            (old if mark == "removed" else new)[-1] += size
+    return old, new
+
+
+def _edited_expectation(edit: Edit) -> Rewrite:
+    after = edit.after or ""
+    remark = "removed" if edit.after is None else "edited"
+    return Rewrite(edit.what, remark, edit.before, after, _word_marks(edit.before, after))
+
+
+def _setup_change(change: Change) -> Rewrite:
+    item = change_item(change)
+    if not item.body:  # only a digest is on record
+        return Rewrite(item.title, item.remark)
+    return Rewrite(item.title, item.remark, change.before, change.after, _word_marks(change.before, change.after))
