@@ -2,7 +2,7 @@
 
 const VIEWS = [
   { name: "cases", title: "Cases" },
-  { name: "rates", title: "Rates and thresholds", draw: ratesView },
+  { name: "rates", title: "Rates", draw: ratesView },
   data.scorecards.length && { name: "scorecard", title: "Scorecard", draw: scorecardView },
   data.history.length && { name: "history", title: "History", draw: historyView },
   { name: "run", title: "Run", draw: runView },
@@ -68,6 +68,7 @@ function route() {
     scrollTo(0, 0);
   } else if (address.has("case")) showCase(address);
   else showList(address);
+  byId("findings").hidden = !list.element?.isConnected;
   drawTabs(view);
 }
 
@@ -125,7 +126,7 @@ function onKey(event) {
 
 function start() {
   const { started, commit, config } = data.run;
-  const remarks = [...data.findings.map((text) => `Also: ${text}`), ...data.notes];
+  const remarks = [...data.findings, ...data.notes];
   const remark = (text, index) => el(index < data.findings.length ? "li" : "li.dim", text);
   fill(byId("origin"), joined(config, commit?.slice(0, 7), started && moment(started)));
   fill(byId("findings"), remarks.length > 0 && paged(remarks, remark, 4, el("ul")));

@@ -11,7 +11,7 @@ const scale = (low, high, from, to) => (value) => from + ((value - low) / (high 
 function ticks(low, high) {
   const rough = (high - low || 1) / 4;
   const unit = 10 ** Math.floor(Math.log10(rough));
-  const step = unit * ([1, 2, 5].find((multiple) => multiple * unit >= rough) ?? 10);
+  const step = unit * ([1, 2, 5].find((multiple) => multiple * unit >= rough * 0.999) ?? 10);
   const first = Math.floor(low / step + 1e-9);
   const last = Math.max(Math.ceil(high / step - 1e-9), first + 1);
   return Array.from({ length: last - first + 1 }, (_, index) => Number(((first + index) * step).toPrecision(12)));
@@ -90,7 +90,7 @@ function qualityAgainstCost(card) {
     const text = el("div", el("strong", row.target), " ", advice, el("div.dim", figures(row)));
     return el("li", badge(`${index + 1}`, tone(row)), text);
   };
-  const margin = `The dashed line is ${Number((card.margin * 100).toFixed(2))} points below ${card.reference}.`;
+  const margin = `Dashed: the margin, ${Number((card.margin * 100).toFixed(2))} points below ${card.reference}.`;
   const legend = el("div", el("ul.grades", rows.map(entry)), floor != null && el("p.dim", margin));
   return el("figure.card", el("figcaption", "Quality against cost"), el("div.plot", chart, legend));
 }

@@ -58,9 +58,10 @@ function historyView() {
     historyChart("Cost", (run) => run.cost, axisDollars),
     historyChart("p95 latency", (run) => run.p95_latency, seconds),
   ];
+  const legend = el("p.dim", "A dot has the colour of its run's verdict. The large one is this run.");
   const header = ["started", "commit", "verdict", "cases", "pass rate", "cost", "p95 latency"];
   return [
-    section(`History of ${count(data.history.length, "run")}`, el("div.charts", charts)),
+    section(`History of ${count(data.history.length, "run")}`, el("div.charts", charts), legend),
     checks.length > 0 && section("Mean score of each check", paged(checks, scoreChart, 12, el("div.charts"))),
     section("Runs", table(header, data.history.map(cells).reverse())),
   ];

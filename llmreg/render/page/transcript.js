@@ -1,10 +1,10 @@
 // One sample: its answer, conversation, tool calls, documents and grades.
 
-function toolCall(call, markTag) {
+function toolCall(call, changed, side) {
   const trouble = call.fault ? `injected fault: ${call.fault}` : call.problem;
   return el(
     trouble ? "li.error" : "li",
-    el(`${markTag || "span"}.tool`, call.name),
+    el(`${changed ? MARK_TAGS[side] : "span"}.tool`, call.name),
     code(call.args),
     trouble && el("div.toned", prose(trouble)),
     call.result != null && el("div.result", code(call.result)),
@@ -14,22 +14,25 @@ function toolCall(call, markTag) {
 /** With a row, what differs from the other side is marked. */
 function chat(sample, row, side) {
   const changedSteps = (row?.step_marks?.[side] ?? []).flatMap((size, index) => Array(size).fill(index % 2 === 1));
+  const lastSaid = sample.messages.findLast((message) => message.role === "assistant" && message.content);
+  const gradedApart = sample.output && sample.output !== lastSaid?.content;
   const parts = [];
   let [turn, step, timeline] = [0, 0, null];
-  for (const { role, content, tool_calls: calls = [] } of sample.messages) {
+  for (const message of sample.messages) {
+    const { role, content, tool_calls: calls = [] } = message;
     if (content || !calls.length) {
-      const text = prose(content, content && row?.turn_marks?.[turn++], side);
+      // Turns pair by position, but the two answers pair with each other however many turns led to them.
+      const turnMarks = content && row?.turn_marks?.[turn++];
+      const text = prose(content, message === lastSaid && content === sample.output ? row?.marks : turnMarks, side);
       parts.push(el(role === "user" ? "div.bubble.user" : "div.bubble", el("div.role", role), text));
       timeline = null;
     }
     for (const call of calls) {
       if (!timeline) parts.push((timeline = el("ol.timeline")));
-      const item = toolCall(call, changedSteps[step++] && MARK_TAGS[side]);
+      const item = toolCall(call, changedSteps[step++], side);
       fill(timeline, withAttributes(item, { "data-step": step }));
     }
   }
-  const lastSaid = sample.messages.findLast((message) => message.role === "assistant" && message.content);
-  const gradedApart = sample.output && sample.output !== lastSaid?.content;
   return [el("div.chat", parts), gradedApart && [el("h5", "Output"), prose(sample.output, row?.marks, side)]];
 }
 
