@@ -1,0 +1,323 @@
+"""The HTML report, written by the real command and read in real Chromium."""
+
+import re
+import shutil
+from urllib.parse import urlencode
+
+import pytest
+from conftest import Folder
+from playwright.sync_api import expect, sync_playwright
+from servers import ModelServer, Raw, Server, verdict
+
+CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome", "chrome"))), None)
+QUIET = [
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+    "--no-first-run",
+    "--disable-quic",
+]
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a report. Any script error, breach of the policy or request for something else fails the test."""
+    pages, troubles = [], []
+
+    def open_page(folder, fragment="", url=None, **options):
+        url = url or (folder.path / "reports/current.html").as_uri()
+        pages.append(page := browser.new_page(**options))
+        page.on("pageerror", lambda error: troubles.append(error))
+        page.on("console", lambda message: troubles.append(message.text))
+        page.on("request", lambda request: request.url.split("#")[0] == url or troubles.append(request.url))
+        page.goto(f"{url}#{fragment}" if fragment else url)
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+    assert not troubles
+
+
+def call(name, arguments, result):
+    request = {"id": "c", "type": "function", "function": {"name": name, "arguments": arguments}}
+    return [{"role": "assistant", "tool_calls": [request]}, {"role": "tool", "tool_call_id": "c", "content": result}]
+
+
+def conversation(tool, last_words):
+    return [
+        {"role": "user", "content": "Refund my order."},
+        {"role": "assistant", "content": "Which order is it?"},
+        {"role": "user", "content": "The blue shoes."},
+        *call("get_order", '{"id": 12345678901234567891}', "delivered 12 days ago"),
+        *call(tool, '{"amount": 80}', "done"),
+        {"role": "assistant", "content": last_words},
+    ]
+
+
+def juror(request):
+    return verdict(request.model != "harsh", f"{request.model} has its reasons")
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """A run with a case in every list, a jury and a scorecard."""
+    llmreg = Folder(tmp_path_factory.mktemp("shop"))
+    steady = {"steady": ["ok first", "ok second", "ok third"], "edited": "ok", "judged": "ok, gladly"}
+    before = steady | {
+        "broke": "😀 Returns are ok within 30 days.",
+        "fixed": "No idea.",
+        "reworded": {"output": "It is ok to swap.", "retrieved": ["returns", "sizes"]},
+        "agent": {"messages": conversation("refund", "All ok, your money is on its way.")},
+        "lost": "ok",
+        "gone": "ok",
+    }
+    documents = [{"id": "returns", "text": "Thirty days. " * 30 + "Keep the receipt."}, {"id": "swaps"}]
+    after = steady | {
+        "broke": "😀 Returns are refused within 14 days.",
+        "fixed": "That is ok.",
+        "reworded": {"output": "It is ok to exchange.", "retrieved": documents},
+        "agent": {"messages": conversation("voucher", "All ok, your voucher is on its way.")},
+        "lost": "ok",
+        "new": "ok",
+    }
+    models = {"large": (0.02, 20), "small": (0.004, 20), "tiny": (0.001, 8)}
+    for name, (cost, passes) in models.items():
+        rows = [{"id": f"q{n}", "output": "ok" if n < passes else "no", "cost": cost} for n in range(20)]
+        llmreg.rows(f"{name}.jsonl", rows)
+
+    def write(outputs, expected, server):
+        llmreg.record({name: value for name, value in outputs.items() if name != "lost" or outputs is before})
+        special = {
+            "broke": {"expected": "Yes, for 30 days.", "tags": ["refunds"]},
+            "edited": {"expected": expected},
+            "judged": {"checks": [{"name": "warm", "judge": "The reply is warm."}]},
+        }
+        cases = [{"id": name, "input": f"About {name}?"} | special.get(name, {}) for name in outputs]
+        checks, questions = [{"contains": "ok"}], [{"id": f"q{n}", "input": "q"} for n in range(20)]
+        top = {
+            "targets": {"t": {"recorded": "out.jsonl"}} | {name: {"recorded": f"{name}.jsonl"} for name in models},
+            "judges": [server.model(f"openai/{name}") for name in ("kind", "fair", "harsh")],
+            "suites": {
+                "s": {"target": "t", "cases": cases, "checks": checks, "thresholds": {"min_pass_rate": 0.95}},
+                "models": {"target": list(models), "cases": questions, "checks": checks, "margin": 0.2},
+            },
+        }
+        llmreg.suite({"recorded": "out.jsonl"}, cases, top)
+
+    with ModelServer() as server:
+        server.respond = juror
+        write(before, "within a week", server)
+        llmreg("run", code=None)
+        llmreg("baseline")
+        write(after, "within a month", server)
+        llmreg("run", "--html", code=1)
+    return llmreg
+
+
+def names(page):
+    return page.locator(".case-link")
+
+
+def test_the_verdict_comes_first_and_then_the_groups_in_order(shop, visit):
+    page = visit(shop)
+    expect(page).to_have_title("llmreg: fail")
+    expect(page.locator("#headline")).to_have_text(shop.report["diff"]["headline"])
+    titles = ["Newly failing 1", "Newly passing 1", "Output changed 2", "Expectation changed 1", "Errors 1"]
+    expect(page.locator("main h2")).to_contain_text([*titles, "Also failing 12", "Added 1", "Removed 1", "Other"])
+    expect(page.locator("#expectation_changed del")).to_have_text("week")
+    expect(page.locator("#expectation_changed ins")).to_have_text("month")
+    expect(page.locator("#errored .reason")).to_contain_text("lost")
+
+
+def test_baseline_current_and_expected_stand_side_by_side_with_changed_words_marked(shop, visit):
+    columns = visit(shop).locator("#newly_failing .column")
+    expect(columns).to_contain_text(["are ok within 30 days", "are refused within 14 days", "Yes, for 30 days."])
+    expect(columns.locator("del")).to_have_text(["ok", "30"])
+    expect(columns.locator("ins")).to_have_text(["refused", "14"])
+    assert len({column.bounding_box()["y"] for column in columns.all()}) == 1
+
+
+def test_filters_combine_and_survive_a_reload(shop, visit):
+    page = visit(shop)
+    for name, value, cases in [
+        ("status", "output_changed", "2 cases"),
+        ("status", "error", "1 case"),
+        ("suite", "models", "60 cases"),
+        ("tag", "refunds", "1 case"),
+        ("target", "tiny", "20 cases"),
+    ]:
+        page.select_option(f"#filter-{name}", value)
+        expect(page.locator("#shown")).to_have_text(cases)
+        page.select_option(f"#filter-{name}", "")
+    page.fill("#filter-text", "KEEP THE RECEIPT")
+    page.select_option("#filter-suite", "s")
+    page.reload()
+    expect(names(page)).to_have_text(["s/reworded on t"])
+    page.select_option("#filter-status", "fail")
+    expect(page.locator(".empty")).to_be_visible()
+
+
+def test_a_case_has_a_link_that_shows_each_juror(shop, visit):
+    address = names(visit(shop, "text=judged")).get_attribute("href")
+    votes = visit(shop, address[1:]).locator(".votes li")
+    expect(votes).to_contain_text([f"{name} has its reasons" for name in ("kind", "fair", "harsh")])
+    expect(votes.locator(".badge")).to_have_text(["pass", "pass", "fail"])
+    expect(visit(shop, "case=unheard-of").locator(".empty")).to_contain_text("no such case")
+    expect(visit(shop, "case=gone").locator("main")).to_contain_text("not in this run")
+
+
+def test_conversations_tool_calls_and_documents(shop, visit):
+    sides = visit(shop, "case=agent").locator(".sides")
+    current = sides.locator(".column").nth(1)
+    expect(current.locator(".bubble.user .text")).to_have_text(["Refund my order.", "The blue shoes."])
+    expect(current.locator(".timeline li")).to_contain_text(["12345678901234567891", "voucher"])
+    expect(current.locator(".result").first).to_have_text("delivered 12 days ago")
+    expect(sides.locator("del")).to_have_text(["refund", "money"])
+    expect(sides.locator("ins")).to_have_text(["voucher", "voucher"])
+    retrieved = visit(shop, "case=reworded").locator(".sides .documents")
+    expect(retrieved.locator("del, ins")).to_have_text(["sizes", "swaps"])
+    retrieved.locator("summary").click()
+    expect(retrieved.get_by_text("Keep the receipt.")).to_be_visible()
+
+
+def test_thresholds_scorecard_and_history(shop, visit):
+    page = visit(shop, "view=rates")
+    expect(page.locator("tr", has_text="min_pass_rate").locator(".badge")).to_have_text("fail")
+    page.get_by_role("link", name="Scorecard").click()
+    dots = page.get_by_label("Quality against cost").locator(".dot")
+    expect(dots).to_contain_text(["large", "small", "tiny"])
+    large, small, tiny = (dot.bounding_box() for dot in dots.all())
+    assert tiny["x"] < small["x"] < large["x"] and large["y"] == small["y"] < tiny["y"]
+    expect(page.locator("main")).to_contain_text(shop.report["scorecards"][0]["conclusion"])
+    page.get_by_role("link", name="History").click()
+    expect(page.get_by_label("Pass rate by run").locator(".dot")).to_have_count(2)
+
+
+def test_the_keyboard_reaches_everything(shop, visit):
+    page = visit(shop)
+    for key in "jjjk":
+        page.keyboard.press(key)
+    expect(page.locator(":focus")).to_have_text("s/fixed on t")
+    page.keyboard.press("Enter")
+    expect(page.locator("h2:focus")).to_have_text("s/fixed on t")
+    page.keyboard.press("k")
+    expect(page.locator("h2:focus")).to_have_text("s/broke on t")
+    page.keyboard.press("Escape")
+    expect(page.locator("a:focus")).to_have_text("s/fixed on t")
+    page.keyboard.press("5")
+    expect(page.locator("#tabs [aria-current=true]")).to_have_text("Run")
+    page.keyboard.type("/about judged")
+    page.keyboard.press("Enter")
+    expect(page.locator(":focus")).to_have_text("s/judged on t")
+    page.keyboard.press("?")
+    expect(page.locator("#keys")).to_be_visible()
+
+
+def test_the_theme_follows_the_system_until_it_is_switched(shop, visit):
+    def background(page):
+        return page.evaluate("getComputedStyle(document.body).backgroundColor")
+
+    light, dark = (visit(shop, color_scheme=scheme) for scheme in ("light", "dark"))
+    assert background(light) != background(dark)
+    dark.keyboard.press("t")
+    assert background(light) == background(dark)
+
+
+def test_nothing_overflows_a_narrow_screen(shop, visit):
+    page = visit(shop, "case=agent", viewport={"width": 360, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    for tab in page.locator("#tabs a").all():
+        tab.click()
+        expect(tab).to_have_attribute("aria-current", "true")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+def test_a_served_page_asks_for_nothing_and_gives_its_verdict_without_scripts(shop, visit):
+    content = shop.read("reports/current.html").encode()
+    with Server(lambda request: Raw(body=content, headers={"content-type": "text/html"})) as artifacts:
+        page = visit(shop, url=f"{artifacts.url}/current.html")
+        expect(names(page).first).to_be_visible()
+        assert [request.path for request in artifacts.take()] == ["/current.html"]
+    policy = page.locator("meta[http-equiv=Content-Security-Policy]").get_attribute("content")
+    assert policy.startswith("default-src 'none';") and "unsafe" not in policy
+    expect(visit(shop, java_script_enabled=False).locator("h1")).to_have_text("llmreg fail")
+
+
+def test_every_sample_is_shown_and_so_is_the_changed_prompt(llmreg, server, visit):
+    cases, checks = [{"id": "a", "input": "q"}], [{"contains": "yes"}]
+    server.respond = lambda request: "yes" if "kind" in request.system else "no"
+    llmreg.suite(server.model(system="Be kind to all."), cases, checks=checks)
+    llmreg("baseline")
+    llmreg.suite(server.model(system="Be curt to all."), cases, checks=checks)
+    llmreg("run", code=1)
+    llmreg("view", "--no-open")
+    page = visit(llmreg)
+    page.locator("#changes summary").click()
+    expect(page.locator("#changes").locator("del, ins")).to_have_text(["kind", "curt"])
+    names(page).click()
+    drawn = len(llmreg.results["a"]["samples"])
+    expect(page.locator(".sample h3")).to_have_text([*(f"Sample {n + 1}" for n in range(drawn)), "5 samples"])
+    expect(page.get_by_text("drawn to confirm")).to_have_count(drawn - 1)
+
+
+def test_markup_and_controls_stay_text_wherever_they_come_from(llmreg, server, visit):
+    markup = f'</script><!--<script><img src="{server.url}/seen"><b>$data</b>&amp;'
+    text, spelt = f"{markup}\0\x1b[31m\u202eend", rf"{markup}\x00\x1b[31m\u202eend"
+    server.respond = lambda request: verdict(False, text)
+    messages = [{"role": "user", "content": text}, *call(text, text, text), {"role": "assistant", "content": text}]
+    llmreg.record({text: {"messages": messages, "retrieved": [{"id": text, "text": text}]}})
+    llmreg.rows("cases.jsonl", [{"id": text, "input": text, "expected": text, "note": text, "tags": [markup]}])
+    checks = [{"name": markup, "judge": markup}]
+    llmreg.suite({markup: {"recorded": "out.jsonl"}}, "cases.jsonl", {"judges": [server.model()]}, checks=checks)
+    llmreg("run", "--html", code=1)
+    server.take()
+    page = visit(llmreg)
+    page.select_option("#filter-tag", markup)
+    names(page).click()
+    for place in (".bubble .text", ".tool", ".result", ".documents summary", ".votes .text", ".facts .text"):
+        expect(page.locator(place).first).to_contain_text(spelt)
+    for fragment in ("", "view=rates", "view=history", "view=run", urlencode({"case": text}), urlencode({"tag": text})):
+        page.goto(f"{page.url.split('#')[0]}#{fragment}")
+        page.reload()
+        assert "</script><!--<script><img" in page.inner_text("main")
+        assert not re.search("[\0\x1b\u202e]", page.inner_text("body"))
+        assert (page.locator("script").count(), page.locator("img, :not(.tile a) > b").count()) == (2, 0)
+    assert not server.take()
+
+
+def test_long_answers_are_folded_around_the_change(llmreg, visit):
+    words = [f"w{n}" for n in range(150_000)]
+    same = " ".join(words)
+    llmreg.recorded({"edit": f"{same} old end", "rewrite": same}, [{"contains": "w1"}])
+    llmreg("baseline", "--repeats", 1)
+    llmreg.record({"edit": f"{same} new end", "rewrite": " ".join(reversed(words))})
+    llmreg("run", "--html")
+    page = visit(llmreg)
+    assert len(page.inner_text("main")) < 20_000
+    edit = page.locator(".case", has_text="s/edit")
+    expect(edit.locator("del, ins")).to_have_text(["old", "new"])
+    edit.get_by_role("button", name="unchanged characters").first.click()
+    expect(edit).to_contain_text("w9999 w10000")
+
+
+def test_ten_thousand_cases_are_drawn_only_as_they_are_needed(llmreg, visit):
+    llmreg.rows("out.jsonl", [{"id": f"c{n}", "output": f"answer {n}."} for n in range(10_000)])
+    llmreg.rows("cases.jsonl", [{"id": f"c{n}", "input": "q"} for n in range(10_000)])
+    llmreg.suite({"recorded": "out.jsonl"}, "cases.jsonl", checks=[{"contains": "ok"}])
+    llmreg("run", "--html", code=1)
+    page = visit(llmreg)
+    expect(page.locator("#shown")).to_have_text("10,000 cases")
+    expect(names(page)).to_have_count(15)
+    names(page).last.focus()
+    page.keyboard.press("j")
+    expect(names(page).nth(15)).to_be_focused()
+    page.fill("#filter-text", "answer 9999.")
+    expect(names(page)).to_have_text(["s/c9999"])
