@@ -180,6 +180,7 @@ def test_a_bad_suite_gets_its_line_and_cause(llmreg, text, line, words):
         ("c.csv", b"input\nok\ncaf\xe9\n", "c.csv:3", "not UTF-8"),
         ("c.csv", b"question,answer\na,b\n", "c.csv:2", "columns: {input: NAME}"),
         ("c.csv", b"input\na\na\n", "c.csv:3", "same input"),
+        ("c.csv", b"input,tags\na,smoke\nb,Smoke\n", "c.csv:3", "also spelt 'smoke'"),
         ("c.jsonl", b'{"input": "a"}\n{"input": "b",}\n', "c.jsonl:2", "not valid JSON"),
         ("c.jsonl", b'{"input": "a", "input": "b"}\n', "c.jsonl:1", "duplicate key"),
         ("c.json", b'[\n{"input": "a"},\n"b"]', "c.json:3", "must be a mapping"),

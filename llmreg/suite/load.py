@@ -2,6 +2,7 @@
 
 import functools
 import re
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -64,6 +65,7 @@ def load_project(
     if not suites:
         raise UsageError("the file has no suites", "Add one under 'suites:'.", str(path))
     if not only_suite:
+        _require_one_spelling_of_tags(list(suites.values()))
         _require_known_names(spec.thresholds, written.get("thresholds"), list(suites.values()))
     return Project(path, folder, suites, spec.policy, spec.cache_days)
 
@@ -224,6 +226,15 @@ def _model_id(model: Model) -> str:
 def _family(model_id: str) -> str | None:
     match = re.search(_FAMILIES, model_id)
     return match and re.sub(r"^o\d", "gpt", match[0])
+
+
+def _require_one_spelling_of_tags(suites: list[Suite]) -> None:
+    """A case tagged `Smoke` would silently be left out of `--tag smoke`."""
+    spellings: dict[str, str] = {}
+    for tag, case in {tag: case for suite in suites for case, _ in suite.cases for tag in case.tags}.items():
+        other = spellings.setdefault(unicodedata.normalize("NFKC", tag).casefold().rstrip("."), tag)
+        if other != tag:
+            raise UsageError(f"the tag '{tag}' is also spelt '{other}'", "Use one spelling.", case.where)
 
 
 def _require_known_names(thresholds: Thresholds | None, written: Any, suites: list[Suite]) -> None:

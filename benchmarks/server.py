@@ -1,0 +1,62 @@
+"""A loopback model for the benchmarks. It prints its URL and serves until its standard input closes.
+
+The model's name sets its behaviour: `slow` takes 200 ms; `judge` passes everything; `agent` calls a tool three times;
+`slots` takes 50 ms and answers 429 above 20 calls in flight; `bucket` answers 429 above 200 calls a second.
+"""
+
+import asyncio
+import sys
+import time
+
+from aiohttp import web
+
+FILLER = " Thanks for getting in touch; here is what happens next with your request." * 5
+SLOTS, PER_SECOND = 20, 200
+
+
+class Model:
+    def __init__(self):
+        self.in_flight = self.calls = 0
+        self.tokens, self.refilled = 0.0, time.monotonic()
+
+    def over_limit(self, name):
+        if name == "bucket":
+            now = time.monotonic()
+            self.tokens, self.refilled = min(PER_SECOND / 10, self.tokens + (now - self.refilled) * PER_SECOND), now
+            self.tokens -= (allowed := self.tokens >= 1)
+            return not allowed
+        return name == "slots" and self.in_flight >= SLOTS
+
+    async def complete(self, request):
+        body = await request.json()
+        name, messages = body["model"], body["messages"]
+        if self.over_limit(name):
+            return web.json_response({"error": {"message": "slow down"}}, status=429)
+        self.in_flight += 1
+        self.calls += 1
+        number = self.calls
+        await asyncio.sleep({"slow": 0.2, "slots": 0.05, "bucket": 0.05}.get(name, 0))
+        self.in_flight -= 1
+        message = {"role": "assistant", "content": f"Reply {number} to {messages[-1]['content'][:40]}{FILLER}"}
+        if name.startswith("judge"):
+            message["content"] = '{"reason": "Fine.", "verdict": "pass"}'
+        elif name == "agent" and len(messages) < 7:
+            function = {"name": "get", "arguments": f'{{"n": {len(messages)}}}'}
+            message["tool_calls"] = [{"id": f"c{number}", "type": "function", "function": function}]
+        usage = {"prompt_tokens": 30, "completion_tokens": 90, "total_tokens": 120}
+        choices = [{"index": 0, "message": message, "finish_reason": "stop"}]
+        return web.json_response({"id": "x", "model": name, "choices": choices, "usage": usage})
+
+
+async def main():
+    app = web.Application()
+    app.router.add_post("/chat/completions", Model().complete)
+    runner = web.AppRunner(app, access_log=None)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", 0, backlog=1024).start()
+    print(f"http://127.0.0.1:{runner.addresses[0][1]}", flush=True)
+    await asyncio.to_thread(sys.stdin.read)
+
+
+if __name__ == "__main__":
+    asyncio.run(main())

@@ -1,0 +1,49 @@
+"""Opt-in tests against a real model. docs/development.md says how to serve it and turn them on."""
+
+import os
+
+import pytest
+
+URL = os.environ.get("LLMREG_TEST_MODEL_URL")
+MODEL = {"model": "openai/HuggingFaceTB/SmolLM2-135M-Instruct", "api_base": URL, "params": {"max_tokens": 30}}
+pytestmark = pytest.mark.skipif(not URL, reason="set LLMREG_TEST_MODEL_URL")
+
+
+def new_calls(llmreg):
+    return sum(usage["calls"] for usage in llmreg.report["run"]["usage"])
+
+
+def test_both_routes_agree_a_prompt_edit_shows_and_a_rerun_is_free(llmreg):
+    capitals = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo"}
+    cases = [{"id": country, "input": country, "expected": city} for country, city in capitals.items()]
+    keys = {"prompt": "What is the capital of {{ input }}?", "checks": [{"contains": "{{ expected }}"}]}
+    outputs = []
+    for transport in ("litellm", "auto"):
+        llmreg.suite(MODEL | {"transport": transport, "deterministic": True}, cases, **keys)
+        llmreg("run", "--refresh")
+        assert new_calls(llmreg) == 3
+        outputs.append([result["samples"][0]["output"] for result in llmreg.report["results"]])
+    assert outputs[0] == outputs[1]
+    llmreg("baseline", "--from", "current.json")
+    llmreg.edit("test_suite.yaml", "the capital of", "a popular food in")
+    assert "[-the capital of-]{+a popular food in+}" in llmreg("run", code=1).out
+    llmreg("run", code=1)
+    assert new_calls(llmreg) == 0
+
+
+def test_a_judge_too_small_to_give_a_verdict_passes_nothing(llmreg):
+    outputs = {"kind": "I am so sorry. Let me help.", "rude": "That is your own fault.", "empty": ""}
+    llmreg.recorded(outputs, [{"judge": {"preset": "warm_tone"}}], judges=[MODEL | {"params": {"max_tokens": 60}}])
+    llmreg("run", code=3)
+    assert set(llmreg.statuses.values()) == {"error"}
+
+
+def test_a_three_turn_simulated_conversation(llmreg):
+    case = {"id": "a", "persona": "A tourist.", "goal": "Plan a day in Rome.", "max_turns": 3}
+    llmreg.suite(
+        MODEL | {"system": "You are a guide."}, [case], simulator=MODEL, checks=[{"min_chars": 1, "scope": "every"}]
+    )
+    llmreg("run")
+    assert [message["role"] for message in llmreg.results["a"]["samples"][0]["messages"]] == ["user", "assistant"] * 3
+    llmreg("run")
+    assert new_calls(llmreg) == 0
