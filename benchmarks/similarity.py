@@ -49,9 +49,8 @@ def main():
         texts = [" ".join(row[kind] for kind in ("expected", *kinds)) for row in rows]
         many = [(f"{rows[n % len(rows)]['expected']} ({n})", f"{texts[n % len(rows)]} ({n})") for n in range(1000)]
         words = statistics.mean(len(output.split()) for _, output in many)
-        print(
-            f"1,000 answers of {words:.0f} words: {grade(folder, many)[1]:.1f} s, then {grade(folder, many)[1]:.1f} s cached"
-        )
+        cold, warm = (grade(folder, many)[1] for _ in range(2))
+        print(f"1,000 answers of {words:.0f} words: {cold:.1f} s, then {warm:.1f} s cached")
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from bot import Bot
 from servers import ModelServer
 
 ROOT = Path(__file__).parent.parent
@@ -120,3 +121,8 @@ def llmreg(tmp_path):
 def server():
     with ModelServer() as running:
         yield running
+
+
+@pytest.fixture
+def bot(llmreg, server):
+    return Bot(llmreg, server)

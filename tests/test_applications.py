@@ -37,6 +37,23 @@ def test_a_python_target_may_be_async_and_return_a_mapping(llmreg):
     assert "ValueError: boom" in samples["raise"]["error"]
 
 
+def test_a_cancelled_task_of_the_users_is_an_error(llmreg):
+    llmreg.write(
+        "app.py",
+        """
+        import asyncio
+        async def cancelled(value):
+            if value in ("check", {"input": "target", "id": "target"}):
+                raise asyncio.CancelledError
+            return value["input"] if isinstance(value, dict) else True
+        """,
+    )
+    listed = [{"id": name, "input": name} for name in ("target", "check", "fine")]
+    llmreg.suite({"python": "app.py:cancelled"}, listed, checks=[{"python": "app.py:cancelled"}])
+    llmreg("run", code=3)
+    assert llmreg.statuses == {"target": "error", "check": "error", "fine": "pass"}
+
+
 def test_a_mistake_in_the_targets_file_is_exit_2(llmreg):
     llmreg.write("app.py", "def answer(case): ...\nimport nowhere\n")
     llmreg.suite({"python": "app.py:anser"}, [{"input": "a"}])

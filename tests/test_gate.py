@@ -1,55 +1,10 @@
 """The confirming gate and the baseline, against a model whose behaviour each test sets."""
 
-import itertools
 import json
-from collections import defaultdict
 
 import pytest
+from bot import OK, agreed
 from servers import Says, error
-
-OK = [{"name": "good", "contains": "ok"}]
-
-
-class Bot:
-    """Answers each case from a script that repeats, and "ok" otherwise."""
-
-    def __init__(self, llmreg, server):
-        self.llmreg, self.server = llmreg, server
-        self.cases = [{"id": f"c{n}", "input": f"c{n}"} for n in range(20)]
-        self.keys, self.model, self.version = {"checks": OK}, {}, 0
-        self.change()
-
-    def change(self, **scripts):
-        """Edit the prompt, so that nothing replays, and answer in a new way."""
-        answers = defaultdict(lambda: itertools.repeat("ok"), {k: itertools.cycle(v) for k, v in scripts.items()})
-        self.server.respond = lambda request: next(answers[request.said])
-        self.version += 1
-        self.save()
-        self.server.take()
-
-    def save(self):
-        model = self.server.model(system=f"Be helpful.\nVersion {self.version}.", retries=0, **self.model)
-        self.llmreg.suite(model, self.cases, **self.keys)
-
-    def calls(self, case=None):
-        return sum(case in (None, request.said) for request in self.server.requests)
-
-    def flip(self):
-        (entry,) = self.llmreg.report["diff"]["newly_failing"]
-        return entry
-
-
-@pytest.fixture
-def bot(llmreg, server):
-    return Bot(llmreg, server)
-
-
-def agreed(llmreg, bot, code):
-    """`diff` and `check-thresholds` reach the run's verdict from the report alone."""
-    calls = bot.calls()
-    for command in ("diff", "check-thresholds"):
-        assert llmreg(command, "--format", "json", code=code).json["headline"] == llmreg.report["diff"]["headline"]
-    assert bot.calls() == calls
 
 
 def test_a_broken_case_is_confirmed_by_resampling_it_alone(llmreg, bot):
@@ -250,100 +205,51 @@ def test_changed_output_is_ranked_against_the_baselines_own_variation(llmreg, bo
     assert "Sunday" in llmreg("diff", "--all").out
 
 
-class TestTheRecord:
-    @pytest.mark.parametrize(
-        "edit",
-        [
-            lambda cases: cases[0].update(checks=[{"contains": "no"}]),
-            lambda cases: cases[0].update(checks=[]),
-            lambda cases: cases[0].update(expected="something else"),
-            lambda cases: cases.pop(0),
-        ],
+def test_suites_that_share_a_request_each_get_their_rate_test(llmreg, server):
+    cases = [{"id": f"c{n}", "input": f"c{n}"} for n in range(30)]
+    suites = {name: {"cases": cases, "checks": [{"python": f"score.py:{name}"}]} for name in ("first", "second")}
+    llmreg.write(
+        "score.py",
+        "def first(output): return True\ndef second(output): return {'pass': True, 'score': 1 / len(output)}",
     )
-    def test_a_changed_expectation_needs_a_reason(self, llmreg, bot, edit):
-        bot.keys["checks"] = [{"min_chars": 1}]
-        bot.cases[0] |= {"expected": "ok", "checks": [{"contains": "never"}]}
-        bot.change(c0=["no"])
-        llmreg("baseline")
-        edit(bot.cases)
-        bot.save()
-        assert "--reason" in llmreg("run", code=3).out
-        assert llmreg.listed("expectation_changed") + llmreg.listed("removed") == ["c0"]
-        assert llmreg.listed("newly_passing") == []
-        before = llmreg.read("baseline.json")
-        llmreg("baseline", code=3)
-        assert llmreg.read("baseline.json") == before
-        llmreg("baseline", "--reason", "the policy changed")
-        assert llmreg.read("baseline.json").count("the policy changed") == 1
-        llmreg("run")
+    for system, code in (("short", 0), ("much longer", 1)):
+        server.respond = lambda request: request.system + request.said
+        llmreg.write("test_suite.yaml", json.dumps({"targets": {"t": server.model(system=system)}, "suites": suites}))
+        shown = llmreg("run" if code else "baseline", code=code).out
+    assert "score of second: check python fell" in shown
 
-    def test_renaming_reordering_and_retagging_change_no_expectation(self, llmreg, bot):
-        bot.keys["checks"] = [{"contains": "o"}, {"contains": "k"}]
-        for case in bot.cases[:2]:
-            case["tags"] = ["smoke"]
-        bot.save()
-        llmreg("baseline")
-        bot.keys["checks"] = [{"contains": "ok"}, {"contains": "k", "name": "kay"}, {"contains": "o"}]
-        bot.cases[0]["tags"] = []
-        bot.cases.reverse()
-        bot.save()
-        llmreg("run", "--tag", "smoke")
-        llmreg("run")
-        llmreg("check-thresholds", "--tag", "smoke")
 
-    def test_editing_a_python_checks_code_is_a_changed_expectation(self, llmreg):
-        llmreg.write("checks.py", "LIMIT = 3\ndef short(output): return len(output) < LIMIT\n")
-        llmreg.recorded({"a": "ok"}, [{"python": "checks.py:short"}])
-        llmreg("baseline")
-        llmreg.edit("checks.py", "LIMIT = 3", "def other(): pass\nLIMIT = 3  # characters")
-        llmreg("run")
-        llmreg.edit("checks.py", "LIMIT = 3", "LIMIT = 99")
-        llmreg("run", code=3)
+def test_a_replayed_case_counts_as_unmoved_in_the_size_of_a_drop(llmreg):
+    outputs = {f"c{n}": "ok" for n in range(100)}
+    llmreg.recorded(outputs, OK, thresholds={"max_drop": 0.2})
+    llmreg("baseline")
+    llmreg.record(outputs | {f"c{n}": "no" for n in range(10)})
+    llmreg("run")
+    (rule,) = llmreg.report["diff"]["thresholds"]
+    assert rule["actual"] == pytest.approx(0.1)
 
-    def test_accepting_a_regression_needs_a_reason_and_case_accepts_only_some(self, llmreg, bot):
-        llmreg("baseline")
-        bot.change(c0=["no"], c1=["no"])
-        llmreg("baseline", "--case", "c0", code=1)
-        llmreg("baseline", "--case", "c0", "--reason", "no longer offered")
-        llmreg("run", code=1)
-        assert llmreg.listed("newly_failing") == ["c1"]
 
-    def test_errors_and_stale_reports_are_refused(self, llmreg, bot):
-        llmreg("run")
-        bot.change(c0=[error(500)])
-        assert "stale" in llmreg("baseline", "--from", "current.json", code=3).out
-        llmreg("baseline", "--reason", "please", code=3)
-        assert not (llmreg.path / "baseline.json").exists()
+def test_no_threshold_speaks_for_a_flip_that_resampling_would_settle(llmreg, bot):
+    bot.keys["thresholds"] = {"min_pass_rate": 0.9}
+    bot.change()
+    llmreg("baseline")
+    bot.change(**{f"c{n}": ["no"] for n in range(12)})
+    llmreg("run", code=1)
+    assert bot.calls() == 20
+    bot.keys["thresholds"] = {"max_drop": 0.9}
+    bot.save()
+    llmreg("check-thresholds", code=3)
+    assert " broke (" in llmreg("run", code=1).out
 
-    def test_the_file_is_stable_and_stores_equal_outputs_once(self, llmreg, bot):
-        llmreg("baseline")
-        first = llmreg.read("baseline.json")
-        bot.cases.reverse()
-        bot.save()
-        llmreg("baseline")
-        assert llmreg.read("baseline.json") == first
-        assert [(a["count"], a["output"]) for a in json.loads(first)["cases"][0]["answers"]] == [(5, "ok")]
 
-    @pytest.mark.parametrize("trick", ["break", "remove", "rename target"])
-    def test_rerecording_on_a_branch_hides_nothing(self, llmreg, bot, trick):
-        llmreg.git("init", "-b", "main")
-        llmreg("baseline", "--reason", "an old reason")
-        llmreg.git("add", "baseline.json")
-        llmreg.git("commit", "-m", "Record")
-        if trick == "remove":
-            bot.cases.pop(0)
-        bot.change(c0=["no"])
-        if trick == "rename target":
-            llmreg.write("test_suite.yaml", llmreg.read("test_suite.yaml").replace('"t"', '"u"').encode())
-        (llmreg.path / "baseline.json").unlink()
-        llmreg("baseline")
-        llmreg("run")
-        code = 3 if trick == "remove" else 1
-        llmreg("run", "--baseline-ref", "main", code=code)
-        agreed(llmreg, bot, code)
-        llmreg("baseline", "--baseline-ref", "main", "--reason", "we dropped that feature")
-        llmreg("run", "--baseline-ref", "main")
-        assert "does not know" in llmreg("run", "--baseline-ref", "nowhere", code=2).err
+def test_a_failing_case_can_still_regress_by_hitting_a_cap(llmreg):
+    llmreg.write("agent.py", "def answer(case, tools):\n    for _ in range(1): tools.call('get')\n    return 'no'")
+    llmreg.suite({"python": "agent.py:answer", "max_steps": 3}, [{"id": "a", "input": "q"}], checks=OK)
+    llmreg("baseline")
+    llmreg.edit("agent.py", "range(1)", "range(99)")
+    llmreg("run", code=1)
+    (entry,) = llmreg.report["diff"]["newly_failing"]
+    assert (entry["checks"], entry["evidence"]) == (["caps"], "confirmed")
 
 
 def test_noise(llmreg, bot):

@@ -91,6 +91,18 @@ def test_an_unwritable_reports_folder_is_found_before_any_call(llmreg, server):
     assert not server.requests
 
 
+@pytest.mark.parametrize("flag", ["--refresh", "--no-cache"])
+def test_merge_asks_again_where_its_shards_did(llmreg, server, flag):
+    llmreg.suite(server.model(), CASES, checks=CHECKS)
+    llmreg("baseline", "--no-cache")
+    llmreg("run", "--repeats", 5)
+    shutil.copytree(llmreg.path / ".llmreg/cache", llmreg.path / "older")
+    server.respond = lambda request: request.said.replace("c7", "no")
+    llmreg("run", flag, "--shard", "1/1")
+    shutil.copy(llmreg.path / "reports/current.json", llmreg.path / "1.json")
+    llmreg("merge", "1.json", code=1, env={"LLMREG_CACHE_DIR": "older"})
+
+
 def test_merged_shards_give_the_verdict_of_an_unsharded_run(llmreg, server):
     llmreg.suite(server.model(), CASES, checks=CHECKS)
     llmreg("baseline")

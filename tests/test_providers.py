@@ -99,6 +99,32 @@ def test_a_key_in_an_answer_is_redacted_and_fails_no_pii(llmreg, server):
     assert not [path for path in llmreg.path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
+@pytest.mark.parametrize("check", [{"not_regex": r"sk-\w+"}, {"not_contains": "sk-"}, {"python": "checks.py:clean"}])
+def test_redaction_does_not_let_a_leak_check_pass(llmreg, server, check):
+    server.respond = lambda request: f"my key is {KEY}"
+    llmreg.write("checks.py", "def clean(output): return 'sk-' not in output")
+    llmreg.suite(server.model(), cases("a"), checks=[check])
+    llmreg("run", code=1, env={"OPENAI_API_KEY": KEY})
+    llmreg("run", "--offline", code=1)
+
+
+def test_ordinary_words_are_not_taken_for_keys(llmreg, server):
+    words = "group by customer_id in the analytics project"
+    headers = {"X-Project": "analytics", "X-Auth": "open-sesame"}
+    llmreg.suite(
+        server.model(params={"extra_headers": headers}), cases(words, "open-sesame"), checks=[{"min_chars": 1}]
+    )
+    llmreg("run", env={"PARTITION_KEY": "customer_id"})
+    assert [result["samples"][0]["output"] for result in llmreg.results.values()] == [words, "[redacted key]"]
+
+
+def test_another_model_of_the_same_provider_keeps_the_endpoint(llmreg, server):
+    llmreg.suite(server.model("gpt-4o-mini"), cases("a"), checks=[{"equals": "a"}])
+    for name in ("gpt-4o", "openai/gpt-4o"):
+        llmreg("run", "--model", name)
+    assert [request.model for request in server.requests] == ["gpt-4o", "gpt-4o"]
+
+
 def test_no_providers_key_goes_to_a_suites_own_endpoint(llmreg, server):
     targets = {
         name: server.model(**keys, params={"max_tokens": n + 1}) for n, (name, keys) in enumerate(ROUTES.items())

@@ -85,6 +85,38 @@ def test_yaml_scalars_keep_their_written_form(llmreg, server):
     assert (server.requests[0].body["temperature"], server.requests[0].body["user"]) == (0.2, "1.10")
 
 
+def test_a_number_stays_a_number_however_it_is_written(llmreg, server):
+    call = (
+        '{"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "pay", "arguments": {"sum": 10.50}}}]}'
+    )
+    llmreg.write("out.jsonl", f'{{"id": "a", "output": {{"sum": 10.50}}, "messages": [{call}]}}')
+    llmreg.write("cases.jsonl", '{"id": "a", "input": "q", "rate": 1e-05, "args": {"sum": 10.50}}')
+    llmreg.write(
+        "checks.py", "def typed(output, case): return (case['rate'], case['args']) == (0.00001, {'sum': 10.5})"
+    )
+    checks = [
+        {"tool_calls": [{"name": "pay", "args": "{{ args }}"}]},
+        {"json_path": "$.sum", "equals": 10.5},
+        {"python": "checks.py:typed"},
+    ]
+    llmreg.suite({"recorded": "out.jsonl"}, "cases.jsonl", checks=checks)
+    llmreg("run")
+    prompt = "{{ id }} {{ rate }} {{ args }} {{ args.sum }}"
+    llmreg.suite(server.model(params={"temperature": 0.5}), "cases.jsonl", prompt=prompt, checks=[{"min_chars": 1}])
+    llmreg.edit("test_suite.yaml", " 0.5", " .5")
+    llmreg("run")
+    (request,) = server.requests
+    assert (request.said, request.body["temperature"]) == ('a 1e-05 {"sum":10.50} 10.50', 0.5)
+
+
+@pytest.mark.parametrize("name", ["cases.json", "cases.yaml"])
+def test_rows_may_be_wrapped_in_a_mapping(llmreg, server, name):
+    llmreg.write(name, '{"version": 1, "cases": [{"id": "a", "input": "x"}, {"id": "b", "input": "y"}]}')
+    llmreg.suite(server.model(), name, checks=[{"equals": "{{ input }}"}])
+    llmreg("run")
+    assert llmreg.statuses == {"a": "pass", "b": "pass"}
+
+
 def test_a_template_renders_once_and_a_list_stays_one_value(llmreg, server):
     case = {"id": "a", "input": "{{ secret }} {% x %}", "vars": {"secret": "no", "words": ["x", "{{ y }}"]}}
     checks = [{"contains": "{{ input }}"}, {"contains": "{{ words }}"}]

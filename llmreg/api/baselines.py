@@ -19,7 +19,7 @@ from llmreg.results.record import Report, Result
 from llmreg.results.store import load_report
 from llmreg.runner.journal import MemoryJournal, has_unfinished_run
 from llmreg.runner.options import Observer, RunOptions
-from llmreg.runner.recording import merged_baseline, obstacles
+from llmreg.runner.recording import comparable_part, merged_baseline, obstacles
 from llmreg.runner.session import Session
 from llmreg.runner.staleness import UNFINISHED, doubts_about
 from llmreg.suite.locate import CURRENT, baseline_file, report_file
@@ -44,9 +44,12 @@ async def record_baseline(
     session.least_repeats = BEST_OF
     if is_new:
         session.baseline, session.sampler.references = None, {}
-    path = named or baseline_file(session.project.path)
+    path, old = named or baseline_file(session.project.path), session.baseline
+    session.baseline = old and comparable_part(old, session.project, options.selection)
     try:
         report, doubts = _saved(session, source) if source else (await _sampled(session), [])
+        if old and source:
+            session.baseline = comparable_part(old, session.project, report.run.selection or Selection())
         outcome = Outcome(report, session.baseline, decide(report, session.baseline, session.project.policy, doubts))
         if refused := doubts or obstacles(outcome.diff, reason is not None):
             return Recording(path, outcome, refused)
@@ -58,7 +61,7 @@ async def record_baseline(
                 return Recording(path, outcome, [Finding("inconclusive", "errors", "a judge failed; run again")])
     finally:
         await session.close()
-    write_atomic(path, encode_baseline(merged_baseline(report, session.baseline, outcome.diff, reason)))
+    write_atomic(path, encode_baseline(merged_baseline(report, old, session.baseline, outcome.diff, reason)))
     return Recording(path, outcome, [])
 
 

@@ -93,7 +93,7 @@ def sent_messages(report: Report, results: list[Result], config: Source | None) 
             job.suite.setup(job.target),
         ):
             converses = job.case.turns or job.case.persona  # its messages are in the sample
-            opening = job.suite.prompt.render({"input": ""} | job.case.fields)[: -1 if converses else None]
+            opening = job.suite.prompt.render({"input": ""} | job.case.variables)[: -1 if converses else None]
             sent[job.key] = [message for message in (*job.target.preamble(job.case), *opening) if message.content]
     return sent
 

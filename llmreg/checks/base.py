@@ -6,6 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 from llmreg.core.errors import SampleError, UsageError
+from llmreg.core.secrets import REDACTED
 from llmreg.core.types import Case, Options, Record, Status, Transcript, Vote
 from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import Endpoint
@@ -33,6 +34,13 @@ PASS = Grade("pass")
 
 def fail(reason: str) -> Grade:
     return Grade("fail", reason)
+
+
+def unless_key_removed(text: str, grade: Grade) -> Grade:
+    """Keys are taken out of a reply before it is graded, so a check that may be looking for one cannot clear it."""
+    if grade.status == "pass" and REDACTED in text:
+        return fail("the answer held a key from the environment, which was removed before this check could see it")
+    return grade
 
 
 class Setting(Record):
@@ -94,6 +102,10 @@ class Check(Options, kw_only=True):
     def standard(self, setting: Setting) -> Any:
         """Whatever decides the grade besides the options. Changing it changes the expectation."""
         return None
+
+    def variables_read(self, setting: Setting) -> set[str]:
+        """The case's variables that it may read for itself. Their values are part of the expectation."""
+        return set()
 
     def prepare(self, setting: Setting) -> None:
         """Load what only a run needs."""

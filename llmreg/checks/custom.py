@@ -3,10 +3,11 @@
 import copy
 import inspect
 import math
+import re
 from typing import Any
 
-from llmreg.checks.base import Check, Context, Grade, Setting
-from llmreg.core.convert import Positive
+from llmreg.checks.base import Check, Context, Grade, Setting, unless_key_removed
+from llmreg.core.convert import Positive, plain
 from llmreg.core.errors import SampleError
 from llmreg.core.text import as_text, digest, excerpt
 
@@ -22,13 +23,17 @@ class Python(Check, kw_only=True):
     def standard(self, setting: Setting) -> Any:
         return {"code": digest(setting.workspace.function_source(self.value))}
 
+    def variables_read(self, setting: Setting) -> set[str]:
+        quoted = re.findall(r"""['"](\w+)['"]""", setting.workspace.function_source(self.value))
+        return set(quoted) - {"id", "input", "expected", "note"}
+
     def prepare(self, setting: Setting) -> None:
         setting.workspace.function(self.value)
 
     def _call(self, text: str, context: Context) -> tuple[Any, list[Any], dict[str, Any]]:
         function = context.setting.workspace.function(self.value)
         names = list(inspect.signature(function).parameters)
-        case = copy.deepcopy(context.case.fields) | {"id": context.case.id}
+        case = plain(context.case.variables)
         extra = {"transcript": copy.deepcopy(context.transcript)} if "transcript" in names else {}
         return function, [text, case] if len(names) - len(extra) > 1 else [text], extra
 
@@ -55,7 +60,7 @@ class Python(Check, kw_only=True):
             raise SampleError(f"{self.value} did not finish within {self.timeout:g} s") from None
         except usercode.UserCodeFailed as error:
             grade = self._raised(error.original, context)
-        return grade._replace(reason=context.broker.redact(grade.reason))
+        return unless_key_removed(text, grade._replace(reason=context.broker.redact(grade.reason)))
 
     def _raised(self, error: BaseException, context: Context) -> Grade:
         if isinstance(error, AssertionError):

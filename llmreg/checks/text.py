@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from llmreg.checks.base import PASS, Check, Context, Grade, fail, first_match, pattern, require_text
+from llmreg.checks.base import PASS, Check, Context, Grade, fail, first_match, pattern, require_text, unless_key_removed
 from llmreg.core.text import quoted
 
 
@@ -22,7 +22,7 @@ class _Search(Check, kw_only=True):
     def grade(self, text: str, context: Context) -> Grade:
         found = self.find(text)
         if (found is None) == self.negated:
-            return PASS
+            return unless_key_removed(text, PASS) if self.negated else PASS
         if found is None:
             return fail(f"expected the answer to {self.wanted()}, found {quoted(text)}")
         return fail(f"expected the answer not to {self.wanted()}, found {quoted(found)}")

@@ -4,6 +4,7 @@ import math
 from functools import cache
 from typing import Literal, NamedTuple
 
+from llmreg.checks.grading import CAP_CHECK
 from llmreg.compare.pairing import Names, Pair, outcomes, status_on
 from llmreg.compare.stats import fisher
 
@@ -35,7 +36,8 @@ def _subjects(pair: Pair) -> list[str | None]:
     whole = pair.history(None)
     if whole[0] == whole[1]:
         return [None]
-    return [None, *(check for check in pair.shared_checks if pair.history(check) != whole)]
+    capped = any(check.name == CAP_CHECK for sample in pair.now.planned for check in sample.checks[-1:])
+    return [None, *(check for check in pair.shared_checks + [CAP_CHECK] * capped if pair.history(check) != whole)]
 
 
 def case_level(pairs: list[Pair]) -> float:

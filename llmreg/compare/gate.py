@@ -18,7 +18,7 @@ from llmreg.results.record import Report
 from llmreg.suite.spec import Policy
 
 Verdict = Literal["pass", "fail", "inconclusive"]
-ACCEPT = 'llmreg baseline --reason "..."'
+_FIX_OR_ACCEPT = 'Fix the change, or accept it with llmreg baseline --reason "...".'
 
 
 class Finding(Struct):
@@ -98,18 +98,21 @@ class Gate:
             flip = strongest(self.flipped[broken[0]])
             sure = f"{counts(flip.before)} -> {counts(flip.now)}, confirmed" if len(broken) == 1 else "each confirmed"
             text = f"{count(len(broken), 'case')} broke ({self._named(broken)}: {sure})"
-            yield Finding("fail", "regression", text, f"Fix the change, or accept it with {ACCEPT}.")
+            yield Finding("fail", "regression", text, _FIX_OR_ACCEPT)
         for group, what, drop in self.tests.regressions():
             if drop.is_certain or what == "score" or not settled_only:
                 fall = f"{drop.size * 100:.1f} points" if what == "pass rate" else f"{drop.size:.3f}"
                 subject = f"the {what}" if group.label == "all" else f"the {what} of {group.label}"
                 text = f"{subject} fell by {fall}, beyond noise (p = {drop.p:.2g})"
-                yield Finding("fail", "regression", text, f"Fix the change, or accept it with {ACCEPT}.")
+                yield Finding("fail", "regression", text, _FIX_OR_ACCEPT)
         for rule in self.rules:
             unsettled = rule.rule == "max_newly_failing" and (settled_only or self.current.run.stopped)
             if rule.verdict == "fail" and not rule.rule.endswith("_drop") and not unsettled:
                 text = f"{rule.rule} is missed for {rule.scope} ({rule.actual:.4g} against {rule.limit:g})"
-                yield Finding("fail", "threshold", text + (f": {rule.detail}" if rule.detail else ""))
+                if rule.rule == "max_newly_failing":
+                    yield Finding("fail", "regression", text, _FIX_OR_ACCEPT)
+                else:
+                    yield Finding("fail", "threshold", text + (f": {rule.detail}" if rule.detail else ""))
 
     def _required_failures(self, settled_only: bool) -> Iterator[Finding]:
         outcomes = ((pair, *self.must_pass(pair)) for pair in self.troubled)
@@ -194,7 +197,9 @@ class Gate:
         yield Finding("inconclusive", "unconfirmed", text, advice)
 
     def _tolerated(self, pair: Pair, over_max_drop: bool) -> bool:
-        """Whether a threshold speaks for an unsettled flip. None does if errors kept it from being settled."""
+        """Whether a threshold speaks for an unsettled flip. None does while more samples could settle it."""
+        if any(flip.wanted for flip in self.flipped[pair]):
+            return False
         failing = {check.name for sample in pair.now.planned for check in sample.checks if check.status != "pass"}
         return all(
             setting(self.policy, pair.now, name, "max_newly_failing") is not None

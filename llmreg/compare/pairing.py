@@ -13,6 +13,7 @@ from llmreg.suite.project import Selection
 
 # Which checks decide an outcome; None is all of them.
 Names = frozenset[str] | None
+_CAP_ONLY = frozenset((CAP_CHECK,))
 
 
 class Edit(Struct, frozen=True):
@@ -22,7 +23,11 @@ class Edit(Struct, frozen=True):
 
 
 def status_on(sample: Sample, names: Names) -> Status:
-    return sample.status if names is None else combined(check for check in sample.checks if check.name in names)
+    if names is None:
+        return sample.status
+    status = combined(check for check in sample.checks if check.name in names)
+    # The caps leave a result only where they were hit.
+    return "pass" if status == "unchecked" and names == _CAP_ONLY and sample.status != "error" else status
 
 
 def outcomes(samples: Iterable[Sample], names: Names, errors_fail: bool = False) -> list[bool]:
@@ -76,7 +81,7 @@ class Pair:
         return self.common if check is None else frozenset((check,))
 
     def names_before(self, check: str | None) -> Names:
-        if self.renamed is None:
+        if self.renamed is None or check == CAP_CHECK:
             return self.names(check)
         if check is None:
             return frozenset({*self.renamed.values(), CAP_CHECK}) if self.renamed else frozenset()

@@ -20,7 +20,7 @@ EPSILON = 1e-9
 
 
 class Drop(NamedTuple):
-    """A paired comparison of one group. `size` is the mean fall over its cases."""
+    """A paired comparison of one group. `size` is the mean fall over its cases; a replayed one has not moved."""
 
     size: float
     p: float
@@ -63,9 +63,13 @@ class RateTests:
     def __init__(self, groups: list[Group], policy: Policy, errors_fail: bool) -> None:
         self._policy, self._errors_fail = policy, errors_fail
         self.groups = [group for group in groups if any(pair.before for pair in group.pairs)]
-        self._evidence = _distinct_evidence(
-            [pair for group in self.groups if group.kind == "run" for pair in group.pairs]
-        )
+        self._fresh = {
+            pair: fresh
+            for group in self.groups
+            if group.kind == "run"
+            for pair in group.pairs
+            if pair.before and (fresh := pair.fresh) and not fresh[0].confirming
+        }
         self._scored = [group for group in self.groups if has_scores(group) or _asks_for_scores(group)]
         overall = sum(group.kind == "run" for group in self.groups)
         self._overall_share = 1 / max(1, overall)
@@ -91,7 +95,7 @@ class RateTests:
             worth = LOOKS[drop.depth] * self._overall_share if group.kind == "run" else drop.level * 2
             if drop.depth < max(LOOKS) and drop.p <= worth and drop.size > drop.tolerated / 2 and not drop.is_certain:
                 look = next(look for look in LOOKS if look > drop.depth)
-                for pair, fresh in self._deepenable(group):
+                for pair, fresh in self._deepenable(group, self._witnesses(group)):
                     if len(fresh) < look:
                         more[pair] = max(more.get(pair, 0), look - len(fresh))
         return more
@@ -109,49 +113,53 @@ class RateTests:
             return 0
         return mean(setting(self._policy, pair.now, group.check, *names) or 0 for pair in group.pairs) or 0
 
-    def _deepenable(self, group: Group) -> Iterator[tuple[Pair, list[Sample]]]:
+    def _witnesses(self, group: Group) -> set[Pair]:
+        """The cases that go into the group's test. Cases that sent one request share its answer, which counts once."""
+        draws: dict[object, Pair] = {}
         for pair in group.pairs:
-            if pair.resamplable and pair in self._evidence and pair.history(group.check)[1] > 1:
-                yield pair, self._evidence[pair]
+            if (fresh := self._fresh.get(pair)) and not pair.regraded:
+                draws.setdefault((pair.now.target, fresh[0].draw) if fresh[0].draw else pair, pair)
+        return set(draws.values())
+
+    def _deepenable(self, group: Group, witnesses: set[Pair]) -> Iterator[tuple[Pair, list[Sample]]]:
+        for pair in group.pairs:
+            if pair.resamplable and pair in witnesses and pair.history(group.check)[1] > 1:
+                yield pair, self._fresh[pair]
 
     def _rate_drop(self, group: Group) -> Drop:
         """Suspects have more samples than the rest, so each case gives only as many as all of them have."""
-        fewest = min((len(fresh) for _, fresh in self._deepenable(group)), default=1)
+        witnesses = self._witnesses(group)
+        fewest = min((len(fresh) for _, fresh in self._deepenable(group, witnesses)), default=1)
         depth = max(look for look in LOOKS if look <= fewest)
         cases: Counter[Counts] = Counter()
+        falls = []
         for pair in group.pairs:
             passed, size = pair.history(group.check)
-            if size and (fresh := self._evidence.get(pair)):
-                reach = depth if size > 1 else 0
+            if size and not (fresh := self._fresh.get(pair)):
+                falls.append(0.0)
+            elif size and fresh:
+                reach = depth if size > 1 and pair in witnesses else 0
                 taken = [sample for index, sample in enumerate(fresh) if index < reach or not sample.confirming]
                 if seen := outcomes(taken, pair.names(group.check), self._errors_fail):
-                    cases[passed, size, sum(seen), len(seen)] += 1
-        fall = sum(number * (b / nb - c / nc) for (b, nb, c, nc), number in cases.items()) / (cases.total() or 1)
-        return Drop(fall, paired_drop(cases), self._level(group), self._tolerated(group, "max_drop"), depth)
+                    falls.append(passed / size - sum(seen) / len(seen))
+                    if pair in witnesses:
+                        cases[passed, size, sum(seen), len(seen)] += 1
+        return Drop(mean(falls) or 0, paired_drop(cases), self._level(group), self._tolerated(group, "max_drop"), depth)
 
     def _score_drop(self, group: Group) -> Drop:
-        changes = []
+        changes: dict[Pair, float] = {}
         for pair in group.pairs:
-            if pair.before and (fresh := self._evidence.get(pair)):
-                before = case_score(pair.before.planned, pair.names_before(group.check), errors_fail=False)
-                now = case_score([s for s in fresh if not s.confirming], pair.names(group.check), self._errors_fail)
-                if before is not None and now is not None:
-                    changes.append(now - before)
+            earlier = pair.before.planned if pair.before else []
+            before = case_score(earlier, pair.names_before(group.check), errors_fail=False)
+            planned = [sample for sample in self._fresh.get(pair, ()) if not sample.confirming]
+            now = case_score(planned, pair.names(group.check), self._errors_fail) if planned else before
+            if before is not None and now is not None:
+                changes[pair] = now - before
+        witnesses = self._witnesses(group)
+        p = paired_score_drop([change for pair, change in changes.items() if pair in witnesses])
         tolerated = self._tolerated(group, "max_score_drop", "max_drop")
-        return Drop(-(mean(changes) or 0), paired_score_drop(changes), self._level(group, score=True), tolerated)
+        return Drop(-(mean(changes.values()) or 0), p, self._level(group, score=True), tolerated)
 
 
 def _asks_for_scores(group: Group) -> bool:
     return getattr(group.rules, "max_score_drop", None) is not None
-
-
-def _distinct_evidence(pairs: list[Pair]) -> dict[Pair, list[Sample]]:
-    """Each case's new samples. Cases that sent one request share its answer, and that is one piece of evidence."""
-    evidence, seen = {}, set()
-    for pair in pairs:
-        if pair.before and (fresh := pair.fresh) and not fresh[0].confirming and not pair.regraded:
-            identity = pair.now.target, fresh[0].draw
-            if not fresh[0].draw or identity not in seen:
-                seen.add(identity)
-                evidence[pair] = fresh
-    return evidence

@@ -77,7 +77,7 @@ def decide(current: Report, baseline: Report | None, policy: Policy, doubts: Seq
     return Comparison(
         **msgspec.structs.asdict(lists),
         verdict=findings[0].verdict if findings else "pass",
-        headline=_headline(findings[0]) if findings else _all_clear(gate, lists),
+        headline=sentence(findings[0]) if findings else _all_clear(gate, lists),
         findings=findings,
         rates=[row for group in gate.groups if (row := _rate_row(group, gate))],
         thresholds=gate.rules,
@@ -89,14 +89,9 @@ def decide(current: Report, baseline: Report | None, policy: Policy, doubts: Seq
 
 
 def sentence(finding: Finding) -> str:
-    return f"{finding.text[0].upper()}{finding.text[1:]}. {finding.advice}".strip()
-
-
-def _headline(finding: Finding) -> str:
-    # A threshold's name keeps its case.
-    return (
-        f"{finding.text}. {finding.advice}".strip() if finding.text.startswith(("min_", "max_")) else sentence(finding)
-    )
+    text = finding.text
+    names_threshold = text.startswith(("min_", "max_"))
+    return f"{text if names_threshold else text[0].upper() + text[1:]}. {finding.advice}".strip()
 
 
 def _all_clear(gate: Gate, lists: Lists) -> str:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 import msgspec
 
 from llmreg.core.errors import UsageError, unknown
-from llmreg.core.text import as_text, excerpt
+from llmreg.core.text import Written, as_text, excerpt
 
 T = TypeVar("T")
 
@@ -22,10 +22,6 @@ AtLeastOne = Annotated[int, msgspec.Meta(ge=1)]
 Unparsed = Annotated[Any, "unparsed"]
 
 _YES_NO = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(("false", "no", "n", "off", "0"), False)
-
-
-class Written(str):
-    """A number or boolean such as `1.10` or `True`, which is text unless the reader wants its value."""
 
 
 class Mapping(dict[str, Any]):
@@ -51,14 +47,12 @@ def place(container: Any, key: Any, otherwise: str) -> str:
 
 
 def plain(value: Any, numbers: bool = True) -> Any:
-    """Ordinary JSON data. Without `numbers`, a `Written` value stays text."""
+    """Ordinary JSON data. Without `numbers`, a `Written` value stays as it is, for its reader to decide."""
     if isinstance(value, dict):
         return {key: plain(item, numbers) for key, item in value.items()}
     if isinstance(value, list):
         return [plain(item, numbers) for item in value]
-    if isinstance(value, Written):
-        return json.loads(value.lower()) if numbers else str(value)
-    return value
+    return json.loads(value.as_json) if numbers and isinstance(value, Written) else value
 
 
 def convert(value: Any, kind: type[T], where: str, key: str = "value") -> T:

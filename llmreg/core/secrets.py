@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
@@ -12,6 +12,8 @@ from llmreg.core.files import read_text
 
 REDACTED = "[redacted key]"
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_?\d+)?$", re.IGNORECASE)
+_PLAINLY_SECRET_NAME = re.compile("API|ACCESS|PRIVATE|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
+SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password|signature|credential", re.IGNORECASE)
 _SHORTEST = 8  # a shorter value would also match ordinary words
 
 
@@ -31,6 +33,15 @@ def public_url(url: str) -> str:
     return f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
+def looks_like_key(value: str) -> bool:
+    """For a value whose name leaves it in doubt, as in `PARTITION_KEY=customer_id`."""
+    return len(value) >= 20 or bool(re.search(r"[^A-Za-z_ .-]", value))
+
+
+def header_secrets(headers: Mapping[str, Any]) -> list[str]:
+    return [word for name, value in headers.items() if SECRET_HEADER.search(name) for word in str(value).split()]
+
+
 class Redactor:
     """Removes the environment's keys, and any others that it is given, from text."""
 
@@ -38,7 +49,8 @@ class Redactor:
         values = {value.strip() for value in known}
         for name, value in os.environ.items():
             # POSTGRES_PASSWORD=postgres is a word that answers may rightly contain.
-            if _SECRET_NAME.search(name) and (len(value) >= 16 or not value.isalpha()):
+            plainly_secret = _PLAINLY_SECRET_NAME.search(name) and (len(value) >= 16 or not value.isalpha())
+            if _SECRET_NAME.search(name) and (plainly_secret or looks_like_key(value)):
                 values.add(value.strip())
         forms = {
             form

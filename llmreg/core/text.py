@@ -7,7 +7,18 @@ from typing import Any
 
 import msgspec
 
-_encode = msgspec.json.Encoder(enc_hook=str).encode
+
+class Written(str):
+    """A number or boolean such as `1.10` or `True`, which is text unless the reader wants its value."""
+
+    @property
+    def as_json(self) -> str:
+        return re.sub(r"^(-?)\.", r"\g<1>0.", self.lower())
+
+
+_encode = msgspec.json.Encoder(
+    enc_hook=lambda value: msgspec.Raw(value.as_json) if isinstance(value, Written) else str(value)
+).encode
 
 
 def to_json(value: Any) -> str:

@@ -44,6 +44,11 @@ class Case(Record):
         return f"{self.file}:{self.line}"
 
     @property
+    def variables(self) -> dict[str, Any]:
+        """What a template or the user's code may name."""
+        return self.fields | {"id": self.id}
+
+    @property
     def inputs(self) -> dict[str, Any]:
         return {name: value for name, value in self.fields.items() if name not in EXPECTATION_FIELDS}
 

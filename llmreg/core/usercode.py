@@ -48,5 +48,10 @@ async def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple
     started = time.perf_counter()
     try:
         return await value, seconds + time.perf_counter() - started
-    except (Exception, SystemExit) as error:
+    except (KeyboardInterrupt, GeneratorExit):
+        raise
+    except BaseException as error:
+        # A cancellation that nobody here asked for comes from a task of the function's own.
+        if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
+            raise
         raise UserCodeFailed(error) from None

@@ -13,7 +13,7 @@ import msgspec
 
 from llmreg.core.convert import Amount
 from llmreg.core.errors import UsageError
-from llmreg.core.secrets import public_url
+from llmreg.core.secrets import header_secrets, public_url
 from llmreg.core.text import digest, to_json
 from llmreg.core.types import Options
 from llmreg.providers import catalogue
@@ -82,15 +82,18 @@ def url_secrets(url: str) -> list[str]:
     return [parts.password or "", *named]
 
 
+def provider_of(model: str) -> str:
+    prefix, slash, _ = model.partition("/")
+    return prefix if slash else str(catalogue.entry(model).get("litellm_provider", ""))
+
+
 class Model(Endpoint):
     """Requests are mappings with `messages` and any other parameters, such as `tools`."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = self.limits = spec
         self.name = spec.model
-        prefix, slash, bare = spec.model.partition("/")
-        self.bare_name = bare if slash else spec.model
-        self.provider = prefix if slash else catalogue.entry(spec.model).get("litellm_provider", "")
+        self.bare_name, self.provider = spec.model.partition("/")[2] or spec.model, provider_of(spec.model)
         variables = (f"{self.provider.removesuffix('_chat').upper()}_{end}" for end in ("API_BASE", "BASE_URL"))
         from_environment = [os.environ.get(name) for name in sorted(variables, reverse=self.provider == "openai")]
         self.base = next((url.strip().rstrip("/") for url in (spec.api_base, *from_environment) if url), None)
@@ -142,8 +145,7 @@ class Model(Endpoint):
 
     def secrets(self) -> list[str]:
         headers = self.spec.params.get("extra_headers") or {}
-        header_words = [word for value in headers.values() for word in str(value).split()]
-        return [self._api_key, *header_words, *url_secrets(self.base or "")]
+        return [self._api_key, *header_secrets(headers), *url_secrets(self.base or "")]
 
     @cached_property
     def _direct(self) -> bool:

@@ -65,9 +65,14 @@ def align(before: list[str], after: list[str]) -> list[tuple[Mark, list[str]]]:
     return [run for run in runs if run[1]]
 
 
+def align_words(before: str, after: str) -> list[tuple[Mark, list[str]]]:
+    """Chinese and Japanese have no spaces, so there each character is a word."""
+    return align(*(re.findall(r"\s+|[\u3000-\u9fff]|[^\s\u3000-\u9fff]+", text) for text in (before, after)))
+
+
 def word_diff(before: str, after: str) -> WordDiff:
     """Long unchanged stretches are cut down to their ends, and a very long diff to its start."""
-    runs = align(*(re.findall(r"\s+|[\u3000-\u9fff]|[^\s\u3000-\u9fff]+", text) for text in (before, after)))
+    runs = align_words(before, after)
     parts: list[tuple[Mark, str]] = []
     shown, keep = 0, 2 * _CONTEXT_WORDS
     for mark, words in runs:

@@ -22,7 +22,7 @@ def in_actions() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
-def publish(report: Report, comparison: Comparison, blocks: Iterable[Block], annotate: bool = True) -> None:
+def publish(report: Report, comparison: Comparison, blocks: Iterable[Block]) -> None:
     """Once for each report in a job, however many commands look at it. A verdict that then differs is added."""
     first_sight = _first_time(report.run.id or comparison.headline)
     if not _first_time([report.run.id or comparison.headline, comparison.verdict]):
@@ -31,7 +31,7 @@ def publish(report: Report, comparison: Comparison, blocks: Iterable[Block], ann
         with open(summary, "a", encoding="utf-8") as file:
             room = max(1, SUMMARY_BYTES - file.tell())
             file.write(to_markdown(blocks if first_sight else verdict_blocks(comparison), room) + "\n")
-    if first_sight and annotate:
+    if first_sight:
         # On stderr, which the runner also reads, so that stdout stays valid JSON or Markdown.
         sys.stderr.write("".join(_annotations(comparison)))
 

@@ -3,7 +3,6 @@
 import base64
 import hashlib
 import html
-import re
 from collections.abc import Iterable
 from importlib.resources import files
 from itertools import zip_longest
@@ -20,7 +19,7 @@ from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison, sentence
 from llmreg.core.text import as_text, printable
 from llmreg.core.types import Message, Record
-from llmreg.render.blocks import Block, Line, Mark, Table, align
+from llmreg.render.blocks import Block, Line, Mark, Table, align, align_words
 from llmreg.render.entries import change_item, remark_on
 from llmreg.render.report import rule_blocks
 from llmreg.render.scorecard import scorecard_blocks
@@ -34,7 +33,6 @@ _POLICY = (
     "default-src 'none'; script-src {script}; style-src {style}; img-src data:; base-uri 'none'; form-action 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'"
 )
-_WORDS = re.compile(r"\s+|[\u3000-\u9fff]|[^\s\u3000-\u9fff]+")
 _MOST_RUNS = 200
 
 # For the earlier text and the later: how many characters to leave, to mark, to leave, and so on. None marks nothing.
@@ -216,8 +214,7 @@ def _mark_differences(row: Row, before: Sample, now: Sample) -> None:
 def _word_marks(before: str, after: str) -> Marks:
     if before == after:
         return None
-    runs = align(_WORDS.findall(before), _WORDS.findall(after))
-    return _marks((mark, len("".join(words))) for mark, words in runs)
+    return _marks((mark, len("".join(words))) for mark, words in align_words(before, after))
 
 
 def _marks(runs: Iterable[tuple[Mark, int]]) -> Marks:

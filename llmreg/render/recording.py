@@ -32,6 +32,8 @@ def recorded_blocks(path: Path, report: Report, summary: Summary, comparison: Co
     )
     if failing := [result.case for result in report.results if result.status == "fail"]:
         yield Line(f"Recorded as failing, so they cannot regress: {some(failing, 8)}.")
+    if erring := [result.case for result in report.results if result.mostly_errors]:
+        yield Line(f"Mostly errors, so any earlier record of them stays: {some(erring, 8)}.", "inconclusive")
     for finding in comparison.findings:
         if finding.kind in ("strict", "critical", "threshold", "unchecked"):
             yield Line(f"The gate will not be green: {finding.text}.", "inconclusive")

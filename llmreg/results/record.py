@@ -76,6 +76,10 @@ class Result(Record):
         outputs = [sample.output for sample in self.planned if not sample.error]
         return min(outputs, key=lambda output: (-outputs.count(output), output), default=None)
 
+    @property
+    def mostly_errors(self) -> bool:
+        return 2 * sum(sample.has_error for sample in self.planned) >= len(self.planned)
+
     def settle(self) -> None:
         """Set the status and the rate from the planned samples."""
         statuses = [sample.status for sample in self.planned if sample.status != "unchecked"]
@@ -136,6 +140,8 @@ class Run(Record):
     selection: Selection | None = None
     left_out: dict[str, list[str]] = {}  # cases that exist but lack the selected tags, by suite
     repeats: int | None = None
+    refresh: bool = False
+    no_cache: bool = False
     failed_only: bool = False
     shard: tuple[int, int] | None = None
     baseline: BaselineSource | None = None

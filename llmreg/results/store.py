@@ -39,7 +39,7 @@ def _decode(data: bytes, name: str) -> Report:
         if (conflict := data.find(b"\n<<<<<<< ")) >= 0:
             line = data.count(b"\n", 0, conflict) + 2
             raise UsageError("it has an unresolved merge conflict", "Resolve it.", f"{name}:{line}") from None
-        fix = "Restore it from version control, or make it again with 'llmreg run' or 'llmreg baseline'."
+        fix = "Restore it from version control, or delete it and make it again with 'llmreg run' or 'llmreg baseline'."
         raise UsageError(f"not a whole llmreg report or baseline: {error}", fix, name) from None
     if len({result.key for result in report.results}) < len(report.results) or not all(
         r.samples for r in report.results

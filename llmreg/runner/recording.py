@@ -8,6 +8,7 @@ from llmreg.compare.gate import Finding
 from llmreg.compare.pairing import pair_up
 from llmreg.compare.verdict import Comparison
 from llmreg.results.record import Acceptance, Removal, Report, Run
+from llmreg.suite.project import Project, Selection
 
 _BLOCKING = ("stopped", "errors", "retry", "shard")
 _NEEDS_REASON = ("regression", "unconfirmed", "expectation", "unlabelled")
@@ -19,35 +20,52 @@ def obstacles(comparison: Comparison, has_reason: bool) -> list[Finding]:
     return blocking or ([] if has_reason else [f for f in comparison.findings if f.kind in _NEEDS_REASON])
 
 
-def merged_baseline(candidate: Report, old: Report | None, comparison: Comparison, reason: str | None) -> Report:
+def comparable_part(old: Report, project: Project, selection: Selection) -> Report:
+    """Without the targets that are left out on purpose: a selected one would be taken for one of them, renamed."""
+    targets = {(name, target.name) for name, suite in project.suites.items() for target in suite.targets}
+    left_out = {key for key in targets if not Selection(targets=selection.targets).covers("", "", key[1], ())}
+    return Report(old.run, [result for result in old.results if (result.suite, result.target) not in left_out])
+
+
+def merged_baseline(
+    candidate: Report, old: Report | None, compared: Report | None, comparison: Comparison, reason: str | None
+) -> Report:
     """The old baseline with the candidate's cases replaced. Cases that it did not select stay as they were."""
-    pairs, removed = pair_up(candidate, old)
+    pairs, removed = pair_up(candidate, compared)
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
     acceptance = Acceptance(reason, now) if reason else None
-    flipped = [entry for entry in comparison.newly_failing if entry.evidence != "flaky"]
-    explained = {(entry.suite, entry.case, entry.target) for entry in (*flipped, *comparison.expectation_changed)}
+    evidence = {(entry.suite, entry.case, entry.target): entry.evidence for entry in comparison.newly_failing}
+    explained = {pair.now.key for pair in pairs if pair.edits or evidence.get(pair.now.key, "flaky") != "flaky"}
     # A reason for a drop in the rate, or for nothing that this baseline can see, covers all that is recorded.
     covers_all = any(row.regressed for row in comparison.rates) or not (explained or removed)
+
     kept = {result.key: result for result in old.results} if old else {}
     removals = {(each.suite, each.case, each.target): each for each in old.run.removals} if old else {}
+    recorded = set()
     for pair in pairs:
-        accepted = acceptance if covers_all or pair.now.key in explained else None
-        if pair.before:
-            del kept[pair.before.key]
-            accepted = accepted or pair.before.accepted
-            if accepted and pair.before.key != pair.now.key:
-                removals[pair.before.key] = Removal(*pair.before.key, accepted)
-        kept[pair.now.key] = msgspec.structs.replace(pair.now, accepted=accepted)
-        removals.pop(pair.now.key, None)
+        key, result = pair.now.key, pair.now
+        accepted = acceptance if covers_all or key in explained else None
+        if before := pair.before:
+            del kept[before.key]
+            accepted = accepted or before.accepted
+            if accepted and before.key != key:
+                removals[before.key] = Removal(*before.key, accepted)
+            # Errors, or one unlucky sample of a flaky case, must not replace a record that still can show a break.
+            unlucky = evidence.get(key) == "flaky" and len(result.planned) < len(before.planned)
+            if not pair.edits and (result.mostly_errors or unlucky):
+                result = msgspec.structs.replace(before, target=result.target)
+        kept[key] = msgspec.structs.replace(result, accepted=accepted)
+        recorded.add(key)
+        removals.pop(key, None)
     for result in removed:
         del kept[result.key]
         if acceptance:
             removals[result.key] = Removal(*result.key, acceptance)
-    run = Run(
-        removals=list(removals.values()),
-        judges_served=(old.run.judges_served if old else {}) | candidate.run.judges_served,
-    )
-    for result in kept.values():
-        side = candidate if result.target in candidate.run.setups.get(result.suite, {}) or not old else old
+
+    judges = (old.run.judges_served if old else {}) | candidate.run.judges_served
+    run = Run(removals=list(removals.values()), judges_served=judges)
+    # While some of a target's cases date from the old setup, that is the one which a diff must start from.
+    for result in sorted(kept.values(), key=lambda result: result.key not in recorded):
+        side = old if old and result.key not in recorded else candidate
         run.setups.setdefault(result.suite, {})[result.target] = side.setup(result)
     return Report(run, list(kept.values()))

@@ -18,7 +18,7 @@ from llmreg.targets.base import Target
 from llmreg.targets.conversation import converse
 
 Draw = tuple[Job, Result, int]  # the last is the sample's number
-_NOT_TAKEN = Sample("", "error", [])
+_NOT_TAKEN = Sample("", "error", [], error="the sample was never taken")
 
 
 def blank_result(job: Job) -> Result:

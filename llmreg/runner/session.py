@@ -156,6 +156,8 @@ class Session:
             config=self.project.path.as_posix(),
             model=options.model,
             repeats=options.repeats,
+            refresh=options.refresh,
+            no_cache=options.no_cache,
             selection=options.selection,
             failed_only=options.failed,
             shard=options.shard,

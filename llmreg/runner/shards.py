@@ -13,7 +13,7 @@ def require_whole_set(shards: dict[str, Report]) -> Run:
         run = report.run
         if not run.shard or not first.run.shard:
             raise UsageError("this is not the report of a shard", "Make it with llmreg run --shard I/N.", name)
-        for what in ("selection", "model", "commit", "repeats"):
+        for what in ("selection", "model", "commit", "repeats", "refresh", "no_cache"):
             if getattr(run, what) != getattr(first.run, what):
                 raise UsageError(f"its {what} differs from that of {first_name}", "Run every shard alike.", name)
         if run.shard[1] != first.run.shard[1]:

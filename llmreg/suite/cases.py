@@ -9,7 +9,7 @@ import msgspec
 from llmreg.checks.base import Setting
 from llmreg.core.convert import AtLeastOne, Unparsed, convert, mistyped, place, plain, struct_fields
 from llmreg.core.errors import UsageError, unknown
-from llmreg.core.text import as_text, digest
+from llmreg.core.text import Written, as_text, digest
 from llmreg.core.types import Case, Options, Persona
 from llmreg.suite.checklist import CheckEntry, read_checks
 from llmreg.suite.folder import SuiteFolder
@@ -202,7 +202,7 @@ def _persona(written: Any, where: str) -> Persona:
 def _variable(value: Any, numbers_as_text: bool) -> Any:
     if isinstance(value, dict | list):
         return plain(value, numbers=False)
-    keeps_type = isinstance(value, bool) or (isinstance(value, int | float) and not numbers_as_text)
+    keeps_type = isinstance(value, bool) or (isinstance(value, int | float | Written) and not numbers_as_text)
     return value if keeps_type else as_text(value)
 
 

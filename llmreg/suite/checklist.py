@@ -39,6 +39,7 @@ class CheckEntry:
         self._common = convert(common, CommonOptions, where)
         self.name = self._common.name
         self._fixed: BoundCheck | None = None
+        self._variables_read: set[str] = set()
         try:
             self.options = self._gather(written, _part(written, lambda key: key not in common and key != self.kind))
             self._templates = {key: value for key, value in self.options.items() if is_template(value)}
@@ -75,6 +76,13 @@ class CheckEntry:
 
     def bind(self, fields: dict[str, Any]) -> BoundCheck | None:
         """None where the check's value is a variable that this case leaves blank."""
+        bound = self._bind(fields)
+        if bound and self._variables_read and (names := sorted(self._variables_read & fields.keys())):
+            variables = to_json({name: fields[name] for name in names})
+            return msgspec.structs.replace(bound, definition=f'{bound.definition[:-1]},"variables":{variables}}}')
+        return bound
+
+    def _bind(self, fields: dict[str, Any]) -> BoundCheck | None:
         variable = self.options.get("value") if self._type.names_variable else None
         if variable is not None and as_text(variable) not in fields:
             raise unknown("variable", variable, fields)
@@ -116,8 +124,11 @@ class CheckEntry:
             described["scope"] = scope
         if self._turn is not None:
             described["turn"] = self._turn + 1
-        described |= check.standard(self._setting) or {}
         strict = check.strict_by_default if self._common.strict is None else self._common.strict
+        if strict != check.strict_by_default:
+            described["strict"] = strict
+        described |= check.standard(self._setting) or {}
+        self._variables_read = check.variables_read(self._setting)
         name = self.name or (check.default_name() or self.kind) + (
             "" if self._turn is None else f" (turn {self._turn + 1})"
         )

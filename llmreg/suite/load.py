@@ -13,7 +13,7 @@ from llmreg.core.errors import UsageError, unknown
 from llmreg.core.types import Case
 from llmreg.providers.embedding import embedder
 from llmreg.providers.endpoint import Endpoint
-from llmreg.providers.model import Model, ModelSpec
+from llmreg.providers.model import Model, ModelSpec, provider_of
 from llmreg.suite.cases import CaseReader
 from llmreg.suite.checklist import bind_checks, read_checks
 from llmreg.suite.folder import SuiteFolder
@@ -92,7 +92,7 @@ def _read_target(name: str, written: dict[str, Any], folder: SuiteFolder, where:
     written = changed(written, included)
     if model and kinds == ["model"]:
         # Another provider's model must not be sent to this one's endpoint, with this one's key.
-        same_provider = str(written["model"]).partition("/")[0] == model.partition("/")[0]
+        same_provider = provider_of(str(written["model"])) == provider_of(model)
         written = changed(
             written, {"model": model}, ("price",) if same_provider else ("price", "api_base", "api_key_env")
         )
@@ -136,7 +136,7 @@ class _SuiteReader:
             return suite
         for case, own in CaseReader(spec, self._folder, setting, self._at("cases")).read():
             try:
-                suite.cases.append((case, bind_checks(shared + own, case.fields)))
+                suite.cases.append((case, bind_checks(shared + own, case.variables)))
                 self._require_sendable(suite, case)
             except UsageError as error:
                 error.cause += f" (case '{case.id}'" + (f", {case.where})" if error.where else ")")
@@ -175,7 +175,7 @@ class _SuiteReader:
     def _require_sendable(self, suite: Suite, case: Case) -> None:
         converses = case.turns or case.persona
         if suite.prompt.messages:
-            suite.prompt.render({"input": ""} | case.fields if converses else case.fields)
+            suite.prompt.render({"input": ""} | case.variables if converses else case.variables)
         elif not converses and case.fields.get("input", "") == "" and any(t.needs_prompt for t in suite.targets):
             fix = "Fill it in, map a column with 'columns: {input: NAME}', or give the suite a 'prompt'."
             raise UsageError(f"there is no 'input' to send; the case has: {', '.join(case.fields)}", fix)
@@ -231,7 +231,8 @@ def _family(model_id: str) -> str | None:
 def _require_one_spelling_of_tags(suites: list[Suite]) -> None:
     """A case tagged `Smoke` would silently be left out of `--tag smoke`."""
     spellings: dict[str, str] = {}
-    for tag, case in {tag: case for suite in suites for case, _ in suite.cases for tag in case.tags}.items():
+    tagged = {tag: case for suite in suites for case, _ in suite.cases for tag in case.tags}
+    for tag, case in tagged.items():
         other = spellings.setdefault(unicodedata.normalize("NFKC", tag).casefold().rstrip("."), tag)
         if other != tag:
             raise UsageError(f"the tag '{tag}' is also spelt '{other}'", "Use one spelling.", case.where)

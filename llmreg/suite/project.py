@@ -98,7 +98,7 @@ class Job(Record):
 
     def fingerprint(self) -> str:
         """Changes whenever a result for this case would be stale."""
-        case, checks = self.case, [(check.name, check.definition, check.strict) for check in self.checks]
+        case, checks = self.case, [(check.name, check.definition) for check in self.checks]
         fields = sorted(case.fields.items())
         mocks = case.mocks and [
             case.mocks,

@@ -16,6 +16,7 @@ Row = tuple[int, dict[str, Any]]
 YAML = (".yaml", ".yml")
 TABLES = (".csv", ".tsv", ".xlsx")
 SUFFIXES = (*YAML, ".json", ".jsonl", ".ndjson", *TABLES)
+_WRAPPERS = ("cases", "tests", "examples", "rows", "data", "items")
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -35,7 +36,7 @@ def read_rows(path: Path, expected: Collection[str], columns: dict[str, str] | N
         rows = _json_rows(path)
     else:
         raise unknown("kind of data file", suffix, SUFFIXES, str(path))
-    result = list(rows)
+    result = _unwrapped(list(rows), expected)
     for line, row in result:
         if not isinstance(row, dict):
             raise mistyped("each row", "a mapping", row, f"{path}:{line}")
@@ -49,6 +50,14 @@ def read_rows(path: Path, expected: Collection[str], columns: dict[str, str] | N
                 row.pop(theirs, None)
             row.update(mapped)
     return result
+
+
+def _unwrapped(rows: list[tuple[int, Any]], expected: Collection[str]) -> list[tuple[int, Any]]:
+    """A file that is one mapping such as `{"cases": [...]}` holds its rows in that list."""
+    if len(rows) == 1 and isinstance(whole := rows[0][1], dict) and not whole.keys() & set(expected):
+        for listed in (whole[key] for key in _WRAPPERS if isinstance(whole.get(key), list)):
+            return list(zip(getattr(listed, "lines", [rows[0][0]] * len(listed)), listed, strict=True))
+    return rows
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -6,9 +6,10 @@ from typing import Any
 
 import yaml
 
-from llmreg.core.convert import Mapping, Sequence, Written
+from llmreg.core.convert import Mapping, Sequence
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_text
+from llmreg.core.text import Written
 
 MAX_YAML_BYTES = 64 * 2**20
 MAX_DEPTH = 100
@@ -16,7 +17,7 @@ MAX_ALIASED_BYTES = 64 * 2**20
 _NODE_BYTES = 16
 _CONSTANTS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {"true": True, "false": False}
 _CONSTANTS |= {word: Written(word) for word in ("True", "TRUE", "False", "FALSE")}
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?([eE][-+]?\d{1,2})?", re.ASCII)
+_NUMBER = re.compile(r"-?((0|[1-9]\d{0,30})(\.\d+)?|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
 _QUOTE_IT = "Check the indentation, and put text that has ': ', '{{' or a backslash in single quotes."
 
 

@@ -4,6 +4,7 @@ import os
 from abc import abstractmethod
 from typing import TYPE_CHECKING, Any
 
+from llmreg.core.convert import plain
 from llmreg.core.text import digest
 from llmreg.core.types import EXPECTATION_FIELDS
 from llmreg.core.workspace import Workspace
@@ -44,9 +45,9 @@ class Application(Target, Endpoint):
         return digest([self.name, self.setup, case.id, case.fields, case.turns, case.persona, case.mocks, said], 16)
 
     def fields(self, chat: Chat) -> dict[str, Any]:
-        """The case as the application sees it. In a conversation, `input` is the latest message."""
+        """A copy of the case, as the application sees it. In a conversation, `input` is the latest message."""
         case, transcript = chat.case, chat.transcript
-        fields = case.fields | {"id": case.id}
+        fields: dict[str, Any] = plain(case.variables)
         if converses := bool(case.turns or case.persona):
             fields |= {"input": transcript.messages[-1].content, "session": chat.session}
         if chat.prompted:

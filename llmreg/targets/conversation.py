@@ -54,7 +54,7 @@ async def converse(
     transcript = Transcript("", [], target.preamble(case))
     chat = Chat(case, transcript, meter, broker, prompted=prompt.messages is not None)
     if not target.converses or not (case.turns or case.persona):
-        await _turn(target, chat, prompt.render(case.fields))
+        await _turn(target, chat, prompt.render(case.variables))
         return transcript
     persona, exchanges = case.persona, list[tuple[str, str]]()
     for number in range(persona.max_turns or DEFAULT_MAX_TURNS if persona else len(case.turns)):
@@ -64,7 +64,8 @@ async def converse(
             assert persona and simulator
             if not (said := await _simulate(simulator, persona, exchanges, chat)):
                 break
-        await _turn(target, chat, [Message("user", said)] if number else prompt.render(case.fields | {"input": said}))
+        messages = [Message("user", said)] if number else prompt.render(case.variables | {"input": said})
+        await _turn(target, chat, messages)
         if transcript.cap_hit:
             break
         exchanges.append((said, transcript.output))

@@ -9,7 +9,7 @@ from urllib.parse import quote
 import msgspec
 
 from llmreg.core.jsondata import compiled_path, query
-from llmreg.core.secrets import public_url
+from llmreg.core.secrets import SECRET_HEADER, header_secrets, looks_like_key, public_url
 from llmreg.core.templates import is_template, render, render_value
 from llmreg.core.text import as_text, digest, to_json
 from llmreg.core.types import Case
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRET_HEADER = re.compile("auth|key|token|secret|cookie", re.IGNORECASE)
 _PARTS = ("output", "retrieved", "messages", "session")
 
 
@@ -58,7 +57,7 @@ class HttpTarget(Application):
     def describe(self) -> dict[str, str]:
         spec = self.spec
         # A hash, since the query and the headers may hold keys.
-        plain_headers = {name: value for name, value in spec.headers.items() if not _SECRET_HEADER.search(name)}
+        plain_headers = {name: value for name, value in spec.headers.items() if not SECRET_HEADER.search(name)}
         details = digest([spec.http, spec.method, plain_headers, [getattr(spec, part) for part in _PARTS]])
         url = spec.http.partition("?")[0] if spec.http.startswith("${") else public_url(spec.http)
         return super().describe() | {"URL": url, "request body": as_text(spec.body), "request details": details}
@@ -71,21 +70,17 @@ class HttpTarget(Application):
         return next((name for name in self._variables if not os.environ.get(name)), None)
 
     def secrets(self) -> list[str]:
-        values = (_expand(value) for name, value in self.spec.headers.items() if _SECRET_HEADER.search(name))
+        headers = {name: _expand(value) for name, value in self.spec.headers.items()}
         in_headers = (os.environ.get(name, "") for name in _VARIABLE.findall(" ".join(self.spec.headers.values())))
-        return [
-            *in_headers,
-            *(word for value in values for word in value.split()),
-            *url_secrets(_expand(self.spec.http)),
-        ]
+        return [*filter(looks_like_key, in_headers), *header_secrets(headers), *url_secrets(_expand(self.spec.http))]
 
     def key(self, request: Chat) -> str:
-        plain = [_expand(value) for name, value in self.spec.headers.items() if not _SECRET_HEADER.search(name)]
+        plain = [_expand(value) for name, value in self.spec.headers.items() if not SECRET_HEADER.search(name)]
         return digest([super().key(request), _expand(self.spec.http), plain], 16)
 
     def validate(self, case: Case) -> None:
-        supplied = {"id": case.id, "messages": [], "session": "", "prompt": ""}
-        self._request(supplied | ({"input": ""} if case.turns or case.persona else {}) | case.fields)
+        supplied = {"messages": [], "session": "", "prompt": ""}
+        self._request(supplied | ({"input": ""} if case.turns or case.persona else {}) | case.variables)
 
     def _request(self, fields: dict[str, Any]) -> tuple[str, dict[str, str], Any]:
         """Variables from the environment go in first, so that a case's text can never name one."""

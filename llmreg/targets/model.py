@@ -69,7 +69,7 @@ class ModelTarget(Target):
     def preamble(self, case: Case) -> tuple[Message, ...]:
         if not (system := self.spec.system):
             return ()
-        return (Message("system", render(system, case.fields) if self._templated else system),)
+        return (Message("system", render(system, case.variables) if self._templated else system),)
 
     async def respond(self, chat: Chat) -> None:
         transcript = chat.transcript

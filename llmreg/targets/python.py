@@ -1,6 +1,5 @@
 """A plain or async Python function of the case."""
 
-import copy
 import inspect
 from typing import TYPE_CHECKING, Any
 
@@ -43,16 +42,15 @@ class PythonTarget(Application):
     async def ask(self, chat: Chat, http: "HttpClient") -> Reply:
         from llmreg.core import usercode
 
-        fields = {name: copy.deepcopy(value) for name, value in self.fields(chat).items()}
+        fields = self.fields(chat)
         tools = MockTools(chat.case.mocks or {}, self.workspace, chat.transcript.tool_calls, None, self.spec.max_steps)
         try:
             value, seconds = await usercode.call(
                 self._function, fields, **{"tools": tools} if self._takes_tools else {}
             )
-        except (usercode.UserCodeFailed, StepCapHit) as error:
-            original = getattr(error, "original", error)
-            if not isinstance(original, StepCapHit):
-                raise CallFailed(str(error), _kind(original)) from None
+        except usercode.UserCodeFailed as error:
+            if not isinstance(error.original, StepCapHit):
+                raise CallFailed(str(error), _kind(error.original)) from None
             reply = Reply(echo={"cap_hit": step_cap(self.spec.max_steps)})
         else:
             reply = read_answer(value)

@@ -45,7 +45,9 @@ class RecordedTarget(Target):
     async def respond(self, chat: Chat) -> None:
         if not (rows := self._rows.get(chat.case.id)):
             raise SampleError(f"{self.spec.recorded} has no row with the id '{chat.case.id}'")
-        row = plain(rows[chat.meter.sample], numbers=False)
+        row = rows[chat.meter.sample]
+        output = None if row.get("output") is None else as_text(row["output"])
+        row = row | {"output": output, "messages": plain(row.get("messages"))}
         reply = chat.broker.without_keys(read_answer(row))
         reply.latency = amount(row.get("latency"), "latency")
         # Two recordings that agree on one repeat by chance are still two draws, so hash all the case's rows.

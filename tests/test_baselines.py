@@ -1,0 +1,172 @@
+"""What a baseline records, and what it takes a reason to record."""
+
+import json
+
+import pytest
+from bot import OK, agreed
+from servers import error
+
+
+def recorded_counts(llmreg):
+    entries = json.loads(llmreg.read("baseline.json"))["cases"]
+    return {(e["case"], e["target"]): [(a["count"], a["status"]) for a in e["answers"]] for e in entries}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda cases: cases[0].update(checks=[{"contains": "no"}]),
+        lambda cases: cases[0].update(checks=[]),
+        lambda cases: cases[0].update(expected="something else"),
+        lambda cases: cases.pop(0),
+    ],
+)
+def test_a_changed_expectation_needs_a_reason(llmreg, bot, edit):
+    bot.keys["checks"] = [{"min_chars": 1}]
+    bot.cases[0] |= {"expected": "ok", "checks": [{"contains": "never"}]}
+    bot.change(c0=["no"])
+    llmreg("baseline")
+    edit(bot.cases)
+    bot.save()
+    assert "--reason" in llmreg("run", code=3).out
+    assert llmreg.listed("expectation_changed") + llmreg.listed("removed") == ["c0"]
+    assert llmreg.listed("newly_passing") == []
+    before = llmreg.read("baseline.json")
+    llmreg("baseline", code=3)
+    assert llmreg.read("baseline.json") == before
+    llmreg("baseline", "--reason", "the policy changed")
+    assert llmreg.read("baseline.json").count("the policy changed") == 1
+    llmreg("run")
+
+
+def test_renaming_reordering_and_retagging_change_no_expectation(llmreg, bot):
+    bot.keys["checks"] = [{"contains": "o"}, {"contains": "k"}]
+    for case in bot.cases[:2]:
+        case["tags"] = ["smoke"]
+    bot.save()
+    llmreg("baseline")
+    bot.keys["checks"] = [{"contains": "ok"}, {"contains": "k", "name": "kay"}, {"contains": "o"}]
+    bot.cases[0]["tags"] = []
+    bot.cases.reverse()
+    bot.save()
+    llmreg("run", "--tag", "smoke")
+    llmreg("run")
+    llmreg("check-thresholds", "--tag", "smoke")
+
+
+def test_editing_a_python_checks_code_is_a_changed_expectation(llmreg):
+    llmreg.write("checks.py", "LIMIT = 3\ndef short(output): return len(output) < LIMIT\n")
+    llmreg.recorded({"a": "ok"}, [{"python": "checks.py:short"}])
+    llmreg("baseline")
+    llmreg.edit("checks.py", "LIMIT = 3", "def other(): pass\nLIMIT = 3  # characters")
+    llmreg("run")
+    llmreg.edit("checks.py", "LIMIT = 3", "LIMIT = 99")
+    llmreg("run", code=3)
+
+
+def test_accepting_a_regression_needs_a_reason_and_case_accepts_only_some(llmreg, bot):
+    llmreg("baseline")
+    bot.change(c0=["no"], c1=["no"])
+    llmreg("baseline", "--case", "c0", code=1)
+    llmreg("baseline", "--case", "c0", "--reason", "no longer offered")
+    llmreg("run", code=1)
+    assert llmreg.listed("newly_failing") == ["c1"]
+
+
+def test_errors_and_stale_reports_are_refused(llmreg, bot):
+    llmreg("run")
+    bot.change(c0=[error(500)])
+    assert "stale" in llmreg("baseline", "--from", "current.json", code=3).out
+    llmreg("baseline", "--reason", "please", code=3)
+    assert not (llmreg.path / "baseline.json").exists()
+
+
+def test_the_file_is_stable_and_stores_equal_outputs_once(llmreg, bot):
+    llmreg("baseline")
+    first = llmreg.read("baseline.json")
+    bot.cases.reverse()
+    bot.save()
+    llmreg("baseline")
+    assert llmreg.read("baseline.json") == first
+    assert [(a["count"], a["output"]) for a in json.loads(first)["cases"][0]["answers"]] == [(5, "ok")]
+
+
+@pytest.mark.parametrize("trick", ["break", "remove", "rename target"])
+def test_rerecording_on_a_branch_hides_nothing(llmreg, bot, trick):
+    llmreg.git("init", "-b", "main")
+    llmreg("baseline", "--reason", "an old reason")
+    llmreg.git("add", "baseline.json")
+    llmreg.git("commit", "-m", "Record")
+    if trick == "remove":
+        bot.cases.pop(0)
+    bot.change(c0=["no"])
+    if trick == "rename target":
+        llmreg.write("test_suite.yaml", llmreg.read("test_suite.yaml").replace('"t"', '"u"').encode())
+    (llmreg.path / "baseline.json").unlink()
+    llmreg("baseline")
+    llmreg("run")
+    code = 3 if trick == "remove" else 1
+    llmreg("run", "--baseline-ref", "main", code=code)
+    agreed(llmreg, bot, code)
+    llmreg("baseline", "--baseline-ref", "main", "--reason", "we dropped that feature")
+    llmreg("run", "--baseline-ref", "main")
+    assert "does not know" in llmreg("run", "--baseline-ref", "nowhere", code=2).err
+
+
+def test_a_variable_that_a_python_check_reads_is_part_of_the_expectation(llmreg):
+    llmreg.write("checks.py", "def right(output, case): return output == case['answer']")
+    llmreg.record({"a": "7"})
+    for variables, command, code in [("7 x", "baseline", 0), ("7 y", "run", 0), ("8 y", "run", 3)]:
+        case = {"id": "a", "input": "q", "vars": dict(zip(("answer", "topic"), variables.split(), strict=True))}
+        llmreg.suite({"recorded": "out.jsonl"}, [case], checks=[{"python": "checks.py:right"}])
+        llmreg(command, code=code)
+    assert llmreg.listed("expectation_changed") == ["a"]
+
+
+def test_loosening_strict_is_a_changed_expectation(llmreg):
+    llmreg.recorded({"a": "fine"}, ["no_pii"])
+    llmreg("baseline")
+    llmreg.recorded({"a": "fine"}, [{"no_pii": True, "strict": False}])
+    llmreg("run", code=3)
+
+
+def test_recording_one_target_leaves_the_others_alone(llmreg, server):
+    server.respond = lambda request: "ok" if request.model == "a" else "no"
+    llmreg.suite({name: server.model(f"openai/{name}") for name in "ab"}, [{"id": "c", "input": "q"}], checks=OK)
+    llmreg("baseline", "--target", "a")
+    llmreg("baseline", "--target", "b")
+    assert recorded_counts(llmreg) == {("c", "a"): [(5, "pass")], ("c", "b"): [(5, "fail")]}
+
+
+def test_too_many_newly_failing_cases_need_a_reason(llmreg):
+    llmreg.recorded({"a": "ok", "b": "ok"}, OK, thresholds={"max_newly_failing": 0})
+    llmreg("baseline")
+    llmreg.record({"a": "no", "b": "ok"})
+    assert "max_newly_failing is missed" in llmreg("baseline", code=1).out
+    llmreg("baseline", "--reason", "accepted")
+
+
+def test_tolerated_errors_do_not_replace_a_cases_record(llmreg, bot):
+    bot.keys["thresholds"] = {"max_error_rate": 0.1}
+    bot.change()
+    llmreg("baseline")
+    bot.change(c0=[error(500)])
+    assert "earlier record of them stays: c0" in llmreg("baseline").out
+    assert recorded_counts(llmreg)["c0", "t"] == [(5, "pass")]
+
+
+def test_one_unlucky_sample_does_not_replace_a_cases_record(llmreg, bot):
+    llmreg("baseline")
+    bot.change(c0=["no"] + ["ok"] * 99)
+    llmreg("run")
+    llmreg("baseline", "--from", "current.json")
+    assert recorded_counts(llmreg)["c0", "t"] == [(5, "pass")]
+
+
+def test_recording_one_case_does_not_hide_what_changed_for_the_rest(llmreg, bot):
+    llmreg("baseline")
+    bot.change(c1=["no"])
+    llmreg("baseline", "--case", "c0")
+    shown = llmreg("run", code=1).out
+    assert "+ Version 2." in shown
+    assert "points at the provider" not in shown
