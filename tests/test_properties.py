@@ -57,9 +57,9 @@ def test_reports_and_baselines_survive_a_round_trip(tmp_path):
         comparison = decide(after, before, Policy())
         Outcome(after, before, comparison).save(tmp_path / "r.json")
         assert load_report(tmp_path / "r.json") == after
-        (tmp_path / "b.json").write_bytes(encode_baseline(before))
+        (tmp_path / "b.json").write_bytes(b"".join(encode_baseline(before)))
         reloaded = load_report(tmp_path / "b.json")
-        assert encode_baseline(reloaded) == encode_baseline(before)
+        assert list(encode_baseline(reloaded)) == list(encode_baseline(before))
         assert decide(after, reloaded, Policy()).findings == comparison.findings
 
 

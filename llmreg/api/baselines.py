@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
+from llmreg.api.judging import load_latest
 from llmreg.api.outcome import Outcome
 from llmreg.compare.evidence import BEST_OF
 from llmreg.compare.gate import Finding
@@ -16,13 +17,12 @@ from llmreg.core.files import write_atomic
 from llmreg.results.baseline import encode_baseline
 from llmreg.results.labels import apply_labels
 from llmreg.results.record import Report, Result
-from llmreg.results.store import load_report
-from llmreg.runner.journal import MemoryJournal, has_unfinished_run
+from llmreg.runner.journal import MemoryJournal
 from llmreg.runner.options import Observer, RunOptions
 from llmreg.runner.recording import comparable_part, merged_baseline, obstacles
 from llmreg.runner.session import Session
-from llmreg.runner.staleness import UNFINISHED, doubts_about
-from llmreg.suite.locate import CURRENT, baseline_file, report_file
+from llmreg.runner.staleness import doubts_about, narrow
+from llmreg.suite.locate import baseline_file
 from llmreg.suite.project import Selection
 
 
@@ -84,16 +84,12 @@ async def _announced_sample(session: Session) -> Report:
 
 
 def _saved(session: Session, source: Path) -> tuple[Report, list[Finding]]:
-    path = report_file(source, session.project.path)
-    report, selection = load_report(path), session.options.selection
+    (report, doubts), selection = load_latest(source, session.project.path), session.options.selection
     if selection == Selection():
         selection = report.run.selection or selection
     jobs = session.project.select(selection)
-    doubts = [UNFINISHED] if path.name == CURRENT.name and has_unfinished_run(path.parent) else []
     doubts += doubts_about(report, jobs, selection)
-    keys = {job.key for job in jobs}
-    report.results = [result for result in report.results if result.key in keys]
-    report.run.selection, report.run.left_out = selection, session.project.left_out(jobs)
+    narrow(report, session.project, jobs, selection)
     apply_labels(report, session.labels)
     return report, doubts
 

@@ -10,7 +10,7 @@ from llmreg.results.labels import apply_labels, read_labels
 from llmreg.results.record import Report, Result
 from llmreg.results.store import find_baseline, load_baseline, load_report
 from llmreg.runner.journal import has_unfinished_run
-from llmreg.runner.staleness import UNFINISHED, doubts_about
+from llmreg.runner.staleness import UNFINISHED, doubts_about, narrow
 from llmreg.suite.load import load_project, read_spec
 from llmreg.suite.locate import CURRENT, default_suite_file, labels_file, report_file, suite_file
 from llmreg.suite.project import Key, Selection
@@ -22,7 +22,7 @@ Source = Path | str
 def diff_reports(
     before: Source | Outcome, after: Source | Outcome, config: Source | None = None, ref: str | None = None
 ) -> Outcome:
-    report, doubts = (after.report, []) if isinstance(after, Outcome) else _load(after, config)
+    report, doubts = (after.report, []) if isinstance(after, Outcome) else load_latest(after, config)
     suite = _own_suite(report, config)
     if isinstance(before, Outcome):
         baseline: Report | None = before.report
@@ -45,25 +45,30 @@ def check_report(
     ref: str | None = None,
 ) -> Outcome:
     """The gate: the report must be the latest, match the suite as it is now, and cover the selection."""
-    project = load_project(suite_file(config), model)
-    jobs = project.select(selection)
-    report, doubts = _load(name, project.path)
-    doubts += doubts_about(report, jobs, selection)
+    suite = suite_file(config)
+    report, doubts, policy = _against_suite(name, suite, selection, model)
     used = report.run.baseline
     if baseline or ref or not used:
-        used = find_baseline(project.path, baseline, ref)
-    earlier = load_baseline(used)
+        used = find_baseline(suite, baseline, ref)
+    return _judge(report, load_baseline(used), suite, policy, doubts)
+
+
+def _against_suite(
+    name: Source | None, suite: Path, selection: Selection, model: str | None
+) -> tuple[Report, list[Finding], Policy]:
+    """A function of its own, so that the suite's cases are freed before the baseline is read."""
+    project = load_project(suite, model)
+    jobs = project.select(selection)
+    report, doubts = load_latest(name, suite)
+    doubts += doubts_about(report, jobs, selection)
     if selection != (report.run.selection or Selection()):
-        keys = {job.key for job in jobs}
-        report.results = [result for result in report.results if result.key in keys]
-        report.run.selection = selection
-        report.run.left_out = project.left_out(jobs)
-    return _judge(report, earlier, project.path, project.policy, doubts)
+        narrow(report, project, jobs, selection)
+    return report, doubts, project.policy
 
 
 def open_report(name: Source | None, config: Source | None, baseline: Source | None = None) -> Outcome:
     """A report with the baseline that it was run against, for reading."""
-    report, doubts = _load(name, config)
+    report, doubts = load_latest(name, config)
     suite, used = _own_suite(report, config), report.run.baseline
     if baseline or (suite and not (used and (used.ref or used.named))):
         used = find_baseline(suite, baseline, None)
@@ -98,7 +103,7 @@ def sent_messages(report: Report, results: list[Result], config: Source | None) 
     return sent
 
 
-def _load(name: Source | None, config: Source | None) -> tuple[Report, list[Finding]]:
+def load_latest(name: Source | None, config: Source | None) -> tuple[Report, list[Finding]]:
     path = report_file(name, config)
     return load_report(path), [UNFINISHED] if path.name == CURRENT.name and has_unfinished_run(path.parent) else []
 

@@ -11,6 +11,7 @@ from llmreg.compare.gate import Verdict
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison
 from llmreg.core.files import write_atomic
+from llmreg.core.jsondata import json_pieces
 from llmreg.render.blocks import Block
 from llmreg.render.markdown import to_markdown
 from llmreg.render.report import report_blocks
@@ -78,5 +79,5 @@ class Outcome:
             "summary": self.summary,
         }
         document |= {"diff": self.diff.as_data(), "scorecards": scorecards(self.report), "results": self.results}
-        write_atomic(path, msgspec.json.encode(document))
+        write_atomic(path, json_pieces(document))
         write_atomic(path.with_suffix(".md"), self.markdown())

@@ -74,7 +74,7 @@ def shape_changes(before: Sequence[Sample], nearest: Sample, now: Sample) -> lis
     found, texts = [], {sample.output for sample in before}
     if is_json(now.output) != is_json(nearest.output) and all(is_json(text) != is_json(now.output) for text in texts):
         found.append("it became JSON" if is_json(now.output) else "JSON stopped parsing")
-    elif (layout := layouts(now.output)) != layouts(nearest.output) and all(layouts(text) != layout for text in texts):
+    elif (layout := layouts(now.output)) not in map(layouts, (nearest.output, *texts)):
         old, new = (
             " and ".join(_LAYOUT_WORDS.get(name, name) for name in side) or "nothing"
             for side in (layouts(nearest.output), layout)
@@ -87,9 +87,9 @@ def shape_changes(before: Sequence[Sample], nearest: Sample, now: Sample) -> lis
         found.append(f"length halved ({shortest:,} -> {length:,} characters)")
     if now.truncated:
         found.append("cut off at the token limit")
-    if all(steps(sample) != steps(now) for sample in before):
+    if (now.messages or nearest.messages) and all(steps(sample) != steps(now) for sample in before):
         found.append("the tool calls changed")
-    if all(document_ids(sample) != document_ids(now) for sample in before):
+    if (now.retrieved or nearest.retrieved) and all(document_ids(each) != document_ids(now) for each in before):
         found.append("the retrieved documents changed")
     return found
 

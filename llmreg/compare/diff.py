@@ -6,11 +6,11 @@ from llmreg.compare import changes
 from llmreg.compare.evidence import Evidence
 from llmreg.compare.gate import Gate, counts, strongest
 from llmreg.compare.pairing import Edit, Pair, outcomes, status_on
-from llmreg.core.types import CheckResult
+from llmreg.core.types import CheckResult, Record
 from llmreg.results.record import Result, Sample
 
 
-class Entry(Struct, omit_defaults=True):
+class Entry(Record):
     suite: str
     case: str
     target: str
@@ -19,13 +19,13 @@ class Entry(Struct, omit_defaults=True):
     before: str = ""  # passes out of samples
     after: str = ""
     p: float | None = None
-    checks: list[str] = []
+    checks: tuple[str, ...] = ()
     reason: str = ""
     cause: str = ""  # retrieval, generation or both
-    shape: list[str] = []
+    shape: tuple[str, ...] = ()
     distance: float | None = None
     notable: bool = False  # the output moved further than the baseline's own samples differ
-    edits: list[Edit] = []
+    edits: tuple[Edit, ...] = ()
     before_sample: int | None = None  # the samples to show, as indexes
     after_sample: int | None = None
 
@@ -50,7 +50,7 @@ def sort_cases(gate: Gate) -> Lists:
             entry.checks, entry.reason = _problems(broken, "error")
         if pair.edits:
             lists.expectation_changed.append(entry := _entry(result))
-            entry.edits = list(pair.edits)
+            entry.edits = pair.edits
         if pair.before is None and gate.baseline:
             lists.added.append(_entry(result))
         if flip:
@@ -74,9 +74,9 @@ def _entry(result: Result) -> Entry:
     return Entry(*result.key, result.status)
 
 
-def _problems(sample: Sample, status: str) -> tuple[list[str], str]:
+def _problems(sample: Sample, status: str) -> tuple[tuple[str, ...], str]:
     checks = [check for check in sample.checks if check.status == status]
-    return [check.name for check in checks], sample.error or _reasons(checks)
+    return tuple(check.name for check in checks), sample.error or _reasons(checks)
 
 
 def _reasons(checks: list[CheckResult]) -> str:
@@ -123,7 +123,7 @@ def _moved(pair: Pair, subject: str | None, status: str) -> Entry:
     nearest = _describe_change(entry, pair, before, now)
     failing, among = (now, names) if status == "fail" else (nearest, pair.names_before(subject))
     checks = [check for check in failing.checks if check.status == "fail" and (among is None or check.name in among)]
-    entry.checks, entry.reason = [check.name for check in checks], _reasons(checks)
+    entry.checks, entry.reason = tuple(check.name for check in checks), _reasons(checks)
     seen = outcomes(pair.now.planned, names, errors_fail=True)
     entry.before, entry.after, entry.cause = counts(pair.history(subject)), counts((sum(seen), len(seen))), blame(now)
     return entry
@@ -142,7 +142,7 @@ def _changed_output(pair: Pair) -> Entry | None:
 def _describe_change(entry: Entry, pair: Pair, before: list[Sample], now: Sample) -> Sample:
     assert pair.before
     nearest, distance, usual = changes.novelty(before, now)
-    entry.shape = changes.shape_changes(before, nearest, now)
+    entry.shape = tuple(changes.shape_changes(before, nearest, now))
     entry.distance, entry.notable = round(distance, 3), bool(entry.shape) or distance > usual or not usual
     entry.before_sample = next(index for index, sample in enumerate(pair.before.samples) if sample is nearest)
     entry.after_sample = next(index for index, sample in enumerate(pair.now.samples) if sample is now)

@@ -15,6 +15,7 @@ class Group(NamedTuple):
     pairs: list[Pair]
     rules: Rules | None
     check: str | None = None
+    has_scores: bool = False  # whether the check gives more than pass or fail
 
     def by_target(self) -> "list[Group]":
         """Where targets are compared side by side, a good one must not hide a bad one."""
@@ -61,7 +62,16 @@ def _by_check(pairs: list[Pair], thresholds: Thresholds, prefix: str, every: boo
             if every or name in members:
                 members.setdefault(name, []).append(pair)
     rules = thresholds.checks
-    return (Group("check", f"{prefix}check {name}", members[name], rules.get(name), name) for name in sorted(members))
+    scored = _scored_checks(pairs) if members else set()
+    for name in sorted(members):
+        yield Group("check", f"{prefix}check {name}", members[name], rules.get(name), name, name in scored)
+
+
+def _scored_checks(pairs: list[Pair]) -> set[str]:
+    sides = (side for pair in pairs for side in (pair.now, pair.before) if side)
+    distinct = {id(sample.checks): sample.checks for side in sides for sample in side.samples}
+    checks = (check for each in distinct.values() for check in each)
+    return {check.name for check in checks if check.score is not None and check.score != (check.status == "pass")}
 
 
 def setting(policy: Policy, result: Result, check: str | None, *names: str) -> float | None:

@@ -40,7 +40,7 @@ class Pair:
     """A result and, if it has one, its baseline entry."""
 
     __slots__ = (
-        "_copies", "_history", "before", "common", "deterministic", "edits", "new_checks", "now", "renamed",
+        "_flawless", "_history", "before", "common", "deterministic", "edits", "new_checks", "now", "renamed",
         "resamplable",
     )  # fmt: skip
 
@@ -54,12 +54,12 @@ class Pair:
         self.edits: tuple[Edit, ...] = ()
         self.new_checks: tuple[str, ...] = ()
         self._history: dict[str | None, tuple[int, int]] | None = None
-        self._copies: dict[str, Sample] | None = None
+        self._flawless = 0  # the baseline's samples, if the checks are the same and every one passed
         if before:
-            self._history = {}
-            self._copies = {sample.draw: sample for sample in before.samples if sample.draw}
             if before.expects != now.expects:
                 self._match_checks(before)
+            elif before.pass_rate == 1:
+                self._flawless = [sample.status for sample in before.planned].count("pass")
             if before.expected and before.expected != now.expected:
                 self.edits = (Edit("expected", before.expected, now.expected or None), *self.edits)
 
@@ -93,30 +93,36 @@ class Pair:
 
     def history(self, check: str | None) -> tuple[int, int]:
         """Passes and known samples in the baseline."""
-        if self.before is None or self._history is None:
+        if self.before is None:
             return 0, 0
-        if check is not None and self.renamed is None and self.before.pass_rate == 1 and check in self.now.expects:
-            check = None
+        if self._flawless:
+            return self._flawless, self._flawless
+        self._history = self._history or {}
         if check not in self._history:
             known = outcomes(self.before.planned, self.names_before(check))
             self._history[check] = sum(known), len(known)
         return self._history[check]
 
+    def _copies(self) -> dict[str, Sample]:
+        """The baseline's samples that this run replayed, by their draw."""
+        draws = [sample.draw for sample in self.now.samples if sample.draw]
+        return {sample.draw: sample for sample in self.before.samples if sample.draw in draws} if self.before else {}
+
     @property
     def regraded(self) -> bool:
         """Whether an answer that the baseline holds got another grade this time, as when a link has died."""
-        copies = self._copies
-        return bool(copies) and any(
-            status_on(sample, self.names(check)) != status_on(copies[sample.draw], self.names_before(check))  # type: ignore[index]
+        copies = self._copies()
+        return any(
+            status_on(sample, self.names(check)) != status_on(copies[sample.draw], self.names_before(check))
             for sample in self.now.planned
-            if sample.draw in copies and (sample.status != "pass" or copies[sample.draw].status != "pass")  # type: ignore[operator, index]
+            if sample.draw in copies and (sample.status != "pass" or copies[sample.draw].status != "pass")
             for check in self.shared_checks
         )
 
     @property
     def fresh(self) -> list[Sample]:
         """The samples that are evidence: those that are no copy of one in the baseline."""
-        samples, copies = self.now.samples, self._copies
+        samples, copies = self.now.samples, self._copies()
         if not copies or self.regraded:
             return samples
         return [sample for sample in samples if sample.draw not in copies]

@@ -50,13 +50,6 @@ def case_score(samples: list[Sample], names: Names, errors_fail: bool = True) ->
     return mean(score or 0 for score in scores if errors_fail or score is not None)
 
 
-def has_scores(group: Group) -> bool:
-    """Whether a check gives more than pass or fail."""
-    sides = (side for pair in group.pairs for side in (pair.now, pair.before) if side) if group.check else ()
-    checks = (check for side in sides for sample in side.samples for check in sample.checks)
-    return any(c.name == group.check and c.score is not None and c.score != (c.status == "pass") for c in checks)
-
-
 class RateTests:
     """The paired tests of one comparison. Every group and look draws on one budget."""
 
@@ -70,7 +63,11 @@ class RateTests:
             for pair in group.pairs
             if pair.before and (fresh := pair.fresh) and not fresh[0].confirming
         }
-        self._scored = [group for group in self.groups if has_scores(group) or _asks_for_scores(group)]
+        # Cases that sent one request share its answer, which counts once. A regraded copy does not count.
+        self._draws: dict[Pair, object] = {
+            pair: fresh[0].draw or pair for pair, fresh in self._fresh.items() if not pair.regraded
+        }
+        self._scored = [group for group in self.groups if group.has_scores or _asks_for_scores(group)]
         overall = sum(group.kind == "run" for group in self.groups)
         self._overall_share = 1 / max(1, overall)
         self._group_share = 1 / max(1, len(self.groups) - overall + len(self._scored))
@@ -114,12 +111,9 @@ class RateTests:
         return mean(setting(self._policy, pair.now, group.check, *names) or 0 for pair in group.pairs) or 0
 
     def _witnesses(self, group: Group) -> set[Pair]:
-        """The cases that go into the group's test. Cases that sent one request share its answer, which counts once."""
-        draws: dict[object, Pair] = {}
-        for pair in group.pairs:
-            if (fresh := self._fresh.get(pair)) and not pair.regraded:
-                draws.setdefault((pair.now.target, fresh[0].draw) if fresh[0].draw else pair, pair)
-        return set(draws.values())
+        """The cases that go into the group's test: the first of those with each draw."""
+        draws = self._draws
+        return set({draws[pair]: pair for pair in reversed(group.pairs) if pair in draws}.values())
 
     def _deepenable(self, group: Group, witnesses: set[Pair]) -> Iterator[tuple[Pair, list[Sample]]]:
         for pair in group.pairs:
@@ -135,7 +129,8 @@ class RateTests:
         falls = []
         for pair in group.pairs:
             passed, size = pair.history(group.check)
-            if size and not (fresh := self._fresh.get(pair)):
+            fresh = self._fresh.get(pair)
+            if size and (not fresh or (passed == size and len(fresh) == 1 and fresh[0].status == "pass")):
                 falls.append(0.0)
             elif size and fresh:
                 reach = depth if size > 1 and pair in witnesses else 0

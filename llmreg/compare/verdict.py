@@ -10,7 +10,7 @@ from llmreg.compare.changes import Change, setup_changes
 from llmreg.compare.diff import Entry, Lists, sort_cases
 from llmreg.compare.gate import Finding, Gate, Verdict
 from llmreg.compare.groups import Group
-from llmreg.compare.rates import Drop, case_rate, case_score, has_scores
+from llmreg.compare.rates import Drop, case_rate, case_score
 from llmreg.compare.stats import wilson
 from llmreg.compare.thresholds import Rule
 from llmreg.core.text import count
@@ -122,7 +122,7 @@ def _rate_row(group: Group, gate: Gate) -> RateRow | None:
     if drops:
         row.before = mean(passed / size for passed, size in (p.history(group.check) for p in group.pairs) if size)
         row.p, row.regressed = min(drop.p for drop in drops), any(drop.is_regression for drop in drops)
-    if has_scores(group):
+    if group.has_scores:
         row.score = mean(s for pair in group.pairs if (s := case_score(pair.now.planned, names)) is not None)
         earlier = (case_score(p.before.planned, p.names_before(group.check)) for p in group.pairs if p.before)
         row.score_before = mean(score for score in earlier if score is not None)

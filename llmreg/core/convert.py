@@ -40,6 +40,8 @@ class Sequence(list[Any]):
 
 def place(container: Any, key: Any, otherwise: str) -> str:
     """`file:line` of a key or an index."""
+    if not isinstance(container, Mapping | Sequence):
+        return otherwise
     try:
         return f"{container.file}:{container.lines[key]}"
     except (AttributeError, LookupError):

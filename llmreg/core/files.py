@@ -1,6 +1,7 @@
 """Reading and writing whole files."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from llmreg.core.errors import UsageError
@@ -27,14 +28,15 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
         raise UsageError("the file is not UTF-8 text", fix, f"{path}:{line}") from None
 
 
-def write_atomic(path: Path, data: bytes | str) -> None:
+def write_atomic(path: Path, data: str | bytes | Iterable[bytes]) -> None:
     """Replace a file in one step, so that a reader sees the old content or the new, never a part."""
+    pieces = data.encode() if isinstance(data, str) else data
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             with draft.open("wb") as file:
-                file.write(data.encode() if isinstance(data, str) else data)
+                file.writelines([pieces] if isinstance(pieces, bytes) else pieces)
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(path)

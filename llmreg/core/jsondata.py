@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+import msgspec
+
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.text import excerpt, to_json
 
@@ -33,6 +35,23 @@ def objects_in(text: str) -> Iterator[dict[str, Any]]:
             except (ValueError, RecursionError):
                 continue
             yield value
+
+
+def json_pieces(value: Any) -> Iterator[bytes]:
+    """JSON a part at a time, so that a large report is never in memory twice. An iterator stands for a list."""
+    if isinstance(value, dict):
+        for index, (key, item) in enumerate(value.items()):
+            yield (b"," if index else b"{") + msgspec.json.encode(key) + b":"
+            yield from json_pieces(item)
+        yield b"}" if value else b"{}"
+    elif isinstance(value, list | Iterator):
+        items, opening = iter(value), b"["
+        while batch := list(itertools.islice(items, 200)):
+            yield opening + msgspec.json.encode(batch)[1:-1]
+            opening = b","
+        yield b"[]" if opening == b"[" else b"]"
+    else:
+        yield msgspec.json.encode(value)
 
 
 def same(wanted: Any, found: Any, subset: bool = False) -> bool:

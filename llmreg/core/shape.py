@@ -16,7 +16,8 @@ def layouts(text: str) -> list[str]:
     """Every layout that the text uses, or just "paragraph"."""
     prose = _FENCED.sub("", text) if "```" in text or "~~~" in text else text
     found = ["code"] if prose != text else []
-    found += [name for name, marker in _MARKERS.items() if marker.search(prose)]
+    search = re.Pattern.search if "\n" in prose else re.Pattern.match  # searching a long line is the slow part
+    found += [name for name, marker in _MARKERS.items() if search(marker, prose)]
     return found or (["paragraph"] if text.strip() else [])
 
 

@@ -93,14 +93,14 @@ class Transcript(Record):
         return [call for message in self.messages for call in message.tool_calls]
 
 
-class Vote(Record):
+class Vote(Struct, frozen=True, gc=False, omit_defaults=True):
     judge: str
     status: Status
     reason: str
     about: str = ""  # which fact or claim, for a check that asks about several
 
 
-class CheckResult(Struct, gc=False, omit_defaults=True):
+class CheckResult(Struct, frozen=True, gc=False, omit_defaults=True):
     name: str
     status: Status
     score: float | None

@@ -130,9 +130,9 @@ class Broker:
             self._used.add(endpoint)
             self._lanes.setdefault(endpoint.lane, Lane(self.width(endpoint), endpoint.limits.rpm))
         lane, retries, attempt = self._lanes[endpoint.lane], endpoint.limits.retries, 0
-        async with lane:
-            successes = lane.successes
-            while True:
+        successes = lane.successes
+        while True:
+            async with lane:
                 await lane.pace()
                 if lane.outage:
                     raise SampleError(self._describe(endpoint, f"gave up: {lane.outage}"))
@@ -148,10 +148,10 @@ class Broker:
                     if failure.kind in ("final", "setup") or attempt >= retries or wait > LONGEST_WAIT:
                         raise SampleError(self._describe(endpoint, str(failure))) from None
                     attempt += 0 if queued else 2 if failure.kind == "timeout" else 1
-                    await asyncio.sleep(wait)
                 else:
                     lane.succeeded()
                     return reply
+            await asyncio.sleep(wait)
 
     async def _attempt(self, endpoint: Endpoint, request: Any) -> Reply:
         likely, ceiling = endpoint.estimate(request)

@@ -12,7 +12,7 @@ _OUTAGE_ATTEMPTS, _OUTAGE_SECONDS, _THROTTLED_OUTAGE_SECONDS = 20, 10, 120
 
 
 class Lane:
-    """Narrows when the server answers 429 and widens again while it does not."""
+    """Narrows by one call for each 429, and widens by one for each full round of successes."""
 
     def __init__(self, concurrency: int, rpm: float | None) -> None:
         self.successes = 0
@@ -20,7 +20,6 @@ class Lane:
         self._most, self._limit, self._active = concurrency, float(concurrency), 0
         self._waiting: deque[asyncio.Future[None]] = deque()
         self._interval, self._next_start = 60 / rpm if rpm else 0, 0.0
-        self._narrowed_at = 0.0
         self._failures, self._failing_since = 0, 0.0
 
     async def __aenter__(self) -> None:
@@ -56,9 +55,8 @@ class Lane:
 
     def failed(self, failure: CallFailed, started: float) -> None:
         now = time.monotonic()
-        # Calls that were already in flight at the last narrowing say nothing about the new limit.
-        if failure.kind == "throttled" and started >= self._narrowed_at:
-            self._limit, self._narrowed_at = max(1, self._limit * 0.85), now
+        if failure.kind == "throttled":
+            self._limit = max(1, self._limit - 1)
         if failure.kind == "final":
             return
         if not self._failures:

@@ -3,13 +3,12 @@
 import base64
 import hashlib
 import html
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from importlib.resources import files
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from string import Template
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from llmreg.compare.changes import Change, novelty, same_answer, steps, turns
@@ -17,6 +16,7 @@ from llmreg.compare.diff import Entry
 from llmreg.compare.pairing import Edit
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison, sentence
+from llmreg.core.jsondata import json_pieces
 from llmreg.core.text import as_text, printable
 from llmreg.core.types import Message, Record
 from llmreg.render.blocks import Block, Line, Mark, Table, align, align_words
@@ -58,8 +58,8 @@ class Row(Record):
     remark: str = ""
     reason: str = ""
     evidence: str | None = None
-    checks: list[str] = []
-    shape: list[str] = []
+    checks: tuple[str, ...] = ()
+    shape: tuple[str, ...] = ()
     edits: list[Rewrite] = []
     marks: Marks = None
     turn_marks: list[Marks] = []
@@ -72,19 +72,23 @@ class PageCase(Record):
     accepted: Acceptance | None = None
 
 
-def to_html(report: Report, summary: Summary, comparison: Comparison, history: list[HistoryLine]) -> str:
+def to_html(report: Report, summary: Summary, comparison: Comparison, history: list[HistoryLine]) -> Iterator[bytes]:
     style = "\n".join(map(_read, _STYLES))
     script = "\n".join(['"use strict";', *map(_read, _SCRIPTS)])
-    # JSON has "<" only within strings. Without it, no text can close the element or open a comment.
-    data = msgspec.json.encode(_page_data(report, summary, comparison, history)).replace(b"<", rb"\u003c")
-    return Template(_read("page.html")).substitute(
+    page = Template(_read("page.html")).substitute(
         policy=_POLICY.format(script=_source_hash(script), style=_source_hash(style)),
         verdict=comparison.verdict,
         headline=html.escape(printable(comparison.headline)),
         style=style,
         script=script,
-        data=data.decode(),
+        data="\0",
     )
+    before_data, after_data = page.encode().split(b"\0")
+    yield before_data
+    for piece in json_pieces(_page_data(report, summary, comparison, history)):
+        # JSON has "<" only within strings. Without it, no text can close the element or open a comment.
+        yield piece.replace(b"<", rb"\u003c")
+    yield after_data
 
 
 def _read(name: str) -> str:
@@ -118,7 +122,8 @@ def _printed(blocks: Iterable[Block]) -> list[dict[str, Any]]:
     return [block._asdict() for block in blocks if isinstance(block, Table | Line)]
 
 
-def _cases_and_groups(comparison: Comparison) -> tuple[list[PageCase], dict[str, list[Row]]]:
+def _cases_and_groups(comparison: Comparison) -> tuple[Iterator[PageCase], dict[str, Iterator[Row]]]:
+    """Each is made only as it is written."""
     lists = {
         "newly_failing": comparison.newly_failing,
         "newly_passing": comparison.newly_passing,
@@ -131,27 +136,29 @@ def _cases_and_groups(comparison: Comparison) -> tuple[list[PageCase], dict[str,
     listed = {(entry.suite, entry.case, entry.target) for entries in lists.values() for entry in entries}
     lists["other"] = [Entry(*key, now.status) for key, (_, now) in comparison.results.items() if key not in listed]
     numbers = {key: number for number, key in enumerate(comparison.results)}
-    cases = [
-        PageCase(now, _distinct_answers(before), before.accepted) if before else PageCase(now)
-        for before, now in comparison.results.values()
-    ]
-    groups: dict[str, list[Row]] = {name: [] for name in (*lists, "removed")}
-    for name, entries in lists.items():
-        for entry in entries:
-            number = numbers[entry.suite, entry.case, entry.target]
-            groups[name].append(_row(entry, number, cases[number], of_error=name == "errored"))
-    cases = [_with_arguments_as_text(case) for case in cases]
-    for entry in comparison.removed:
-        groups["removed"].append(Row(len(cases), remark=f"was {entry.status}"))
-        cases.append(PageCase(Result(entry.suite, entry.case, entry.target, "unchecked", None, [])))
-    return cases, groups
+
+    def rows(name: str) -> Iterator[Row]:
+        for entry in lists[name]:
+            case = _page_case(*comparison.sides(entry))
+            yield _row(entry, numbers[entry.suite, entry.case, entry.target], case, of_error=name == "errored")
+
+    removed = comparison.removed
+    groups = {name: rows(name) for name in lists}
+    groups["removed"] = (Row(number, remark=f"was {e.status}") for number, e in enumerate(removed, len(numbers)))
+    present = (_with_arguments_as_text(_page_case(*sides)) for sides in comparison.results.values())
+    gone = (PageCase(Result(entry.suite, entry.case, entry.target, "unchecked", None, [])) for entry in removed)
+    return chain(present, gone), groups
+
+
+def _page_case(before: Result | None, now: Result) -> PageCase:
+    return PageCase(now, _distinct_answers(before), before.accepted) if before else PageCase(now)
 
 
 def _distinct_answers(baseline: Result) -> list[tuple[int, Sample]]:
-    """Samples that a baseline file keeps as one answer follow each other, and share their list of checks."""
+    """Samples that a baseline file keeps as one answer follow each other,."""
     answers: list[tuple[int, Sample]] = []
     for sample in baseline.samples:
-        if answers and answers[-1][1].checks is sample.checks:
+        if answers and answers[-1][1].checks == sample.checks and same_answer(answers[-1][1], sample):
             answers[-1] = (answers[-1][0] + 1, answers[-1][1])
         else:
             answers.append((1, sample))

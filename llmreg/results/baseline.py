@@ -1,5 +1,6 @@
 """The baseline's file format: a run with all that would be noise in a pull request left out."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 import msgspec
@@ -39,17 +40,24 @@ class BaselineFile(Struct, omit_defaults=True):
     format: int
     kind: Literal["baseline"]
     setups: dict[str, dict[str, Setup]]
-    cases: list[Entry]
+    cases: list[msgspec.Raw]  # each an `Entry`, read and written one at a time to save memory
     judges_served: dict[str, list[str]] = {}
     removals: list[Removal] = []
 
 
-def encode_baseline(report: Report) -> bytes:
-    cases = [_entry(result) for result in sorted(report.results, key=lambda result: result.key)]
+def encode_baseline(report: Report) -> Iterator[bytes]:
     setups = {suite: dict(sorted(targets.items())) for suite, targets in sorted(report.run.setups.items())}
     removals = sorted(report.run.removals, key=lambda removal: (removal.suite, removal.case, removal.target))
-    file = BaselineFile(FORMAT, "baseline", setups, cases, dict(sorted(report.run.judges_served.items())), removals)
-    return msgspec.json.format(msgspec.json.encode(file), indent=1) + b"\n"
+    file = BaselineFile(FORMAT, "baseline", setups, [], dict(sorted(report.run.judges_served.items())), removals)
+    head, tail = _indented(file).split(b'\n "cases": []')
+    yield head + b'\n "cases": ['
+    for index, result in enumerate(sorted(report.results, key=lambda result: result.key)):
+        yield b"," * bool(index) + (b"\n" + _indented(_entry(result))).replace(b"\n", b"\n  ")
+    yield b"\n ]" + tail + b"\n"
+
+
+def _indented(value: Struct) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value), indent=1)
 
 
 def _entry(result: Result) -> Entry:
@@ -84,9 +92,9 @@ def _answer(sample: Sample) -> Answer:
 
 
 def as_report(file: BaselineFile) -> Report:
-    results, passed = [], dict[str, CheckResult]()
-    for entry in file.cases:
-        samples = [sample for answer in entry.answers for sample in _samples(answer, entry.expects, passed)]
+    results = []
+    for entry in map(msgspec.json.Decoder(Entry).decode, file.cases):
+        samples = [sample for answer in entry.answers for sample in _samples(answer, entry.expects)]
         result = Result(entry.suite, entry.case, entry.target, "unchecked", None, samples, tags=entry.tags)
         result.input, result.expected, result.expects = entry.input, entry.expected, entry.expects
         result.accepted = entry.accepted
@@ -95,17 +103,15 @@ def as_report(file: BaselineFile) -> Report:
     return Report(Run(setups=file.setups, judges_served=file.judges_served, removals=file.removals), results)
 
 
-def _samples(answer: Answer, expects: dict[str, str], passed: dict[str, CheckResult]) -> list[Sample]:
+def _samples(answer: Answer, expects: dict[str, str]) -> list[Sample]:
     checks = []
     for name in expects | answer.failed if answer.status != "unchecked" else ():
         if name in answer.errored:
             checks.append(CheckResult(name, "error", None, answer.errored[name]))
         elif name in answer.failed:
             checks.append(CheckResult(name, "fail", answer.scores.get(name, 0.0), answer.failed[name]))
-        elif name in answer.scores:
-            checks.append(CheckResult(name, "pass", answer.scores[name], ""))
         else:
-            checks.append(passed.get(name) or passed.setdefault(name, CheckResult(name, "pass", 1.0, "")))
+            checks.append(CheckResult(name, "pass", answer.scores.get(name, 1.0), ""))
     retrieved = None if answer.retrieved is None else [Document(name) for name in answer.retrieved]
     sample = Sample(answer.output, answer.status, checks, messages=answer.messages, retrieved=retrieved)
     stored = [msgspec.structs.replace(sample, draw=draw, stored=True) for draw in answer.draws.split()]

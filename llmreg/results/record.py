@@ -1,5 +1,8 @@
 """What a run found. These types are the format of `reports/current.json`."""
 
+import sys
+from functools import lru_cache
+
 from msgspec import Struct
 
 from llmreg.core.types import CheckResult, Document, Message, Record, Status
@@ -7,6 +10,17 @@ from llmreg.suite.project import Key, Selection
 from llmreg.suite.spec import Policy, Scoring
 
 FORMAT = 1
+
+
+# Most results repeat the same few grades and tags. Holding each once halves the memory of a large run.
+@lru_cache(1024)
+def _shared_checks(*checks: CheckResult) -> list[CheckResult]:
+    return list(checks)
+
+
+@lru_cache(1024)
+def _shared_tags(*tags: str) -> tuple[str, ...]:
+    return tags
 
 
 class Sample(Record):
@@ -27,6 +41,9 @@ class Sample(Record):
     reasoning: str = ""
     messages: list[Message] | None = None  # only where there is more than one message and one answer
     retrieved: list[Document] | None = None
+
+    def __post_init__(self) -> None:
+        self.checks = _shared_checks(*self.checks)
 
     @property
     def has_error(self) -> bool:
@@ -58,6 +75,10 @@ class Result(Record):
     file: str = ""
     line: int = 0
     accepted: Acceptance | None = None
+
+    def __post_init__(self) -> None:
+        self.suite, self.target, self.file = sys.intern(self.suite), sys.intern(self.target), sys.intern(self.file)
+        self.tags = _shared_tags(*self.tags)
 
     @property
     def key(self) -> Key:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from llmreg.compare.gate import Finding
 from llmreg.core.text import count, some
 from llmreg.results.record import Report
-from llmreg.suite.project import Job, Selection
+from llmreg.suite.project import Job, Project, Selection
 
 UNFINISHED = Finding(
     "inconclusive",
@@ -13,6 +13,13 @@ UNFINISHED = Finding(
     "a later run started and did not finish, so this report is left over from before it",
     "Run again; --resume keeps the calls that it made.",
 )
+
+
+def narrow(report: Report, project: Project, jobs: list[Job], selection: Selection) -> None:
+    """Make it the report that a run of just these jobs would have given."""
+    keys = {job.key for job in jobs}
+    report.results = [result for result in report.results if result.key in keys]
+    report.run.selection, report.run.left_out = selection, project.left_out(jobs)
 
 
 def doubts_about(report: Report, jobs: list[Job], selection: Selection) -> Iterator[Finding]:

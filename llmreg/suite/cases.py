@@ -1,7 +1,9 @@
 """Cases, from the suite file or from data files."""
 
 import re
+import sys
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -41,7 +43,8 @@ class CaseSpec(Options, kw_only=True):
 
 
 CASE_KEYS = tuple(CaseSpec.__struct_fields__)
-_SETTINGS = frozenset({"id", "vars", "tags", "critical", "checks", "turns", "persona", "max_turns", "mocks"})
+_SETTINGS = ("id", "vars", "tags", "critical", "mocks", "checks", "turns", "persona", "max_turns")
+_STRUCTURED = ("vars", "checks", "turns", "mocks")  # a cell holds these as YAML or JSON text
 _TEXT_FIELDS = frozenset({"input", "expected", "note", "avoid"})
 Loaded = tuple[Case, list[CheckEntry]]
 
@@ -95,54 +98,49 @@ class CaseReader:
                     error = unknown("key", key, CASE_KEYS, place(row, key, ""))
                     error.fix += " Your own variables go under 'vars:'."
                     raise error
-                fields[key] = value if type(value) is str else _variable(value, from_yaml or key in _TEXT_FIELDS)
+                fields[sys.intern(key)] = _variable(value, from_yaml or key in _TEXT_FIELDS)
         case = Case("", fields, file=file, line=line, mocks=self._mocks or None)
-        checks: list[CheckEntry] = []
-        if any(row.get(key) not in (None, "") for key in row.keys() & _SETTINGS - {"id"}):
-            checks = self._apply_settings(case, row, from_yaml)
+        checks = self._apply_settings(case, row, from_yaml)
         if isinstance(row.get("id"), dict | list):
             raise mistyped("id", "text", row["id"], place(row, "id", ""))
         case.id = as_text(row.get("id")).strip() or _identity(case)
         return case, checks
 
     def _apply_settings(self, case: Case, row: dict[str, Any], from_yaml: bool) -> list[CheckEntry]:
-        def setting(key: str) -> tuple[Any, str]:
-            """A cell holds a list or a mapping as YAML or JSON text."""
-            value = row.get(key)
-            if isinstance(value, str) and key in ("vars", "checks", "turns", "mocks") and not from_yaml:
-                value = parse_yaml(value, case.file, case.line)
-            return (None if value == "" else value), place(row, key, case.where)
-
-        for name, value in convert(setting("vars")[0] or {}, dict[str, Unparsed], setting("vars")[1], "vars").items():
-            if name in case.fields:
-                raise UsageError(f"'{name}' is both a field and one of 'vars'", "Keep one.", setting("vars")[1])
-            case.fields[name] = _variable(value, from_yaml)
-        tags, where = setting("tags")
-        tags = (
-            re.split(r"[,;|\n]", tags.strip("[]").replace('"', "").replace("'", "")) if isinstance(tags, str) else tags
-        )
-        case.tags = tuple(
-            sorted({tag.strip() for tag in convert([] if tags is None else tags, list[str], where, "tags")} - {""})
-        )
-        critical, where = setting("critical")
-        case.critical = critical is not None and convert(critical, bool, where, "critical")
-        case.mocks = (self._mocks | self._read_mocks(*setting("mocks"))) or None
-        if isinstance(cell := row.get("checks"), str) and cell in self._checks_by_cell:
-            checks = self._checks_by_cell[cell]
-        else:
-            checks = read_checks(setting("checks")[0], self._setting, setting("checks")[1])
-            if isinstance(cell, str):
-                self._checks_by_cell[cell] = checks
-        turn_checks = self._read_turns(case, *setting("turns"))
-        if (persona := setting("persona"))[0] is not None:
-            case.persona = _persona(*persona)
-        if (limit := setting("max_turns"))[0] is not None:
-            case.fields["max_turns"] = convert(limit[0], AtLeastOne, limit[1], "max_turns")
-        return checks + turn_checks
+        checks: list[CheckEntry] = []
+        for key in _SETTINGS:
+            if (value := row.get(key)) in (None, "") or key == "id":
+                continue
+            if key == "checks" and isinstance(value, str) and value in self._checks_by_cell:
+                checks += self._checks_by_cell[value]
+                continue
+            where, cell = place(row, key, case.where), value if isinstance(value, str) and not from_yaml else None
+            if cell and key in _STRUCTURED and (value := parse_yaml(cell, case.file, case.line)) is None:
+                continue
+            match key:
+                case "vars":
+                    _add_variables(case, convert(value, dict[str, Unparsed], where, key), where, from_yaml)
+                case "tags" if isinstance(value, str):
+                    case.tags = _tags_in(value)
+                case "tags":
+                    case.tags = _tags(convert(value, list[str], where, key))
+                case "critical":
+                    case.critical = convert(value, bool, where, key)
+                case "mocks":
+                    case.mocks = (self._mocks | self._read_mocks(value, where)) or None
+                case "checks":
+                    checks += (own := read_checks(value, self._setting, where))
+                    if cell:
+                        self._checks_by_cell[cell] = own
+                case "turns":
+                    checks += self._read_turns(case, value, where)
+                case "persona":
+                    case.persona = _persona(value, where)
+                case "max_turns":
+                    case.fields[key] = convert(value, AtLeastOne, where, key)
+        return checks
 
     def _read_turns(self, case: Case, turns: Any, where: str) -> list[CheckEntry]:
-        if turns is None:
-            return []
         if not isinstance(turns, list) or not turns:
             raise mistyped("turns", "a list of the user's messages", turns, where)
         said, checks = [as_text(case.fields["input"])] if case.fields.get("input") else [], []
@@ -195,11 +193,29 @@ class CaseReader:
         return msgspec.structs.replace(case, id=case_id, persona=persona, turns=opening)
 
 
+def _add_variables(case: Case, variables: dict[str, Any], where: str, from_yaml: bool) -> None:
+    for name, value in variables.items():
+        if name in case.fields:
+            raise UsageError(f"'{name}' is both a field and one of 'vars'", "Keep one.", where)
+        case.fields[name] = _variable(value, from_yaml)
+
+
+def _tags(names: list[str]) -> tuple[str, ...]:
+    return tuple(sorted({name.strip() for name in names} - {""}))
+
+
+@lru_cache(1024)
+def _tags_in(cell: str) -> tuple[str, ...]:
+    return _tags(re.split(r"[,;|\n]", cell.strip("[]").replace('"', "").replace("'", "")))
+
+
 def _persona(written: Any, where: str) -> Persona:
     return convert(written if isinstance(written, dict) else {"description": written}, Persona, where, "persona")
 
 
 def _variable(value: Any, numbers_as_text: bool) -> Any:
+    if type(value) is str:
+        return value
     if isinstance(value, dict | list):
         return plain(value, numbers=False)
     keeps_type = isinstance(value, bool) or (isinstance(value, int | float | Written) and not numbers_as_text)
