@@ -104,9 +104,12 @@ def test_an_error_never_turns_a_red_gate_green():
         share = rng.choice([0.2, 1])
         for result in after.results:
             for sample in result.samples:
-                for check in sample.checks:
-                    if check.status == "fail" and rng.random() < share:
-                        check.status, check.score = "error", None
+                sample.checks = [
+                    CheckResult(c.name, "error", None, "", strict=c.strict)
+                    if c.status == "fail" and rng.random() < share
+                    else c
+                    for c in sample.checks
+                ]
                 sample.status = combined(sample.checks)
             result.settle()
         assert decide(after, before, policy).verdict != "pass", seed

@@ -1,6 +1,7 @@
 """How the commands that give a verdict end."""
 
 import contextlib
+import gc
 import os
 import sys
 from collections.abc import Iterator
@@ -34,6 +35,8 @@ def finish(outcome: Outcome, report_only: bool, junit: Path | None) -> NoReturn:
 @contextlib.contextmanager
 def user_code_running() -> Iterator[None]:
     """What a Python target prints goes to stderr, where under Actions it can issue no workflow command."""
+    # No later collection need look at what is imported by now. The user's objects stay collectable, so files flush.
+    gc.freeze()
     token = os.urandom(16).hex() if github.in_actions() else None
     if token:
         print(f"::stop-commands::{token}", file=sys.stderr, flush=True)

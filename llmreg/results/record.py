@@ -180,5 +180,12 @@ class Report(Struct, gc=False):
     run: Run
     results: list[Result]
 
+    def share_with(self, results: list[Result]) -> None:
+        """Hold once what these results and this report's have alike, to save memory."""
+        own = {result.key: result for result in self.results}
+        for result in results:
+            if (twin := own.get(result.key)) and (twin.input, twin.expects) == (result.input, result.expects):
+                twin.case, twin.input, twin.expects = result.case, result.input, result.expects
+
     def setup(self, result: Result) -> Setup:
         return self.run.setups.get(result.suite, {}).get(result.target) or Setup({})

@@ -129,6 +129,8 @@ class Session:
     async def sample(self) -> Report:
         """Take the planned samples."""
         results = [blank_result(job) for job in self.jobs]
+        if self.baseline:
+            self.baseline.share_with(results)
         draws = [
             (job, result, n) for job, result in zip(self.jobs, results, strict=True) for n in range(self._planned(job))
         ]
