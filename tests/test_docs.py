@@ -1,0 +1,125 @@
+"""The manual's commands, YAML, Python and links are run or validated."""
+
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+import typer.main
+import yaml
+from conftest import ROOT
+
+from llmreg.checks import KINDS
+from llmreg.cli.main import COMMANDS, build_app
+from llmreg.suite.spec import SuiteSpec
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```', re.MULTILINE | re.DOTALL)
+
+
+def blocks(page, language):
+    return [text for kind, title, text in BLOCK.findall(page.read_text()) if kind == language and not title]
+
+
+def commands(page):
+    lines = (line for block in blocks(page, "sh") for line in block.splitlines())
+    return [shlex.split(line)[1:] for line in lines if line.startswith("llmreg ")]
+
+
+def write_files(llmreg, *pages):
+    """A block with a title is a file that other blocks name."""
+    for page in pages:
+        for _, title, text in BLOCK.findall(page.read_text()):
+            if title:
+                llmreg.write(title, text)
+
+
+def whole_suite(part):
+    """A fragment, set in a suite that supplies the rest."""
+    if "suites" in part:
+        return part
+    suite = {"cases": [{"id": "return-window", "input": "q", "tags": ["smoke"]}]}
+    if "targets" in part:
+        return part | {"suites": {"s": suite | {"target": list(part["targets"])}}}
+    assert part.keys() <= set(SuiteSpec.__struct_fields__)
+    return {"targets": {"t": {"model": "openai/a"}}, "judges": ["openai/b"], "suites": {"s": suite | part}}
+
+
+def test_every_suite_and_fragment_is_valid(llmreg):
+    shutil.copytree(ROOT / "evals/help", llmreg.path / "help")
+    llmreg.write("prompts/system.md", "Be brief.")
+    write_files(llmreg, *PAGES)
+    parts = [yaml.safe_load(text) for page in PAGES for text in blocks(page, "yaml")]
+    parts = [part for part in parts if "jobs" not in part]  # actionlint reads the workflows
+    assert len(parts) > 20
+    for part in parts:
+        llmreg.write("test_suite.yaml", yaml.safe_dump(whole_suite(part)))
+        llmreg("validate")
+
+
+def test_every_command_parses():
+    listed = [words for page in PAGES for words in commands(page)]
+    assert len(listed) > 20
+    for name, *arguments in listed:
+        typer.main.get_command(build_app(name)).commands[name].make_context(name, arguments)
+
+
+def test_every_link_leads_somewhere():
+    for page in PAGES:
+        for file, anchor in re.findall(r"\]\((?!https:)([\w./-]*)(?:#([\w-]+))?\)", BLOCK.sub("", page.read_text())):
+            target = page.parent / file if file else page
+            assert target.exists(), (page, file)
+            headings = re.findall(r"^#+ (.+)", target.read_text(), re.MULTILINE) if anchor else [""]
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, file, anchor)
+
+
+@pytest.mark.parametrize(("page", "names"), [("checks", KINDS), ("getting-started", COMMANDS)])
+def test_nothing_is_left_out(page, names):
+    text = (ROOT / f"docs/{page}.md").read_text()
+    assert [name for name in names if f"`{name}`" not in text] == []
+
+
+def test_the_readmes_regression(llmreg):
+    readme = ROOT / "README.md"
+    shutil.copytree(ROOT / "evals", llmreg.path / "evals")
+    llmreg.write("evals/chunk_size.txt", "1\n")
+    printed = [llmreg(*words, code=1).out for words in commands(readme)]
+    (shown,) = blocks(readme, "text")
+    assert set(shown.splitlines()) <= set(printed[0].splitlines())
+    assert f"There are {len(KINDS)} checks" in readme.read_text()
+    assert blocks(readme, "sh")[1] in (ROOT / ".ci/run").read_text()
+
+
+def test_getting_started(llmreg, server):
+    page = ROOT / "docs/getting-started.md"
+    write_files(llmreg, page)
+    server.respond = lambda request: "Paris or Tokyo" if "helpful" in request.system else "No idea"
+    _, init, dry_run, first_run, baseline, second_run, view, accept, add = commands(page)
+    for words in (init[:-1] + [f"{server.url}/v1"], dry_run, first_run, baseline):  # noqa: RUF005
+        llmreg(*words)
+    llmreg.write("evals/prompts/system.md", "Never answer.")
+    assert "2 cases broke" in llmreg(*second_run, code=1).out
+    for words in (view, accept, second_run):
+        llmreg(*words)
+    assert "it has caught the bug" in llmreg(*add).out
+
+
+def test_the_pytest_example(llmreg):
+    shutil.copytree(ROOT / "evals", llmreg.path / "evals")
+    write_files(llmreg, ROOT / "docs/python-api.md")
+    done = subprocess.run(
+        [sys.executable, "-m", "pytest"], cwd=llmreg.path, capture_output=True, text=True, check=False
+    )
+    assert "2 passed" in done.stdout
+
+
+def test_the_python_examples_run(llmreg):
+    write_files(llmreg, *PAGES)
+    targets = {"app": {"python": "app.py:answer"}, "agent": {"python": "agent.py:answer"}}
+    mocks = {"get_order": {"result": "A100"}}
+    llmreg.suite(
+        targets, [{"id": "A100", "input": "A100"}], mocks=mocks, checks={"python": "checks.py:names_the_order"}
+    )
+    llmreg("run")
