@@ -36,14 +36,19 @@ def baseline(
     from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
 
-    options = RunOptions(config=config, selection=Selection.of(suite, tag, case, target), model=model, repeats=repeats)
-    options.concurrency, options.max_cost, options.baseline, options.baseline_ref = (
-        concurrency,
-        max_cost,
-        path,
-        baseline_ref,
+    options = RunOptions(
+        config=config,
+        selection=Selection.of(suite, tag, case, target),
+        model=model,
+        repeats=repeats,
+        concurrency=concurrency,
+        refresh=refresh,
+        no_cache=no_cache,
+        offline=offline,
+        max_cost=max_cost,
+        baseline=path,
+        baseline_ref=baseline_ref,
     )
-    options.refresh, options.no_cache, options.offline = refresh, no_cache, offline
     with user_code_running():
         file, outcome, refused = asyncio.run(record_baseline(options, ConsoleObserver(), reason, source))
     if refused:

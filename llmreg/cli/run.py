@@ -63,15 +63,8 @@ def run(
     )
     if dry_run:
         forecast = asyncio.run(forecast_run(options, ConsoleObserver()))
-        write(
-            "\n".join(
-                [
-                    str(forecast),
-                    *forecast.lines(),
-                    "Resampling suspects, if there are any, costs more. Nothing was spent.",
-                ]
-            )
-        )
+        closing = "Resampling suspects, if there are any, costs more. Nothing was spent."
+        write("\n".join([str(forecast), *forecast.lines(), closing]))
         return
     with user_code_running():
         outcome = asyncio.run(run_suite(options, ConsoleObserver()))

@@ -9,6 +9,7 @@ from llmreg.compare.verdict import Comparison, sentence
 from llmreg.core.text import count, some
 from llmreg.render.blocks import Block, Heading, Line
 from llmreg.render.entries import entry_item
+from llmreg.render.report import tally
 from llmreg.results.record import Report
 from llmreg.results.summary import Summary
 
@@ -25,11 +26,8 @@ def refused_blocks(comparison: Comparison, refused: list[Finding]) -> Iterator[B
 
 def recorded_blocks(path: Path, report: Report, summary: Summary, comparison: Comparison) -> Iterator[Block]:
     yield Heading(f"Recorded {count(summary.cases, 'case')} in {path}", "pass")
-    tallies = {"pass": summary.passed, "fail": summary.failed, "error": summary.errored, "unchecked": summary.unchecked}
     flaky = f"; {summary.flaky:,} flaky" if summary.flaky else ""
-    yield Line(
-        ", ".join(f"{number:,} {word}" for word, number in tallies.items() if number) + f"{flaky}. Commit the file."
-    )
+    yield Line(f"{tally(summary)}{flaky}. Commit the file.")
     if failing := [result.case for result in report.results if result.status == "fail"]:
         yield Line(f"Recorded as failing, so they cannot regress: {some(failing, 8)}.")
     if erring := [result.case for result in report.results if result.mostly_errors]:

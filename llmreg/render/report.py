@@ -102,9 +102,13 @@ def rule_blocks(rules: list[Rule]) -> Iterator[Block]:
         yield Table(["scope", "rule", "limit", "actual", "verdict", ""], rows)
 
 
+def tally(summary: Summary) -> str:
+    cases = {"pass": summary.passed, "fail": summary.failed, "error": summary.errored, "unchecked": summary.unchecked}
+    return ", ".join(f"{number:,} {status}" for status, number in cases.items() if number)
+
+
 def _facts(report: Report, summary: Summary) -> Iterator[str]:
-    tallies = {"pass": summary.passed, "fail": summary.failed, "error": summary.errored, "unchecked": summary.unchecked}
-    line = f"{count(summary.cases, 'case')}: " + ", ".join(f"{n:,} {word}" for word, n in tallies.items() if n)
+    line = f"{count(summary.cases, 'case')}: {tally(summary)}"
     extra = (
         f"; {count(summary.confirming_samples, 'more sample')} drawn to confirm" if summary.confirming_samples else ""
     )

@@ -104,9 +104,6 @@ class Sampler:
         if len(messages) > 2 or messages[-1].tool_calls or job.case.persona:
             sample.messages = messages
         sample.latency, sample.cost = transcript.latency, total(reply.cost for reply in replies)
-        sample.truncated, sample.reasoning, sample.retrieved = (
-            transcript.truncated,
-            transcript.reasoning,
-            transcript.retrieved,
-        )
+        sample.truncated, sample.reasoning = transcript.truncated, transcript.reasoning
+        sample.retrieved = transcript.retrieved
         return sample
