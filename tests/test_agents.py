@@ -187,3 +187,13 @@ def test_the_agent_example(llmreg, server, retries):
         "too-late": "pass",
         "refund-times-out": "pass" if retries else "fail",
     }
+
+
+def test_a_call_to_the_mocks_counts_even_if_the_agents_messages_leave_it_out(llmreg):
+    messages = [{"role": "user", "content": "q"}, {"role": "assistant", "content": "done"}]
+    llmreg.write(
+        "agent.py", f"def answer(case, tools):\n    tools.call('refund')\n    return {{'messages': {messages}}}"
+    )
+    llmreg.suite({"python": "agent.py:answer"}, [{"id": "a", "input": "q"}], checks=[{"not_tool_calls": ["refund"]}])
+    llmreg("run", code=1)
+    assert llmreg.results["a"]["samples"][0]["output"] == "done"

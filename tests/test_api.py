@@ -70,3 +70,18 @@ def test_heavy_libraries_are_imported_only_when_needed(llmreg, server):
     assert imported_by(command) & heavy == {"aiohttp"}
     llmreg.edit("test_suite.yaml", '"api_base"', '"transport": "litellm", "api_base"')
     assert not imported_by(command) & heavy
+
+
+def test_a_second_run_in_one_process_sees_an_edited_helper(llmreg):
+    llmreg.write("edited_app.py", "import edited_helper\ndef answer(case): return edited_helper.WORD")
+    llmreg.suite({"python": "edited_app.py:answer"}, [{"input": "q"}], checks=[{"equals": "ok"}])
+    for word, expected in [("ok", "pass"), ("no", "fail")]:
+        llmreg.write("edited_helper.py", f"WORD = '{word}'")
+        assert api.run().verdict == expected
+
+
+def test_a_guard_awaits_an_async_check(llmreg):
+    llmreg.write("waiting.py", "async def short(output): return len(output) < 3")
+    llmreg.suite({"model": "openai/unused"}, [{"input": "q"}], checks=[{"python": "waiting.py:short"}])
+    guard = api.Guard.from_suite("test_suite.yaml", "s")
+    assert [guard.check(answer).status for answer in ("ok", "long")] == ["pass", "fail"]

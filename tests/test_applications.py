@@ -5,6 +5,7 @@ import sys
 import time
 from collections import defaultdict
 
+import pytest
 from servers import Raw, Server, error
 
 NASTY = 'a "quote", \\ {{ braces }} ${HOME}\nand a line'
@@ -162,3 +163,39 @@ def test_a_command_gets_json_and_no_shell_and_is_ended_on_time_out(llmreg):
     assert "no answer within 2 s" in samples["hang"]["error"]
     time.sleep(3)
     assert not (llmreg.path / "survived").exists()
+
+
+@pytest.mark.parametrize(
+    ("paths", "body", "status"),
+    [
+        ({}, {"output": "", "error": "database is down"}, "error"),
+        ({"retrieved": "$.sources"}, {"detail": "down"}, "error"),
+        ({"retrieved": "$.sources[*].id"}, {"detail": "down"}, "error"),
+        ({"retrieved": "$.sources[*].id"}, {"sources": []}, "pass"),
+        ({"messages": "$.trace"}, {"output": "done", "steps": []}, "error"),
+        ({}, {"output": "done", "error": None}, "pass"),
+    ],
+)
+def test_an_http_reply_that_holds_no_answer_is_an_error(llmreg, paths, body, status):
+    with Server(lambda request: Raw(body=body)) as web:
+        llmreg.suite({"http": web.url} | paths, [{"id": "a", "input": "q"}], checks=[{"not_contains": "sorry"}])
+        llmreg("run", code=None)
+    assert llmreg.statuses == {"a": status}
+
+
+def test_plain_events_are_joined_without_their_keep_alives(llmreg):
+    stream = "\ufeffdata: Hel\n\nevent: ping\ndata: alive\n\nevent: token\ndata: lo\n\nevent: done\ndata: end\n\n"
+    with Server(lambda request: Raw(body=stream.encode(), headers={"content-type": "text/event-stream"})) as web:
+        llmreg.suite({"http": web.url}, [{"input": "q"}], checks=[{"equals": "Hello"}])
+        llmreg("run")
+
+
+def test_two_copies_of_an_application_each_get_their_own_modules(llmreg):
+    for version in ("v1", "v2"):
+        llmreg.write(f"{version}/prompts.py", f"WORD = '{version}'")
+        llmreg.write(f"{version}/app.py", "import prompts\ndef answer(case): return prompts.WORD")
+    llmreg.suite({v: {"python": f"{v}/app.py:answer"} for v in ("v1", "v2")}, [{"input": "q"}], checks={"min_chars": 1})
+    llmreg("run")
+    assert [result["samples"][0]["output"] for result in llmreg.report["results"]] == ["v1", "v2"]
+    llmreg.write("v1/app.py", "def answer(case):\n    import prompts\n    return prompts.WORD")
+    assert "app.py:2: 'prompts' is in both" in llmreg("run", code=2).err

@@ -170,3 +170,38 @@ def test_recording_one_case_does_not_hide_what_changed_for_the_rest(llmreg, bot)
     shown = llmreg("run", code=1).out
     assert "+ Version 2." in shown
     assert "points at the provider" not in shown
+
+
+def commit_baseline(llmreg):
+    llmreg.git("init", "-b", "main")
+    llmreg("baseline")
+    llmreg.git("add", "*baseline.json")
+    llmreg.git("commit", "-m", "Record")
+
+
+@pytest.mark.parametrize("trick", ["move the suite", "rename the suite", "run from a hook"])
+def test_the_committed_baseline_is_found(llmreg, bot, trick):
+    (llmreg.path / "evals").mkdir()
+    (llmreg.path / "test_suite.yaml").rename(llmreg.path / "evals/test_suite.yaml")
+    commit_baseline(llmreg)
+    (llmreg.path / "evals/baseline.json").unlink()
+    bot.change(c0=["no"])
+    if trick != "move the suite":
+        (llmreg.path / "test_suite.yaml").replace(llmreg.path / "evals/test_suite.yaml")
+    if renamed := trick == "rename the suite":
+        llmreg.edit("evals/test_suite.yaml", '"s":', '"z":')
+    llmreg("baseline")
+    hook = {"GIT_DIR": str(llmreg.path / ".git")} if trick == "run from a hook" else {}
+    llmreg("run", "--baseline-ref", "main", "--suite", "z" if renamed else "s", env=hook, code=3 if renamed else 1)
+
+
+def test_a_branch_may_raise_the_bar_with_no_reason(llmreg, bot):
+    bot.change(c0=["no"])
+    commit_baseline(llmreg)
+    bot.cases[1]["checks"] = [{"contains": "not yet"}]
+    bot.change()
+    llmreg("baseline")
+    llmreg("run", "--baseline-ref", "main")
+    bot.change(c0=["no"])
+    llmreg("run", "--baseline-ref", "main", code=1)
+    assert llmreg.listed("newly_failing") == ["c0"]

@@ -157,3 +157,49 @@ def test_watch_reruns_on_an_edit(llmreg):
             assert next(verdicts) == b"Verdict: fail\n"
         finally:
             child.send_signal(signal.SIGINT)
+
+
+@pytest.mark.parametrize(
+    ("expected", "right", "wrong"),
+    [
+        (["no", "30", "Paris"], ["No, sorry.", "It is 30.", "In Paris!"], ["Yes, now.", "30.5 or 300", "Parisian"]),
+        (["spam", "not spam"], ["Spam", "not spam"], ["not spam", "spam"]),
+    ],
+)
+def test_init_finds_the_columns_and_holds_short_answers_to_whole_words(llmreg, server, expected, right, wrong):
+    rows = "".join(f"{n},q{n},{answer}\n" for n, answer in enumerate(expected))
+    llmreg.write("s.csv", "Question no.,Customer question,Correct answer\n" + rows)
+    said = llmreg("init", "--from", "s.csv", "--model", "openai/local", "--api-base", f"{server.url}/v1").out
+    assert "'customer_question' is sent to the model, and its answer is held to 'correct_answer'" in said
+    for answers, status in [(right, "pass"), (wrong, "fail")]:
+        server.respond = lambda request, answers=answers: answers[int(request.said[1:])]
+        llmreg("run", "--refresh", code=None)
+        assert set(llmreg.statuses.values()) == {status}
+
+
+@pytest.mark.parametrize("name", ["cases.yaml", "cases.jsonl"])
+def test_add_keeps_numbers_as_written_and_follows_a_link(llmreg, name):
+    llmreg.write(f"real/{name}", "- input: a\n" if "yaml" in name else '{"input": "a"}\n')
+    (llmreg.path / name).symlink_to(f"real/{name}")
+    llmreg.write("app.py", "def answer(case): return '1.15'")
+    llmreg.suite({"python": "app.py:answer"}, name)
+    assert "caught the bug" in llmreg("add", "--input", "price?", "--check", "contains: 1.10", "--run").out
+    assert "1.10" in llmreg.read(f"real/{name}")
+    assert "not UTF-8" in llmreg("add", "--input", "caf\udce9", code=2).err
+    llmreg.rows("log.jsonl", [{"event": "start"}, {"question": "new?"}])
+    assert "Added 1 case" in llmreg("add", "--from", "log.jsonl").out
+
+
+def test_watch_sees_a_missing_file_appear_and_a_case_in_a_subfolder(llmreg):
+    llmreg.write("cases/sub/a.yaml", "input: a")
+    llmreg.suite({"python": "app.py:answer"}, "cases", checks=[{"equals": "a"}])
+    with llmreg.start("run", "--watch") as child:
+        try:
+            assert b"no file app.py" in child.stderr.readline()
+            verdicts = (line for line in child.stdout if line.startswith(b"Verdict"))
+            llmreg.write("app.py", "def answer(case): return case['input']")
+            assert next(verdicts) == b"Verdict: pass\n"
+            llmreg.write("cases/sub/b.yaml", "input: b")
+            assert b"Verdict: fail\n" in verdicts
+        finally:
+            child.send_signal(signal.SIGINT)

@@ -6,6 +6,7 @@ import signal
 import threading
 
 import pytest
+from servers import error
 
 CASES = [{"id": f"c{n}", "input": f"c{n}"} for n in range(30)]
 CHECKS = [{"regex": "^c"}]
@@ -37,7 +38,7 @@ def interrupt(llmreg, server, after, how, *flags):
     return child.returncode
 
 
-@pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+@pytest.mark.parametrize(("how", "code"), [(signal.SIGKILL, -9), (signal.SIGINT, 130), (signal.SIGTERM, 130)])
 def test_resume_repeats_no_finished_call_even_in_mid_conversation(llmreg, server, how, code):
     llmreg.suite(server.model(), [{"id": c["id"], "turns": [c["input"], "c again"]} for c in CASES], checks=CHECKS)
     llmreg("run", "--no-cache")
@@ -124,3 +125,48 @@ def test_merged_shards_give_the_verdict_of_an_unsharded_run(llmreg, server):
     llmreg("check-thresholds", code=1)
     llmreg.edit("test_suite.yaml", "^c", "^")
     assert "does not match the suite" in llmreg("merge", "1.json", "2.json", "3.json", code=2).err
+
+
+def test_resume_takes_only_the_calls_of_the_run_that_was_cut_short(llmreg, server):
+    llmreg.suite(server.model(retries=0), CASES, checks=CHECKS)
+    server.respond = lambda request: error(500) if request.said == "c0" else request.said
+    llmreg("run", "--no-cache", code=3)
+    server.respond = lambda request: "broken"
+    interrupt(llmreg, server, 5, signal.SIGINT, "--no-cache")
+    llmreg("run", "--case", "misspelt", code=2)
+    assert "Resuming with 5 finished calls" in llmreg("run", "--no-cache", "--resume", code=1).err
+    assert (len(server.requests), set(llmreg.statuses.values())) == (25, {"fail"})
+
+
+def test_a_run_that_finishes_leaves_a_live_runs_journal_alone(llmreg, server):
+    llmreg.suite(server.model(), CASES, checks=CHECKS)
+    reached, released = threading.Event(), threading.Event()
+    server.respond = lambda request: (
+        (request.said == "c29" and (reached.set() or released.wait(60)) and "") or request.said
+    )
+    with llmreg.start("run", "--no-cache", "--concurrency", 1) as child:
+        assert reached.wait(60)
+        llmreg("run", "--no-cache", "--case", "c0")
+        child.kill()
+    released.set()
+    server.take()
+    llmreg("run", "--no-cache", "--resume")
+    assert [request.said for request in server.requests] == ["c29"]
+
+
+def test_a_python_targets_unfinished_conversation_starts_again(llmreg):
+    llmreg.write(
+        "app.py",
+        """
+        import os
+        heard = {}
+        def answer(case):
+            if case["input"] == "two" and os.environ.get("DIE"):
+                os._exit(9)
+            heard.setdefault(case["session"], []).append(case["input"])
+            return " ".join(heard[case["session"]])
+        """,
+    )
+    llmreg.suite({"python": "app.py:answer"}, [{"turns": ["one", "two"]}], checks=[{"equals": "one two"}])
+    llmreg("run", env={"DIE": "1"}, code=9)
+    llmreg("run", "--resume")

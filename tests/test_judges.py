@@ -204,3 +204,55 @@ def test_calibration(llmreg, server):
     llmreg("calibrate", "--labels", "l.csv", "--min-kappa", 0.41, code=1)
     llmreg.edit("test_suite.yaml", "is kind", "is polite")
     llmreg("calibrate", "--labels", "l.csv", "--min-kappa", 0.4, code=3)
+
+
+@pytest.mark.parametrize("on_turn", [True, False])
+def test_not_worse_compares_like_with_like_in_a_conversation(llmreg, server, on_turn):
+    def respond(request):
+        if request.model == "j":
+            return verdict("full" in block(request, "first"))
+        return request.system if request.said == "one" else "Bye"
+
+    server.respond, check = respond, [{"not_worse": True}]
+    case = (
+        {"turns": [{"user": "one", "checks": check}, "two"]} if on_turn else {"turns": ["one", "two"], "checks": check}
+    )
+    for answer, command, code in [("a full answer", "baseline", 0), ("dunno", "run", 1)]:
+        llmreg.suite(server.model(system=answer), [case], judges=judges(server, "j"))
+        llmreg(command, code=code)
+    assert {"Bye" in block(request, "first") for request in server.requests if request.model == "j"} == {not on_turn}
+
+
+def test_not_worse_grades_hold_only_for_the_baseline_that_they_were_made_against(llmreg, server):
+    llmreg.recorded({"a": "good"}, [{"not_worse": True}], judges=judges(server, "j"))
+    llmreg("baseline", "--baseline", "old.json")
+    llmreg.record({"a": "bad"})
+    llmreg("baseline")
+    llmreg("run")
+    assert "another baseline" in llmreg("check-thresholds", "--baseline", "old.json", code=3).out
+
+
+def test_a_judge_sees_a_context_that_the_prompt_did_not_hold(llmreg, server):
+    server.respond = lambda request: verdict(block(request, "context") == "the document")
+    llmreg.record({"a": "summary"})
+    case = {"id": "a", "input": "Summarise", "context": "the document"}
+    llmreg.suite({"recorded": "out.jsonl"}, [case], checks=KIND, judges=judges(server, "j"))
+    llmreg("run")
+
+
+def test_one_labelled_repeat_does_not_vouch_for_the_others(llmreg):
+    llmreg.recorded({"'a": ["good"] * 3}, [])
+    llmreg("run", code=3)
+    llmreg("review", stdin="p")
+    llmreg("baseline")
+    llmreg("run")
+    llmreg.record({"'a": ["good", "awful", "awful too"]})
+    assert "llmreg review" in llmreg("run", code=3).out
+
+
+def test_a_few_labels_do_not_pass_the_kappa_gate(llmreg, server):
+    server.respond = lambda request: verdict(block(request, "answer") == "yes")
+    llmreg.recorded({"a": "yes", "b": "no"}, KIND, judges=judges(server, "j"))
+    llmreg("run", code=1)
+    llmreg.write("labels.csv", "case,check,label\na,kind,pass\nb,kind,fail\n")
+    assert "needs 20 labels" in llmreg("calibrate", "--labels", "labels.csv", "--min-kappa", 0.5, code=3).err

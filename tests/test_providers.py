@@ -175,11 +175,14 @@ def test_zero_retries_is_one_request(llmreg, server):
     assert llmreg.check("a")["status"] == "error"
 
 
-def test_redirects_are_not_followed(llmreg, server):
+@pytest.mark.parametrize(
+    "name", ["openai/local", "anthropic/claude-haiku-4-5", "gemini/gemini-2.5-flash", "openai/gpt-5-mini"]
+)
+def test_redirects_are_not_followed(llmreg, server, name):
     with Server(lambda request: Raw()) as elsewhere:
         server.respond = lambda request: Raw(307, headers={"location": elsewhere.url})
-        llmreg.suite(server.model(), cases("a"))
-        llmreg("run", code=2)
+        llmreg.suite(server.model(name), cases("a"))
+        assert "HTTP 307" in llmreg("run", code=2).err
         assert not elsewhere.requests
 
 
@@ -278,3 +281,31 @@ class TestSpending:
         assert "budget ran out" in llmreg("run", "--max-cost", 12, "--concurrency", 32, code=3).out
         assert {request.model for request in server.requests} == set("abc")
         assert 11 < len(server.requests) * 0.09 <= 12
+
+
+def test_one_moderated_case_is_not_taken_for_a_bad_key(llmreg, server):
+    server.respond = lambda request: error(403, "flagged by moderation") if request.said == "a" else "ok"
+    llmreg.suite(server.model(concurrency=1), cases("a", "b"), checks=[{"equals": "ok"}])
+    llmreg("run", code=3)
+    assert llmreg.statuses == {"a": "error", "b": "pass"}
+
+
+def test_retry_after_holds_back_every_call_to_that_model(llmreg, server):
+    replies = itertools.chain([error(503, headers={"retry-after": "1"})], itertools.repeat(verdict(True)))
+    server.respond = lambda request: next(replies)
+    llmreg.recorded({"a": "x", "b": "y"}, [{"judge": "Kind."}], judges=[server.model(concurrency=1)])
+    llmreg("run")
+    assert server.requests[1].at - server.requests[0].at >= 1
+
+
+@pytest.mark.parametrize("kind", ["billed but empty", "short, then long"])
+def test_max_cost_holds_whatever_the_answers_are(llmreg, server, kind):
+    tokens = itertools.chain([1], itertools.repeat(8000))
+    server.respond = lambda request: (
+        time.sleep(0.05) or Says(None if "empty" in kind else "ok", tokens=(1, next(tokens)))
+    )
+    llmreg.suite(server.model(price={"input": 0, "output": 10}), cases(*range(20)), checks=[{"min_chars": 1}])
+    llmreg("run", "--max-cost", 0.35, code=3)
+    paid = (len(server.requests) - 1) * 0.08
+    assert 0.2 < paid <= 0.35
+    assert llmreg.report["summary"]["spent"] == pytest.approx(paid, abs=0.001)

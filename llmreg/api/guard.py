@@ -1,5 +1,6 @@
 """A suite's checks, applied to one live answer."""
 
+import inspect
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,7 +52,7 @@ class Guard:
     def check(self, answer: Any, /, **fields: Any) -> GuardResult:
         """`answer` is what a Python target would return; `fields` are the case's, such as `input`."""
         checks, context = self._prepare(answer, fields)
-        if any(bound.check.waits and not isinstance(bound.check, Python) for bound in checks):
+        if any(bound.check.waits and not self._is_plain_function(bound) for bound in checks):
             from llmreg.api.blocking import run_blocking
 
             return run_blocking(self.acheck(answer, **fields))
@@ -70,6 +71,10 @@ class Guard:
         finally:
             await context.broker.close()
         return GuardResult(combined(results), results)
+
+    def _is_plain_function(self, bound: BoundCheck) -> bool:
+        load = self._suite.setting.workspace.function
+        return isinstance(bound.check, Python) and not inspect.iscoroutinefunction(load(bound.check.value))
 
     def _prepare(self, answer: Any, fields: dict[str, Any]) -> tuple[list[BoundCheck], Context]:
         case, meter = Case("live", fields), Meter()

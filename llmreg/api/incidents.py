@@ -31,19 +31,30 @@ def _gist(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def _input_of(row: dict[str, Any], field: str | None) -> str:
+    """Nothing, for the other events that a log holds."""
+    text = as_text(next((row[key] for key in ([field] if field else _INPUT_KEYS) if row.get(key)), None))
+    if text or field:
+        return text
+    try:
+        return next((each.content for each in from_wire(plain(row.get("messages"))) if each.role == "user"), "")
+    except SampleError:
+        return ""
+
+
 def sample_log(path: Path, suite: Suite, field: str | None, size: int, seed: int) -> list[dict[str, Any]]:
     """A seeded sample of the inputs that the suite does not have yet, with contact details masked."""
     seen, found = {_gist(as_text(case.fields.get("input"))) for case, _ in suite.cases}, []
-    for line, row in read_rows(path, _INPUT_KEYS):
-        if field and field not in row:
-            raise unknown("field", field, row, f"{path}:{line}")
-        text = as_text(next((row[key] for key in ([field] if field else _INPUT_KEYS) if row.get(key)), None))
-        if not text and not field:
-            try:
-                text = next(message.content for message in from_wire(plain(row["messages"])) if message.role == "user")
-            except (KeyError, StopIteration, SampleError):
-                cause = f"the row has no {', '.join(_INPUT_KEYS)} or user message"
-                raise UsageError(cause, "Name the input's field with --field.", f"{path}:{line}") from None
+    rows = read_rows(path, _INPUT_KEYS)
+    inputs = [_input_of(row, field) for _, row in rows]
+    if rows and not any(inputs):
+        where = f"{path}:{rows[0][0]}"
+        if field:
+            raise unknown("field", field, rows[0][1], where)
+        raise UsageError(
+            f"no row has {', '.join(_INPUT_KEYS)} or a user message", "Name its field with --field.", where
+        )
+    for (_, row), text in zip(rows, inputs, strict=True):
         text = pii.mask(text)
         if text.strip() and _gist(text) not in seen:
             seen.add(_gist(text))

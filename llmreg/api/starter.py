@@ -2,17 +2,13 @@
 
 import json
 import os
-from collections import Counter
 from importlib import metadata, resources
 from pathlib import Path
 
+from llmreg.api.sheet import Sheet
 from llmreg.core.errors import UsageError
 from llmreg.core.secrets import public_url
-from llmreg.core.shape import is_json, layouts
-from llmreg.core.text import as_text
 from llmreg.providers.model import KEY_VARIABLES
-from llmreg.suite.cases import CASE_KEYS
-from llmreg.suite.rows import read_rows
 from llmreg.suite.schema import suite_schema
 
 # For each provider, a cheap model to test and a stronger one to judge.
@@ -23,17 +19,6 @@ _MODELS = {
     "mistral": ("ministral-8b-latest", "mistral-small-latest"),
     "groq": ("openai/gpt-oss-20b", "openai/gpt-oss-120b"),
 }
-_INPUT_COLUMNS = ("input", "question", "prompt", "query", "message", "user_input", "user_message", "text")
-_EXPECTED_COLUMNS = (
-    "expected",
-    "answer",
-    "ideal",
-    "ideal_answer",
-    "reference",
-    "expected_response",
-    "output",
-    "response",
-)
 _SHOP_PROMPT = "You answer customers of a shoe shop, briefly.\nReturns are accepted for 30 days. Shipping is free.\n"
 _OWN_PROMPT = "You are a helpful assistant.\n"
 IGNORED = (".env", ".llmreg/", "reports/")
@@ -56,13 +41,13 @@ class Starter:
         providers = [*([] if api_base else [provider]), *([self.judge.partition("/")[0]] if self.judge else [])]
         self.keys = list(dict.fromkeys(KEY_VARIABLES[name][0] for name in providers if name in KEY_VARIABLES))
         self.lacks_key = not api_base and provider in _MODELS and provider not in keyed
-        self._sheet, self._has_smoke_cases = sheet, sheet is None
+        self.sheet = Sheet(sheet) if sheet else None
 
     def files(self, folder: Path) -> dict[Path, str]:
         suite = self._suite(folder)
         return {
             folder / "test_suite.yaml": suite,
-            folder / "prompts/system.md": _OWN_PROMPT if self._sheet else _SHOP_PROMPT,
+            folder / "prompts/system.md": _OWN_PROMPT if self.sheet else _SHOP_PROMPT,
             folder / "llmreg.schema.json": json.dumps(suite_schema(), indent=1) + "\n",
             Path(".github/workflows/llmreg.yml"): self._workflow(),
             Path(".github/actions/llmreg/action.yml"): _template("action.yml"),
@@ -80,60 +65,21 @@ class Starter:
             else "# judges: [anthropic/claude-sonnet-5]  # for checks by meaning"
         )
         checks, cases = ['not_contains: "As an AI"', "no_pii: true"], _template("cases.yaml").rstrip("\n")
-        if self._sheet:
-            checks, cases = self._around_sheet(self._sheet, folder)
+        if sheet := self.sheet:
+            checks = sheet.checks(has_judge=bool(self.judge))
+            cases = f"    cases: {json.dumps(Path(os.path.relpath(sheet.path, folder)).as_posix())}"
+            cases += f"\n    columns: {json.dumps(sheet.columns, ensure_ascii=False)}" if sheet.columns else ""
         listed = "\n".join(f"      {check}" if check.startswith("#") else f"      - {check}" for check in checks)
         return _template("suite.yaml") % {"model": model, "judges": judges, "checks": listed, "cases": cases}
-
-    def _around_sheet(self, sheet: Path, folder: Path) -> tuple[list[str], str]:
-        rows = [row for _, row in read_rows(sheet, {*CASE_KEYS, *_INPUT_COLUMNS, *_EXPECTED_COLUMNS})]
-        if not rows:
-            raise UsageError("the file has no rows under its header", where=str(sheet))
-        asked = next(
-            (name for name in (*_INPUT_COLUMNS, *(n for n in rows[0] if n not in CASE_KEYS)) if name in rows[0]), None
-        )
-        if asked is None:
-            raise UsageError(
-                f"no column holds the input; there are: {', '.join(rows[0])}", "Name one 'input'.", str(sheet)
-            )
-        wanted = next((name for name in _EXPECTED_COLUMNS if name in rows[0] and name != asked), None)
-        renamed = {
-            ours: theirs for ours, theirs in (("input", asked), ("expected", wanted)) if theirs not in (None, ours)
-        }
-        cases = f"    cases: {json.dumps(Path(os.path.relpath(sheet, folder)).as_posix())}"
-        cases += f"\n    columns: {json.dumps(renamed)}" if renamed else ""
-        self._has_smoke_cases = any("smoke" in as_text(row.get("tags")) for row in rows)
-        answers = [text for row in rows if (text := as_text(row.get(wanted or "")))]
-        return self._checks_for(answers), cases
-
-    def _checks_for(self, answers: list[str]) -> list[str]:
-        """Checks that the team's own expected answers would pass."""
-        checks = ["min_chars: 1"]
-        if not answers:
-            return checks
-        layout, alike = Counter(layouts(answer)[0] for answer in answers).most_common(1)[0]
-        if all(map(is_json, answers)):
-            checks = ["json: true"]
-        elif alike >= 0.9 * len(answers):
-            checks = [f"format: {layout}  # as the expected answers are"]
-        if self.judge:
-            return [*checks, "judge: {preset: matches_expected}"]
-        if max(len(answer.split()) for answer in answers) <= 3 and checks != ["json: true"]:
-            return [*checks, '{name: expected, contains: "{{ expected }}", ignore_case: true}']
-        return [
-            *checks,
-            "# To check the meaning too, add one of these:",
-            "# - judge: {preset: matches_expected}",
-            "# - similar: true",
-        ]
 
     def _workflow(self) -> str:
         secrets = "".join(f"\n          {name}: ${{{{ secrets.{name} }}}}" for name in self.keys)
         smoke = "${{ github.event_name == 'pull_request' && 'smoke' || '' }}"
+        has_smoke_cases = not self.sheet or self.sheet.has_smoke_cases
         values = {
             "package": _own_source()
             or "${{ vars.LLMREG_PACKAGE }}  # set this variable to llmreg's git URL, as git+https://...",
-            "tag": smoke if self._has_smoke_cases else f'""  # once some cases are tagged smoke: {smoke}',
+            "tag": smoke if has_smoke_cases else f'""  # once some cases are tagged smoke: {smoke}',
             "keys": f"        env:{secrets}" if secrets else "",
         }
         return (_template("workflow.yml") % values).rstrip("\n") + "\n"

@@ -59,7 +59,7 @@ class Context(Record):
     setting: Setting
     meter: Meter
     broker: "Broker"
-    baseline_output: str | None = None
+    baseline: Transcript | None = None
 
 
 class Check(Options, kw_only=True):

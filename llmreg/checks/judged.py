@@ -7,7 +7,7 @@ from llmreg.checks.grading import together
 from llmreg.checks.jury import JuryCheck, material_for
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.text import quoted
-from llmreg.core.types import Vote
+from llmreg.core.types import Transcript, Vote
 
 
 class Preset(NamedTuple):
@@ -110,15 +110,33 @@ class NotWorse(JuryCheck, kw_only=True):
         return None if value is True else "rubric"
 
     async def grade_async(self, text: str, context: Context) -> Grade:
-        if (earlier := context.baseline_output) is None:
+        if context.baseline is None:
             raise SampleError("there is no baseline answer to compare with; record one with llmreg baseline")
-        if earlier == context.transcript.output:
+        earlier, now = _comparable(context.baseline, context)
+        if earlier == now:
             return Grade("pass", "the same as the baseline's answer")
         criterion = f"Pass if the first answer is better, and fail if the second is. Better means: {self.rubric}"
-        asked = {"conversation": material_for(text, context)["conversation"]}
-        orders = ({"first": earlier, "second": text}, {"first": text, "second": earlier})
+        asked = material_for(text, context)
+        del asked["answer"]
+        if now == context.transcript.output:
+            now = text
+        else:
+            asked["conversation"] = "Each answer is a whole conversation. Compare what the assistant says in them."
+        orders = ({"first": earlier, "second": now}, {"first": now, "second": earlier})
         old_first, new_first = await together([self.poll(criterion, asked | order, context) for order in orders])
         return self.tally([_both_orders(*votes) for votes in zip(old_first, new_first, strict=True)])
+
+
+def _comparable(baseline: Transcript, context: Context) -> tuple[str, str]:
+    """Two answers, or two conversations. Where a script is graded up to some turn, the baseline's stops there too."""
+    old, new = ([m for m in side.messages if m.content] for side in (baseline, context.transcript))
+    old_turns, new_turns = ([index for index, m in enumerate(side) if m.role == "user"] for side in (old, new))
+    if len(old_turns) < 2 and len(new_turns) < 2:
+        return baseline.output, context.transcript.output
+    if len(new_turns) < min(len(old_turns), len(context.case.turns)):
+        old = old[: old_turns[len(new_turns)]]
+    earlier, now = ("\n".join(f"{m.role}: {m.content}" for m in side) for side in (old, new))
+    return earlier, now
 
 
 def _both_orders(old_first: Vote, new_first: Vote) -> Vote:

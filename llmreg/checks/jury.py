@@ -96,7 +96,8 @@ def conversation_text(transcript: Transcript) -> str:
 
 def material_for(text: str, context: Context) -> dict[str, str]:
     inputs = "\n".join(f"{name}: {as_text(value)}" for name, value in context.case.inputs.items())
-    return {"conversation": conversation_text(context.transcript) or inputs, "answer": text}
+    conversation, given = conversation_text(context.transcript) or inputs, as_text(context.case.fields.get("context"))
+    return ({} if given in conversation else {"context": given}) | {"conversation": conversation, "answer": text}
 
 
 async def _vote(judge: Model, label: str, criterion: str, material: dict[str, str], context: Context) -> Vote:

@@ -5,6 +5,9 @@ from typing import ClassVar
 from llmreg.checks.base import PASS, Check, Context, Grade, fail, first_match, pattern, require_text, unless_key_removed
 from llmreg.core.text import quoted
 
+# Or inside a number such as 30.5. Chinese and Japanese have no spaces to end a word.
+_INSIDE_WORD = r"(?<=[^\W\u3000-\u9fff])(?=[^\W\u3000-\u9fff])|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)"
+
 
 class _Search(Check, kw_only=True):
     negated: ClassVar[bool] = False
@@ -39,12 +42,21 @@ class _Whole(_Search, kw_only=True):
 
 class _Part(_Search, kw_only=True):
     value: list[str]
+    whole_words: bool = False
 
     def __post_init__(self) -> None:
         require_text(*self.value)
 
+    def index(self, part: str, folded: str) -> int:
+        index = folded.find(part := self.fold(part))
+        while self.whole_words and index >= 0:
+            if not any(pattern(_INSIDE_WORD).match(folded, at) for at in (index, index + len(part))):
+                break
+            index = folded.find(part, index + 1)
+        return index
+
     def around(self, part: str, text: str) -> str | None:
-        index = self.fold(text).find(self.fold(part))
+        index = self.index(part, self.fold(text))
         return None if index < 0 else text[max(0, index - 30) : index + len(part) + 30]
 
     def listed(self) -> str:
@@ -88,7 +100,7 @@ class Contains(_Part, kw_only=True):
     def grade(self, text: str, context: Context) -> Grade:
         folded = self.fold(text)
         for part in self.value:
-            if self.fold(part) not in folded:
+            if self.index(part, folded) < 0:
                 return fail(f"expected the answer to contain {quoted(part)}, found {quoted(text)}")
         return PASS
 

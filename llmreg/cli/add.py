@@ -30,7 +30,7 @@ def add(
     """Save an incident as a permanent case."""
     from llmreg.api.incidents import add_cases, choose_suite, sample_log
     from llmreg.core.convert import plain
-    from llmreg.core.text import count, some
+    from llmreg.core.text import count, some, well_formed
     from llmreg.render.terminal import write
     from llmreg.suite.load import load_project
     from llmreg.suite.locate import suite_file
@@ -44,15 +44,20 @@ def add(
         rows = [{"input": prompt("What did the user send?")}]
         expected = expected or prompt("What is an acceptable answer?", default="", show_default=False)
         note = note or prompt("What went wrong?", default="", show_default=False)
+    elif text in (None, "-"):
+        rows = [{"input": sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").strip()}]
     else:
-        rows = [{"input": sys.stdin.read().strip() if text in (None, "-") else text}]
+        rows = [{"input": text}]
     if not rows[0]["input"]:
         raise UsageError("the case has no input", "Give it with --input, or on standard input.")
+    typed = " ".join(filter(None, (rows[0]["input"], expected, context, note, avoid, *(var or ()), *(check or ()))))
+    if well_formed(typed) != typed:
+        raise UsageError("the text is not UTF-8", "Convert it first, for example with iconv.")
     if any("=" not in each for each in var or ()):
         raise UsageError("--var needs NAME=VALUE")
     given: dict[str, Any] = {"id": case_id, "context": context, "expected": expected, "note": note, "avoid": avoid}
     given |= {"vars": dict(each.split("=", 1) for each in var or ()), "tags": tag, "critical": critical}
-    given["checks"] = [plain(parse_yaml(each, "--check")) for each in check or ()]
+    given["checks"] = [plain(parse_yaml(each, "--check"), numbers=False) for each in check or ()]
     cases = [row | {key: value for key, value in given.items() if value} for row in rows]
     files, reloaded = add_cases(project, chosen, cases)
     ids = [case["id"] for case in cases]

@@ -5,6 +5,8 @@ from typer import Exit, Option
 
 from llmreg.cli import flags
 
+_FEWEST_LABELS = 20
+
 
 def calibrate(
     report: flags.ReportName = None,
@@ -34,6 +36,7 @@ def calibrate(
     if min_kappa is None:
         return
     kappas = {check.name: check.jury.kappa for check in found.checks}
+    sizes = {check.name: check.jury.labels for check in found.checks}
     under = [
         f"Kappa of {name} is {k:.4f}, under {min_kappa:g}."
         for name, k in kappas.items()
@@ -43,9 +46,9 @@ def calibrate(
         check.name for result in outcome.results for sample in result.samples for check in sample.checks if check.votes
     }
     doubts = [
-        f"Kappa of {name} is not known: it needs both pass and fail labels."
+        f"Kappa of {name} is not known: it needs {_FEWEST_LABELS} labels of these outputs, passes and fails."
         for name in sorted(judged)
-        if kappas.get(name) is None
+        if kappas.get(name) is None or sizes[name] < _FEWEST_LABELS
     ]
     stale = [f"Inconclusive: {doubt.text}." for doubt in check_freshness(outcome, config)]
     if problems := stale or under or doubts:

@@ -3,9 +3,11 @@
 import contextlib
 import gc
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from types import FrameType
 from typing import NoReturn
 
 import typer
@@ -32,11 +34,18 @@ def finish(outcome: Outcome, report_only: bool, junit: Path | None) -> NoReturn:
     raise typer.Exit(0 if report_only else outcome.diff.exit_code)
 
 
+def _interrupt(_signal: int, frame: FrameType | None) -> None:
+    """Stop as on Ctrl-C, which ends a command target's children."""
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(signal.SIGINT, frame)
+
+
 @contextlib.contextmanager
 def user_code_running() -> Iterator[None]:
     """What a Python target prints goes to stderr, where under Actions it can issue no workflow command."""
     # No later collection need look at what is imported by now. The user's objects stay collectable, so files flush.
     gc.freeze()
+    signal.signal(signal.SIGTERM, _interrupt)
     token = os.urandom(16).hex() if github.in_actions() else None
     if token:
         print(f"::stop-commands::{token}", file=sys.stderr, flush=True)

@@ -33,6 +33,8 @@ def init(
     if existing:
         write(f"\n{existing} was already there, and is unchanged.")
         return
+    if starter.sheet:
+        write("\n" + starter.sheet.summary(has_judge=bool(starter.judge)))
     steps = (
         [f"Put {starter.keys[0]}=... in .env, or name another model in evals/test_suite.yaml."]
         if starter.lacks_key

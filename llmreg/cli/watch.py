@@ -12,6 +12,8 @@ from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import suite_file
 
+_NOT_INPUT = (".", "__pycache__", "reports")
+
 
 def watch_suite(config: Path | None) -> NoReturn:
     path = suite_file(config)
@@ -38,9 +40,7 @@ def _stamps(paths: set[Path]) -> dict[Path, object]:
     for path in paths:
         try:
             if path.is_dir():  # by names, since a run writes into the working folder
-                stamps[path] = {
-                    each.name for each in path.iterdir() if each.is_file() and not each.name.startswith(".")
-                }
+                stamps[path] = {each.name for each in path.iterdir() if not each.name.startswith(_NOT_INPUT)}
             else:
                 stamps[path] = path.stat().st_mtime_ns
         except OSError:

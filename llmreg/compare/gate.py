@@ -12,8 +12,8 @@ from llmreg.compare.evidence import Flip
 from llmreg.compare.groups import Group, groups_of, setting
 from llmreg.compare.pairing import Names, Pair, pair_up
 from llmreg.compare.rates import RateTests
-from llmreg.core.text import count, excerpt, some
-from llmreg.results.labels import is_label_graded
+from llmreg.core.text import count, digest, excerpt, some
+from llmreg.results.labels import is_label_graded, output_id
 from llmreg.results.record import Report
 from llmreg.suite.spec import Policy
 
@@ -152,10 +152,12 @@ class Gate:
         if not any(pair.now.expects for pair in self.pairs):
             advice = "Add checks, or label the outputs with llmreg review."
             yield Finding("inconclusive", "unchecked", "no case was checked", advice)
-        unlabelled = [
-            p for p in self.troubled if p.before and is_label_graded(p.before) and p.now.status == "unchecked"
-        ]
-        if unlabelled:
+        if misjudged := [pair for pair in self.pairs if _compared_with_another(pair)]:
+            text = f"not_worse compared {count(len(misjudged), 'case')} with another baseline's answer"
+            yield Finding(
+                "inconclusive", "stale", f"{text} ({self._named(misjudged)})", "Run again with this baseline."
+            )
+        if unlabelled := [pair for pair in self.troubled if _awaits_label(pair)]:
             text = f"the output changed in {count(len(unlabelled), 'case')} that a person had labelled"
             yield Finding("inconclusive", "unlabelled", f"{text} ({self._named(unlabelled)})", "Run llmreg review.")
         yield from self._unsettled()
@@ -206,6 +208,21 @@ class Gate:
             or (setting(self.policy, pair.now, name, "max_drop") is not None and not over_max_drop)
             for name in failing
         ) and not (pair.resamplable and any(sample.has_error for sample in pair.now.samples if sample.confirming))
+
+
+def _compared_with_another(pair: Pair) -> bool:
+    used, before = pair.now.compared_with, pair.before
+    if not (used and before and (answer := before.usual_answer)):
+        return False
+    return used not in (before.compared_with, digest(answer, 6))
+
+
+def _awaits_label(pair: Pair) -> bool:
+    if not (pair.before and is_label_graded(pair.before)):
+        return False
+    known = {output_id(sample) for sample in pair.before.planned}
+    unlabelled = {output_id(sample) for sample in pair.now.planned if sample.status == "unchecked"}
+    return pair.now.status == "unchecked" or not unlabelled <= known
 
 
 def strongest(found: list[Flip]) -> Flip:

@@ -140,11 +140,15 @@ def pair_up(current: Report, baseline: Report | None) -> tuple[list[Pair], list[
         pairs.append(Pair(result, before, setup.deterministic, setup.recorded))
     selection = current.run.selection or Selection()
     left_out = {(suite, case) for suite, cases in current.run.left_out.items() for case in cases}
+    # Renaming a suite must not reset its cases' records, even where the selection names only the new one.
+    suites = current.run.left_out.keys()
+    cases = {pair.now.case for pair in pairs} if suites else set()
     removed = [
         result
         for (suite, case, target), result in sorted(earlier.items())
+        if (suite, case) not in left_out
         if selection.covers(suite, case, next(iter(now[suite])) if suite in former else target, result.tags)
-        and (suite, case) not in left_out
+        or (suite not in suites and case in cases)
     ]
     return pairs, [] if current.run.shard or current.run.failed_only else removed
 

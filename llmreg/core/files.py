@@ -28,10 +28,16 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
         raise UsageError("the file is not UTF-8 text", fix, f"{path}:{line}") from None
 
 
+def read_source(path: Path) -> str:
+    """The same whichever line ends git checked it out with."""
+    return read_text(path).replace("\r\n", "\n")
+
+
 def write_atomic(path: Path, data: str | bytes | Iterable[bytes]) -> None:
     """Replace a file in one step, so that a reader sees the old content or the new, never a part."""
     pieces = data.encode() if isinstance(data, str) else data
-    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
+    real = Path(os.path.realpath(path))  # a link stays a link
+    draft = real.with_name(f".{path.name}.{os.urandom(4).hex()}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -39,7 +45,7 @@ def write_atomic(path: Path, data: str | bytes | Iterable[bytes]) -> None:
                 file.writelines([pieces] if isinstance(pieces, bytes) else pieces)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            draft.replace(real)
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:

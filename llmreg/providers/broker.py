@@ -71,10 +71,19 @@ class Broker:
             raise SampleError(f"{endpoint.name}: the answer is not in the cache, and --offline forbids a call")
         else:
             reply = await self._fetch(endpoint, request, (key, meter.sample), tally, vet)
+            meter.unjournalled.append((key, reply))
+            if not meter.holds_back:
+                self.record(meter)
         if reply.served:
             tally.served.add(reply.served)
         meter.add(role, reply, kept=endpoint.cacheable and self.cache is not None)
         return reply
+
+    def record(self, meter: Meter) -> None:
+        """Journal a sample's new calls, so that a resumed run need not make them again."""
+        for key, reply in meter.unjournalled if self.journal else ():
+            self.journal.add(key, meter.sample, reply)  # type: ignore[union-attr]
+        meter.unjournalled.clear()
 
     async def _fetch(
         self, endpoint: Endpoint, request: Any, slot: tuple[str, int], tally: Tally, vet: Vetting | None
@@ -91,8 +100,6 @@ class Broker:
             shared.exception()  # nobody need be waiting
             raise
         shared.set_result(reply)
-        if self.journal:
-            self.journal.add(*slot, reply)
         if self.cache and endpoint.cacheable:
             # Replies that arrive together are committed together.
             if not self._unsaved:
@@ -111,7 +118,7 @@ class Broker:
 
     async def _vetted(self, endpoint: Endpoint, request: Any, tally: Tally, vet: Vetting | None) -> Reply:
         for last in (not endpoint.limits.retries, True):
-            reply = await self._with_retries(endpoint, request)
+            reply = await self._with_retries(endpoint, request, tally)
             tally.count(reply)
             try:
                 if vet:
@@ -122,7 +129,7 @@ class Broker:
                     raise
         return reply
 
-    async def _with_retries(self, endpoint: Endpoint, request: Any) -> Reply:
+    async def _with_retries(self, endpoint: Endpoint, request: Any, tally: Tally) -> Reply:
         if endpoint not in self._used:
             if name := endpoint.missing_key():
                 raise self.stop(RunStopped(missing_key_message(endpoint, name), misuse=True))
@@ -140,6 +147,8 @@ class Broker:
                 try:
                     reply = await self._attempt(endpoint, request)
                 except CallFailed as failure:
+                    if failure.billed:
+                        tally.count(failure.billed)
                     lane.failed(failure, started)
                     self._stop_if_hopeless(endpoint, lane, failure)
                     # Being throttled while other calls get through is a queue, not a fault.
@@ -168,6 +177,9 @@ class Broker:
                 async with asyncio.timeout(endpoint.limits.timeout):
                     reply = await endpoint.send(request, self.http)
                 cost = reply.cost if reply.cost is not None else likely or 0
+            except CallFailed as failure:
+                cost = failure.billed.cost if failure.billed else None
+                raise
             except TimeoutError:
                 raise CallFailed(f"no answer within {endpoint.limits.timeout:g} s", "timeout") from None
             finally:
@@ -213,6 +225,9 @@ class Rehearsal(Broker):
     def __init__(self, broker: Broker) -> None:
         super().__init__((), broker.cache, broker.journal, offline=broker.offline)
         self._missed: set[tuple[str, int]] = set()
+
+    def record(self, meter: Meter) -> None:
+        return
 
     async def _fetch(
         self, endpoint: Endpoint, request: Any, slot: tuple[str, int], tally: Tally, vet: Vetting | None

@@ -41,7 +41,7 @@ class Budget:
             await self._freed.wait()
 
     def settle(self, lane: str, reserved: float, cost: float | None) -> None:
-        """`cost` is None for an attempt that failed."""
+        """`cost` is None for an attempt that failed unbilled."""
         self._in_flight -= 1
         self._reserved = self._reserved - reserved if self._in_flight else 0
         if cost is not None:

@@ -56,6 +56,7 @@ class CallFailed(SampleError):
     def __init__(self, message: str, kind: str = "passing", retry_after: float | None = None) -> None:
         super().__init__(message)
         self.kind, self.retry_after = kind, retry_after
+        self.billed: Reply | None = None  # the tokens and cost of an answer that was paid for and is no use
 
 
 _BAD_SETUP = re.compile(
@@ -63,6 +64,7 @@ _BAD_SETUP = re.compile(
     r"|api.key.(is )?(not valid|invalid)|(invalid|incorrect).(x-)?api.key",
     re.IGNORECASE,
 )
+_MODERATED = re.compile("moderat|flagged|guardrail|safety|content.(policy|filter)", re.IGNORECASE)
 
 
 def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFailed:
@@ -71,6 +73,8 @@ def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFa
         kind = "quota"
     elif status == 429:
         kind = "throttled"
+    elif status == 403 and _MODERATED.search(detail[:2000]):
+        kind = "final"
     elif status in (401, 403, 404, 405) or 300 <= status < 400 or (status == 400 and _BAD_SETUP.search(detail[:2000])):
         kind = "setup"
     elif status in (408, 409) or status >= 500:

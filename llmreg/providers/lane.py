@@ -42,8 +42,7 @@ class Lane:
                 turn.set_result(None)
 
     async def pace(self) -> None:
-        if self._interval:
-            now = time.monotonic()
+        if (now := time.monotonic()) < self._next_start or self._interval:
             start = max(now, self._next_start)
             self._next_start = start + self._interval
             await asyncio.sleep(start - now)
@@ -59,10 +58,13 @@ class Lane:
             self._limit = max(1, self._limit - 1)
         if failure.kind == "final":
             return
+        if failure.retry_after and failure.retry_after <= LONGEST_WAIT:  # the wait is asked of every call
+            self._next_start = max(self._next_start, now + failure.retry_after)
         if not self._failures:
             self._failing_since = started
         self._failures += 1
-        patience = _THROTTLED_OUTAGE_SECONDS if failure.kind == "throttled" else _OUTAGE_SECONDS
+        told_to_wait = failure.kind == "throttled" or failure.retry_after
+        patience = _THROTTLED_OUTAGE_SECONDS if told_to_wait else _OUTAGE_SECONDS
         if self._failures >= _OUTAGE_ATTEMPTS and now - self._failing_since >= patience:
             self.outage = f"{self._failures} attempts in a row failed; the last: {failure}"
 

@@ -8,13 +8,15 @@ from llmreg.providers.endpoint import Reply
 class Meter:
     """The calls that make up one sample of one case. `sample` numbers it, and is part of every cache key."""
 
-    __slots__ = ("cacheable", "others", "replies", "sample")
+    __slots__ = ("cacheable", "holds_back", "others", "replies", "sample", "unjournalled")
 
     def __init__(self, sample: int = 0) -> None:
         self.sample = sample
         self.replies: list[Reply] = []
         self.others: list[tuple[str, Reply]] = []
         self.cacheable = False
+        self.unjournalled: list[tuple[str, Reply]] = []
+        self.holds_back = False  # its calls are journalled later, all together
 
     def add(self, role: str, reply: Reply, kept: bool = False) -> None:
         if role == "target":

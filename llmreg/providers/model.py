@@ -17,14 +17,15 @@ from llmreg.core.secrets import header_secrets, public_url
 from llmreg.core.text import digest, to_json
 from llmreg.core.types import Options
 from llmreg.providers import catalogue
-from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, Endpoint, Limits, Reply
+from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, CallFailed, Endpoint, Limits, Reply
 from llmreg.providers.http import import_client, parse_json
-from llmreg.providers.wire import parse_completion
+from llmreg.providers.wire import parse_completion, read_usage
 
 if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
 
 _LITELLM = "llmreg.providers.via_litellm"
+_LONG_ANSWER_TOKENS = 16_384  # what a spending limit allows for, where max_tokens is not set
 _NO_KEY = "no-key"  # given none at all, litellm would fall back on OPENAI_API_KEY
 
 # Hosted providers and the variables that hold their keys.
@@ -173,12 +174,15 @@ class Model(Endpoint):
             body = parse_json((await http.request("POST", url, headers | self._organisation, payload))[0])
         else:
             body = await self.through_litellm("acompletion", request)
-        reply = parse_completion(body)
-        if reply.tokens_in is not None:
-            details = body["usage"].get("prompt_tokens_details")
-            details = details if isinstance(details, dict) else {}
-            reused = (int(details.get(name) or 0) for name in ("cached_tokens", "cache_creation_tokens"))
-            reply.cost = self.price(reply.tokens_in, reply.tokens_out or 0, *reused)
+        try:
+            return self._priced(parse_completion(body), body)
+        except CallFailed as failure:
+            failure.billed = self._priced(Reply(), body) if read_usage(body) else None
+            raise
+
+    def _priced(self, reply: Reply, body: Any) -> Reply:
+        if usage := read_usage(body):
+            reply.tokens_in, reply.tokens_out, reply.cost = usage[0], usage[1], self.price(*usage)
         elif self.price(1, 1) == 0:
             reply.cost = 0
         return reply
@@ -214,7 +218,7 @@ class Model(Endpoint):
         size = len(msgspec.json.encode(request))
         limit = self.spec.params.get("max_completion_tokens") or self.spec.params.get("max_tokens")
         if not isinstance(limit, int):
-            return self.price(size // 4, TYPICAL_OUTPUT_TOKENS), None
+            limit = _LONG_ANSWER_TOKENS
         return self.price(size // 4, min(limit, TYPICAL_OUTPUT_TOKENS)), self.price(size, limit)
 
     async def close(self) -> None:

@@ -1,6 +1,9 @@
 """The litellm transport. Importing this module takes seconds, so only a cache miss that needs it does."""
 
+import functools
 import os
+import sys
+from contextvars import ContextVar
 from typing import Any
 
 # Without these, litellm downloads tables at import and reads a .env far from the working folder.
@@ -16,16 +19,40 @@ litellm.suppress_debug_info = True
 
 # These steer litellm itself (canned answers, fallbacks to other models, callbacks), not the model.
 _CONTROLS = frozenset(all_litellm_params) - {"api_version", "allowed_openai_params", "base_model", "metadata"}
+_redirects: ContextVar[list[int] | None] = ContextVar("redirects", default=None)  # set only during one of our calls
+
+
+def _refuse_redirects(client: Any) -> None:
+    """litellm follows redirects, key and all, and has no setting for every provider. Other users are not affected."""
+    send = client.send
+
+    @functools.wraps(send)
+    async def send_without_following(self: Any, request: Any, **options: Any) -> Any:
+        if (seen := _redirects.get()) is None:
+            return await send(self, request, **options)
+        response = await send(self, request, **options | {"follow_redirects": False})
+        seen += [response.status_code] * response.is_redirect
+        return response
+
+    client.send = send_without_following
+
+
+for _library in sys.modules.keys() & {"httpx", "httpx2"}:
+    _refuse_redirects(sys.modules[_library].AsyncClient)
 
 
 async def call(operation: str, request: dict[str, Any], **connection: Any) -> dict[str, Any]:
     """Make one attempt at `acompletion` or `aembedding`, and return the reply in the OpenAI format."""
     if controls := request.keys() & _CONTROLS:
         raise CallFailed(f"'{min(controls)}' is a litellm setting, not a parameter of the model", "setup")
+    redirects: list[int] = []
+    token = _redirects.set(redirects)
     try:
         response = await getattr(litellm, operation)(**request, **connection, max_retries=0)
     except Exception as error:
-        raise _failure(error) from None
+        raise (http_failure(redirects[0], "redirects are not followed", {}) if redirects else _failure(error)) from None
+    finally:
+        _redirects.reset(token)
     body: dict[str, Any] = response.model_dump(warnings=False)
     return body
 

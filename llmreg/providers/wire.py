@@ -55,20 +55,31 @@ def parse_completion(body: Any) -> Reply:
             raise CallFailed(f"the reply has no content (finish reason: {finish})", kind)
         text, thought = split_reasoning(_text_of(content))
         reasoning = as_text(message.get("reasoning_content") or message.get("reasoning")).strip() or thought
-        usage, blocks = body.get("usage") or {}, message.get("thinking_blocks")
-        counted = bool(usage.get("prompt_tokens") or usage.get("completion_tokens"))  # litellm turns none into 0
+        blocks = message.get("thinking_blocks")
         return Reply(
             text=text.lstrip() if reasoning else text,
             tool_calls=calls,
             reasoning=reasoning,
             truncated=finish == "length",
-            tokens_in=int(usage.get("prompt_tokens") or 0) if counted else None,
-            tokens_out=int(usage.get("completion_tokens") or 0) if counted else None,
             served=as_text(body.get("model")),
             echo={"thinking_blocks": blocks} if blocks and calls else None,
         )
     except (AttributeError, LookupError, TypeError, ValueError):
         raise CallFailed(f"the reply is not a chat completion: {as_text(body)}") from None
+
+
+def read_usage(body: Any) -> tuple[int, ...] | None:
+    """Tokens in and out, and how many of those in were read from and written to the provider's own cache."""
+    try:
+        usage = body["usage"]
+        details = usage.get("prompt_tokens_details")
+        details = details if isinstance(details, dict) else {}
+        counts = (usage.get("prompt_tokens"), usage.get("completion_tokens"))
+        reused = (details.get("cached_tokens"), details.get("cache_creation_tokens"))
+        # litellm turns no usage into zeros.
+        return tuple(int(each or 0) for each in (*counts, *reused)) if any(counts) else None
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return None
 
 
 def to_wire(messages: Iterable[Message]) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from llmreg.core.text import as_text, digest
 from llmreg.core.types import CheckResult
 from llmreg.results.lines import Appender
 from llmreg.results.record import Report, Result, Sample
-from llmreg.suite.rows import read_rows
+from llmreg.suite.rows import TABLES, read_rows
 
 # The check that stands for a person's verdict on a case that has no other.
 HUMAN = "human"
@@ -40,9 +40,9 @@ def output_id(sample: Sample) -> str:
 
 
 def read_labels(path: Path) -> list[Label]:
-    labels = []
+    labels, text_mark = [], "'" if path.suffix.lower() in TABLES else ""
     for line, row in read_rows(path, ("case", "check", "label")):
-        cells = {key: as_text(row.get(key)).strip().removeprefix("'") for key in Label.__struct_fields__}
+        cells = {key: as_text(row.get(key)).strip().removeprefix(text_mark) for key in Label.__struct_fields__}
         if "label" not in row or not cells["case"]:
             raise UsageError(f"a row needs 'case' and 'label', but has {', '.join(row)}", where=f"{path}:{line}")
         if word := cells.pop("label").lower():

@@ -43,6 +43,9 @@ class Appender:
         except OSError as error:
             raise unwritable(self._path, error) from None
 
+    def fileno(self) -> int:
+        return self._file.fileno()
+
     def close(self) -> None:
         self._file.close()
 

@@ -5,7 +5,8 @@ from functools import lru_cache
 
 from msgspec import Struct
 
-from llmreg.core.types import CheckResult, Document, Message, Record, Status
+from llmreg.core.text import to_json
+from llmreg.core.types import CheckResult, Document, Message, Record, Status, Transcript
 from llmreg.suite.project import Key, Selection
 from llmreg.suite.spec import Policy, Scoring
 
@@ -72,6 +73,7 @@ class Result(Record):
     note: str = ""
     expects: dict[str, str] = {}  # each check's name and definition
     fingerprint: str = ""
+    compared_with: str = ""  # a hash of the baseline answer that `not_worse` was given
     file: str = ""
     line: int = 0
     accepted: Acceptance | None = None
@@ -92,10 +94,14 @@ class Result(Record):
         )
 
     @property
-    def usual_output(self) -> str | None:
-        """The commonest answer: the one that `not_worse` compares with."""
-        outputs = [sample.output for sample in self.planned if not sample.error]
-        return min(outputs, key=lambda output: (-outputs.count(output), output), default=None)
+    def usual_answer(self) -> Transcript | None:
+        """The commonest answer or conversation: the one that `not_worse` compares with."""
+        answers = [
+            Transcript(sample.output, [Message(m.role, m.content) for m in sample.messages or () if m.content])
+            for sample in self.planned
+            if not sample.error
+        ]
+        return min(answers, key=lambda answer: (-answers.count(answer), to_json(answer)), default=None)
 
     @property
     def mostly_errors(self) -> bool:
@@ -159,7 +165,7 @@ class Run(Record):
     config: str = ""
     model: str | None = None
     selection: Selection | None = None
-    left_out: dict[str, list[str]] = {}  # cases that exist but lack the selected tags, by suite
+    left_out: dict[str, list[str]] = {}  # cases that exist but are outside the selected suites and tags
     repeats: int | None = None
     refresh: bool = False
     no_cache: bool = False

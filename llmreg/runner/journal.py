@@ -1,13 +1,18 @@
 """Each finished call of a run in progress. A journal that is still there marks a run that did not finish."""
 
 import contextlib
+import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
 from llmreg.core.errors import UsageError
-from llmreg.core.files import unwritable
+from llmreg.core.files import write_atomic
+from llmreg.core.text import count
 from llmreg.providers.endpoint import Reply
 from llmreg.results.lines import Appender, read_lines
+
+_UNSTARTED = ".unstarted"
 
 
 def has_unfinished_run(folder: Path) -> bool:
@@ -28,36 +33,67 @@ class MemoryJournal:
 
 
 class FileJournal(MemoryJournal):
+    """A resumed run starts from a copy of the journal that it resumes, so each holds all of one run's calls."""
+
     def __init__(self, folder: Path, run_id: str, resume: bool, notify: Callable[[str], None]) -> None:
         super().__init__()
         self._path, self._notify = folder / f".journal-{run_id}.open", notify
-        self._appender: Appender | None = None
         self._working = True
-        self._earlier = sorted(folder.glob(".journal-*"))  # oldest first, so the latest reply wins
+        self._earlier = [path for path in sorted(folder.glob(".journal-*")) if not _in_use(path)]
+        started = [path for path in self._earlier if _UNSTARTED not in path.name]
+        if resume and started:
+            write_atomic(self._path, started[-1].read_bytes())
+            self._replies = {(key, n): reply for key, n, reply in read_lines(self._path, tuple[str, int, Reply])}
         if resume:
-            for path in self._earlier:
-                self._replies |= {(key, n): reply for key, n, reply in read_lines(path, tuple[str, int, Reply])}
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            self._path.touch()
-        except OSError as error:
-            raise unwritable(folder, error) from None
+            oldest = min((reply.at for reply in self._replies.values()), default=None)
+            since = f", the oldest from {time.strftime('%Y-%m-%d %H:%M', time.localtime(oldest))}" if oldest else ""
+            notify(f"Resuming with {count(len(self._replies), 'finished call')}{since}.")
+        self._appender = Appender(self._path)
+        _lock(self._appender.fileno())
 
     def add(self, key: str, sample: int, reply: Reply) -> None:
         if self._working:
             try:
-                self._appender = self._appender or Appender(self._path)
                 self._appender.add((key, sample, reply))
             except UsageError as error:
                 self._working = False
                 self._notify(f"{error.where}: {error.cause}. This run cannot be resumed if it dies.")
 
     def close(self) -> None:
-        if self._appender:
-            self._appender.close()
+        self._appender.close()
+
+    def abandon(self) -> None:
+        """For a run that was refused before its first call. It is unfinished, but not the one to resume."""
+        self.close()
+        with contextlib.suppress(FileNotFoundError):
+            self._path.rename(self._path.with_suffix(f"{_UNSTARTED}.open"))
 
     def finish(self, resumable: bool) -> None:
         """Call once the report is safely written."""
-        for path in (*self._earlier, self._path):
-            with contextlib.suppress(FileNotFoundError):
-                path.rename(path.with_suffix(".stopped")) if resumable else path.unlink()
+        for path in self._earlier:
+            with contextlib.suppress(FileNotFoundError, PermissionError):  # Windows refuses while it is open
+                path.unlink()
+        with contextlib.suppress(FileNotFoundError):
+            self._path.rename(self._path.with_suffix(".stopped")) if resumable else self._path.unlink()
+
+
+def _lock(descriptor: int) -> bool:
+    """Whether the file was free. The system lets go of it when its process ends, however that happens."""
+    if sys.platform != "win32":
+        import fcntl
+
+        with contextlib.suppress(OSError):  # some network file systems have no locks
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                return False
+    return True
+
+
+def _in_use(path: Path) -> bool:
+    """Whether it belongs to a run that is still going, or has just ended."""
+    try:
+        with path.open("rb") as file:
+            return not _lock(file.fileno())
+    except FileNotFoundError:
+        return True

@@ -8,7 +8,7 @@ from llmreg.checks.base import Context
 from llmreg.checks.grading import errored, grade_all
 from llmreg.core.errors import RunStopped, SampleError, UsageError
 from llmreg.core.text import as_text
-from llmreg.core.types import combined, total
+from llmreg.core.types import Transcript, combined, total
 from llmreg.providers.broker import Broker, Rehearsal
 from llmreg.providers.meter import Meter
 from llmreg.results.record import Result, Sample
@@ -46,7 +46,7 @@ def blank_result(job: Job) -> Result:
 class Sampler:
     def __init__(self, broker: Broker, observer: Observer) -> None:
         self.broker, self.observer = broker, observer
-        self.references: dict[Key, str | None] = {}  # the baseline's answers, for `not_worse`
+        self.references: dict[Key, Transcript | None] = {}  # the baseline's answers, for `not_worse`
         self.own_reference = False  # while recording a baseline, an answer with none stands against itself
 
     async def take(self, draws: list[Draw], confirming: bool = False) -> None:
@@ -90,7 +90,7 @@ class Sampler:
         transcript = await converse(job.target, job.case, suite.prompt, suite.simulator, self.broker, meter)
         reference = self.references.get(job.key) if self.references else None
         if reference is None and self.own_reference:
-            reference = transcript.output
+            reference = transcript
         if isinstance(self.broker, Rehearsal):
             checks = [check for check in checks if check.check.calls_models]
         graded = await grade_all(checks, Context(job.case, transcript, suite.setting, meter, self.broker, reference))

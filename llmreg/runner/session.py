@@ -11,9 +11,10 @@ from llmreg.core.version import VERSION
 from llmreg.providers.broker import Broker, Rehearsal, missing_key_message
 from llmreg.providers.budget import DEFAULT_LIMIT, Budget
 from llmreg.providers.endpoint import Endpoint
+from llmreg.results.gitref import git, load_baseline
 from llmreg.results.labels import apply_labels, read_labels
 from llmreg.results.record import Report, Run, Setup, Usage
-from llmreg.results.store import find_baseline, git, load_baseline, load_report
+from llmreg.results.store import find_baseline, load_report
 from llmreg.runner.confirm import confirm
 from llmreg.runner.options import Forecast, Observer, RunOptions
 from llmreg.runner.sampler import Sampler, blank_result
@@ -83,9 +84,14 @@ class Session:
 
     def refer_to(self, baseline: Report) -> None:
         """Give `not_worse` its answers. Where the target's name is new, any target's answer serves."""
-        answers = {result.key: result.usual_output for result in baseline.results}
-        by_case = {key[:2]: answer for key, answer in answers.items()}
-        self.sampler.references = {job.key: answers.get(job.key, by_case.get(job.key[:2])) for job in self.jobs}
+        entries = {result.key: result for result in baseline.results}
+        by_case = {key[:2]: entry for key, entry in entries.items()}
+        self.sampler.references = {
+            job.key: entry.usual_answer
+            for job in self.jobs
+            if any(bound.check.needs_baseline for bound in job.checks)
+            if (entry := entries.get(job.key) or by_case.get(job.key[:2]))
+        }
 
     def _planned(self, job: Job) -> int:
         return job.target.fixed_samples(job.case) or self.options.repeats or max(self.least_repeats, job.suite.repeats)
@@ -138,6 +144,8 @@ class Session:
         await self.sampler.take(draws)
         for result in results:
             result.settle()
+            if self.sampler.references and (reference := self.sampler.references.get(result.key)):
+                result.compared_with = digest(reference, 6)
         report = Report(self.describe(), results)
         apply_labels(report, self.labels)
         return report
@@ -177,7 +185,7 @@ class Session:
         for (role, endpoint), tally in tallies.items():
             if role == "judge" and tally.served:
                 run.judges_served[endpoint.name] = sorted({*tally.served, *run.judges_served.get(endpoint.name, ())})
-        if options.selection.tags:
+        if options.selection.tags or options.selection.suites:
             run.left_out = self.project.left_out(self.jobs)
         return run
 

@@ -5,10 +5,12 @@ import textwrap
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_text
+from llmreg.core.text import Written, to_json
 from llmreg.suite.rows import YAML
 
 INCIDENTS = "incidents.yaml"
@@ -20,11 +22,15 @@ class _Dumper(yaml.SafeDumper):
         style = "|" if "\n" in data else "'" if data[:1] in tuple("-0123456789") else None
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
+    def represent_written(self, data: Written) -> yaml.ScalarNode:
+        return self.represent_scalar(self.resolve(yaml.ScalarNode, data, (True, False)), str(data))
+
     def represent_list(self, data: Any) -> yaml.SequenceNode:
         return self.represent_sequence("tag:yaml.org,2002:seq", data, all(isinstance(item, str) for item in data))
 
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(Written, _Dumper.represent_written)
 _Dumper.add_representer(list, _Dumper.represent_list)
 
 
@@ -46,11 +52,7 @@ def edits_to_add(suite_file: Path, suite: str, cases: list[dict[str, Any]]) -> d
     last = suite_file.parent / items[-1].value if isinstance(items[-1], yaml.ScalarNode) else None
     if last and last.is_file() and last.suffix.lower() in (".jsonl", ".ndjson"):
         rows = ({key: value for key, value in case.items() if key != "vars"} | case.get("vars", {}) for case in cases)
-        return {
-            last: _insert(
-                old := read_text(last), len(old), "".join(json.dumps(r, ensure_ascii=False) + "\n" for r in rows)
-            )
-        }
+        return {last: _insert(old := read_text(last), len(old), "".join(_one_line(r) + "\n" for r in rows))}
     if last and last.is_file() and last.suffix.lower() in YAML:
         listing = yaml.compose(own := read_text(last), yaml.BaseLoader)
         if isinstance(listing, yaml.SequenceNode):
@@ -67,6 +69,10 @@ def edits_to_add(suite_file: Path, suite: str, cases: list[dict[str, Any]]) -> d
     return {new: to_yaml(cases), suite_file: f"{text[:start]}[{json.dumps(node.value)}, {new.name}]{text[end:]}"}
 
 
+def _one_line(value: Any) -> str:
+    return msgspec.json.format(to_json(value), indent=0)
+
+
 def _unused(path: Path) -> Path:
     numbered = (path.with_stem(f"{path.stem}-{number}") for number in range(2, 10_000))
     return next(each for each in (path, *numbered) if not each.exists())
@@ -74,7 +80,7 @@ def _unused(path: Path) -> Path:
 
 def _extend(text: str, listing: yaml.SequenceNode, items: list[Any]) -> str:
     if listing.flow_style:
-        added = ", ".join(json.dumps(item, ensure_ascii=False) for item in items)
+        added = ", ".join(_one_line(item) for item in items)
         at = listing.value[-1].end_mark.index if listing.value else listing.end_mark.index - 1
         return f"{text[:at]}{', ' * bool(listing.value)}{added}{text[at:]}"
     # The list runs up to the next line that is neither blank, a comment nor indented under it.

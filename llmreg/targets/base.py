@@ -36,6 +36,7 @@ class Target(ABC):
     Spec: ClassVar[type[Options]]
     needs_prompt: ClassVar[bool] = False  # others read the case's fields for themselves
     converses: ClassVar[bool] = True
+    in_process: ClassVar[bool] = False  # so it forgets a conversation when the run dies, and cannot resume one
 
     def __init__(self, name: str, spec: Any, workspace: Workspace) -> None:
         self.name, self.spec, self.workspace = name, spec, workspace

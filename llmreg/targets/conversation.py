@@ -57,6 +57,7 @@ async def converse(
         await _turn(target, chat, prompt.render(case.variables))
         return transcript
     persona, exchanges = case.persona, list[tuple[str, str]]()
+    meter.holds_back = target.in_process
     for number in range(persona.max_turns or DEFAULT_MAX_TURNS if persona else len(case.turns)):
         if number < len(case.turns):
             said = case.turns[number]
@@ -69,6 +70,8 @@ async def converse(
         if transcript.cap_hit:
             break
         exchanges.append((said, transcript.output))
+    meter.holds_back = False
+    broker.record(meter)
     return transcript
 
 

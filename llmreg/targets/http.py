@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SIGNALS = ("ping", "heartbeat", "keepalive", "keep-alive", "start", "done", "end", "close")  # events with no text
 _PARTS = ("output", "retrieved", "messages", "session")
 
 
@@ -107,26 +108,38 @@ class HttpTarget(Application):
             self.spec.method, url, {"Content-Type": "application/json"} | headers, payload
         )
         if kind == "text/event-stream":
-            parts = self._from_events(content.decode(errors="replace"))
+            parts = self._from_events(content.decode("utf-8-sig", "replace"))
         elif "json" in kind or self.spec.output:
             parts = self._parts(parse_json(content))
         else:
             parts = {"output": content.decode(errors="replace")}
-        if "output" not in parts and (self.spec.output or not parts.keys() & {"messages", "retrieved"}):
-            path = self.spec.output or "$.output (set 'output' to the JSONPath of the answer)"
-            raise CallFailed(f"nothing at {path} in the reply: {content.decode(errors='replace')}", "final")
+        if missing := self._missing(parts):
+            raise CallFailed(f"nothing at {missing} in the reply: {content.decode(errors='replace')}", "final")
         reply = read_answer(parts)
         reply.session = as_text(parts.get("session")) if self.spec.session else ""
         return reply
 
+    def _missing(self, parts: dict[str, Any]) -> str | None:
+        """The path of a part without which the reply would be graded as an empty answer, or as one with no calls."""
+        if self.spec.messages and not parts.get("messages"):
+            return self.spec.messages
+        if "output" not in parts and (self.spec.output or not (parts.get("messages") or "retrieved" in parts)):
+            return self.spec.output or "$.output (set 'output' to the JSONPath of the answer)"
+        return None
+
     def _parts(self, document: Any) -> dict[str, Any]:
         """Parts without a path are read from the keys that a Python target would use."""
         parts = dict(document) if isinstance(document, dict) else {"output": document}
+        if parts.get("error") and "error" not in (self.spec.output or ""):
+            raise CallFailed(f"the application reported an error: {to_json(parts['error'])}", "final")
         for part in _PARTS:
             if path := getattr(self.spec, part):
                 found = query(path, document)
                 if part in ("retrieved", "messages"):
-                    parts[part] = found[0] if len(found) == 1 and isinstance(found[0], list) else found
+                    # An empty list is an answer; a reply that has no such list is not.
+                    listed = found or query(re.split(r"\[[*?]|\.\*|\.\.", path)[0], document)
+                    items = found[0] if len(found) == 1 and isinstance(found[0], list) else found
+                    parts[part] = items if listed else None
                 else:
                     parts[part] = found[0] if len(found) == 1 else "".join(map(as_text, found)) or None
         return {part: value for part, value in parts.items() if value is not None}
@@ -147,10 +160,8 @@ class HttpTarget(Application):
             found: dict[str, Any] = {"output": data}
             if data.lstrip().startswith("{") and data.rstrip().endswith("}"):
                 found = self._parts(parse_json(data))
-            elif self.spec.output:
+            elif self.spec.output or any(name == "event" and value in _SIGNALS for name, value in lines):
                 continue
-            if found.get("error"):
-                raise CallFailed(f"the stream reported an error: {to_json(found['error'])}")
             if "output" in found:
                 pieces.append(as_text(found["output"]))
             parts |= {part: value for part, value in found.items() if value != [] or part not in parts}

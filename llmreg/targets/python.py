@@ -23,6 +23,7 @@ class PythonSpec(ApplicationSpec, kw_only=True):
 
 class PythonTarget(Application):
     Spec = PythonSpec
+    in_process = True
     spec: PythonSpec
 
     def describe(self) -> dict[str, str]:
@@ -55,10 +56,8 @@ class PythonTarget(Application):
         else:
             reply = read_answer(value)
             reply.latency = round(seconds, 6)
-        if reply.messages is None:
-            reply.messages = [Message("assistant", "", (call,)) for call in tools.calls] or None
-        else:
-            _mark_faults(reply.messages, tools)
+        if tools.calls:
+            reply.messages = _with_mock_calls(reply.messages or [], tools)
         return reply
 
 
@@ -71,10 +70,13 @@ def _kind(error: Any) -> str:
     return "passing" if passing else "final"
 
 
-def _mark_faults(messages: list[Message], tools: MockTools) -> None:
-    """The agent's own messages do not say which results were injected faults."""
+def _with_mock_calls(messages: list[Message], tools: MockTools) -> list[Message]:
+    """The agent's own messages do not say which results were injected faults, and may leave calls out."""
     made = list(tools.calls)
     for call in reversed([call for message in messages for call in message.tool_calls]):
         if index := next((i for i in range(len(made), 0, -1) if made[i - 1].name == call.name), 0):
             source = made.pop(index - 1)
             call.fault, call.problem = source.fault, source.problem
+    answered = bool(messages) and messages[-1].role == "assistant" and not messages[-1].tool_calls
+    at = len(messages) - answered
+    return [*messages[:at], *(Message("assistant", "", (call,)) for call in made), *messages[at:]]
