@@ -170,6 +170,13 @@ def test_recording_one_case_does_not_hide_what_changed_for_the_rest(llmreg, bot)
     shown = llmreg("run", code=1).out
     assert "+ Version 2." in shown
     assert "points at the provider" not in shown
+    bot.version = 0
+    bot.change(c0=["no"])
+    assert "system prompt  for c0, recorded apart" in llmreg("run", "--refresh", code=1).out
+    bot.version = 9
+    bot.change()
+    llmreg("baseline")
+    assert "exceptions" not in llmreg.read("baseline.json")
 
 
 def commit_baseline(llmreg):
@@ -205,3 +212,15 @@ def test_a_branch_may_raise_the_bar_with_no_reason(llmreg, bot):
     bot.change(c0=["no"])
     llmreg("run", "--baseline-ref", "main", code=1)
     assert llmreg.listed("newly_failing") == ["c0"]
+
+
+@pytest.mark.parametrize("edited", ["input,owner\na,Sam\nb,\n", "id,input\nfirst,a\nsecond,b\n"])
+def test_a_row_keeps_its_record_when_it_gains_a_column(llmreg, server, edited):
+    llmreg.write("cases.csv", "input\na\nb\n")
+    llmreg.suite(server.model(), "cases.csv", checks=[{"equals": "{{ input }}"}])
+    llmreg("baseline")
+    llmreg.write("cases.csv", edited)
+    llmreg("run")
+    server.respond = lambda request: request.said.replace("a", "x")
+    llmreg("run", "--refresh", code=1)
+    assert (llmreg.report["diff"]["newly_failing"][0]["before"], llmreg.listed("removed")) == ("5/5", [])

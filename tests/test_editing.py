@@ -203,3 +203,19 @@ def test_watch_sees_a_missing_file_appear_and_a_case_in_a_subfolder(llmreg):
             assert b"Verdict: fail\n" in verdicts
         finally:
             child.send_signal(signal.SIGINT)
+
+
+def test_a_case_with_no_id_can_be_named_and_found(llmreg, server):
+    llmreg.suite(
+        server.model(), [{"input": "When did the war end?"}, {"input": "When is noon?"}], checks={"contains": "noon"}
+    )
+    assert '"When did the war end?")' in llmreg("run", code=1).out.splitlines()[1]
+    case = next(iter(llmreg.statuses))
+    for name in (case[:6], "THE WAR", f"s/{case}"):
+        assert llmreg("show", name).out.startswith(f"s/{case} on t")
+    assert "fits several" in llmreg("show", "when", code=2).err
+    llmreg("run", "--case", f"s/{case}", code=1)
+    assert "never passed" in llmreg("history", "--case", f"s/{case}").out
+    assert "already has this input" in llmreg("add", "--input", "when is  noon?", code=2).err
+    llmreg.edit("test_suite.yaml", "openai/local", "openai/other")
+    assert "has changed since" in llmreg("show", case).out

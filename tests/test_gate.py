@@ -276,3 +276,26 @@ def test_history_shows_when_a_case_began_to_fail(llmreg):
             file.write('{"format": 1, "cut sh')
     assert "█▁▁" in llmreg("history").out
     assert f"at commit {commits[1]}. It last passed" in llmreg("history", "--case", "a").out
+
+
+def test_history_marks_uncommitted_edits_and_keeps_partial_runs_off_the_trend(llmreg):
+    llmreg.recorded({"a": "ok", "b": "ok"}, OK)
+    for command in (["init"], ["add", "."], ["commit", "-m", "Start"]):
+        llmreg.git(*command)
+    llmreg("run")
+    llmreg.record({"a": "no", "b": "ok"})
+    llmreg("run", code=1)
+    llmreg("run", "--case", "b")
+    commit = llmreg.git("rev-parse", "HEAD").strip()
+    assert llmreg.report["run"]["commit"] == commit
+    assert f"at commit {commit[:8]} + edits. It last passed" in llmreg("history", "--case", "a").out
+    assert ["pass", "rate", "█▁", "100.0%", "50.0%"] in [line.split() for line in llmreg("history").out.splitlines()]
+
+
+def test_the_failure_that_blocks_is_listed_before_the_known_ones(llmreg, bot):
+    bot.change(c0=["no"], c9=["no"])
+    llmreg("baseline")
+    bot.cases[9]["critical"] = True
+    bot.save()
+    shown = llmreg("run", code=1).out
+    assert shown.index("s/c9  0/3 pass, critical") < shown.index("s/c0  0/1 pass, as in the baseline")

@@ -31,6 +31,10 @@ def _gist(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
+def _question(fields: dict[str, Any]) -> tuple[str, str]:
+    return _gist(as_text(fields.get("input"))), as_text(fields.get("context"))
+
+
 def _input_of(row: dict[str, Any], field: str | None) -> str:
     """Nothing, for the other events that a log holds."""
     text = as_text(next((row[key] for key in ([field] if field else _INPUT_KEYS) if row.get(key)), None))
@@ -69,12 +73,17 @@ def sample_log(path: Path, suite: Suite, field: str | None, size: int, seed: int
 def add_cases(project: Project, suite: Suite, cases: list[dict[str, Any]]) -> tuple[list[Path], Suite]:
     """The files that changed, and the suite as it now loads. If it does not load, they are put back."""
     judged = any(entry.options.get("preset") == "matches_expected" for entry in suite.shared_checks)
+    known = {_question(case.fields): case for case, _ in suite.cases}
     for index, case in enumerate(cases):
-        slug = "-".join(re.findall(r"\w+", case["input"].casefold())[:5])[:40]
+        if not (case.get("id") or case.get("vars")) and (twin := known.get(_question(case))):
+            raise UsageError(
+                f"the case '{twin.id}' already has this input", "Edit it, or give --id to add another.", twin.where
+            )
+        slug = "-".join(re.findall(r"\w+", case["input"].casefold())[:8])[:50]
         cases[index] = case = {"id": case.get("id") or f"{slug}-{digest(case['input'], 2)}".lstrip("-")} | case
         if case.get("expected") and suite.setting.judges and not judged:
             case["checks"] = [*case.get("checks", ()), {"judge": {"preset": "matches_expected"}}]
-        if not case.get("expected") and any("expected" in known.fields for known, _ in suite.cases[:1]):
+        if not case.get("expected") and any("expected" in first.fields for first, _ in suite.cases[:1]):
             case["expected"] = ""  # a blank skips the suite's checks that need it
     edits = edits_to_add(project.path, suite.name, cases)
     originals = {path: path.read_bytes() if path.exists() else None for path in edits}

@@ -55,7 +55,7 @@ async def run_suite(
             journal.close()
     if shards:
         add_shard_records(report.run, [shard.run for shard in shards.values()])
-    report.run.id, report.run.commit = run_id, current_commit(session.project.path)
+    report.run.id, (report.run.commit, report.run.uncommitted) = run_id, current_commit(session.project.path)
     outcome = Outcome(report, session.baseline, decide(report, session.baseline, session.project.policy))
     stopped = session.broker.stopped
     if journal:

@@ -4,6 +4,7 @@ import json
 import os
 from importlib import metadata, resources
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from llmreg.api.sheet import Sheet
 from llmreg.core.errors import UsageError
@@ -41,6 +42,7 @@ class Starter:
         providers = [*([] if api_base else [provider]), *([self.judge.partition("/")[0]] if self.judge else [])]
         self.keys = list(dict.fromkeys(KEY_VARIABLES[name][0] for name in providers if name in KEY_VARIABLES))
         self.lacks_key = not api_base and provider in _MODELS and provider not in keyed
+        self.is_local = urlsplit(api_base or "").hostname in ("localhost", "127.0.0.1", "::1")
         self.sheet = Sheet(sheet) if sheet else None
 
     def files(self, folder: Path) -> dict[Path, str]:
@@ -58,6 +60,11 @@ class Starter:
         if self._api_base:
             model += (
                 f"\n    api_base: {json.dumps(self._api_base)}\n    # api_key_env: MY_KEY  # if the server wants one"
+            )
+        if self.is_local:
+            model += "\n    price: {input: 0, output: 0}"
+            model += (
+                "\n    concurrency: 1  # raise it if the server answers in parallel; else latency includes the queue"
             )
         judges = (
             f"judges: [{self.judge}]"

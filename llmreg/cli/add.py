@@ -1,11 +1,14 @@
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Exit, Option, prompt
 
 from llmreg.cli import flags
 from llmreg.core.errors import UsageError
+
+if TYPE_CHECKING:
+    from llmreg.suite.project import Suite
 
 
 def add(
@@ -64,10 +67,14 @@ def add(
     write(f"Added {count(len(ids), 'case')} to {files[0]}: {some(ids, 10)}")
     if any(case.id in ids and not checks for case, checks in reloaded.cases):
         write("With no check it gates nothing yet. Add one to it, or give --check next time.")
-    elif expected and not check and not chosen.setting.judges:
-        write("Only the suite's own checks apply to it. Add one for this bug, such as 'contains', if they miss it.")
+    elif not check and not (expected and (chosen.setting.judges or _reads_expected(chosen))):
+        write("Only the suite's general checks apply. Add one that says what a good answer is, such as 'contains'.")
     if run:
         raise Exit(_run_new(project.path, chosen.name, ids))
+
+
+def _reads_expected(suite: "Suite") -> bool:
+    return any(entry.kind == "similar" or "expected" in str(entry.options) for entry in suite.shared_checks)
 
 
 def _run_new(config: Path, suite: str, ids: list[str]) -> int:

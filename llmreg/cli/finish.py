@@ -52,6 +52,9 @@ def user_code_running() -> Iterator[None]:
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
+    except KeyboardInterrupt:
+        terminal.write("\nStopped. Cached answers are kept, and llmreg run --resume goes on with a run.", sys.stderr)
+        raise
     finally:
         if token:
             print(f"\n::{token}::", file=sys.stderr, flush=True)

@@ -42,6 +42,8 @@ def init(
     )
     steps += ["Put your own prompt in evals/prompts/system.md.", "llmreg run, to see today's answers graded."]
     steps += ["llmreg baseline, and commit evals/baseline.json. From then on, llmreg run catches regressions."]
+    if starter.is_local:
+        steps.append("GitHub cannot reach this machine: have the workflow start the model's server, or delete it.")
     write(
         f"\nThe suite tests {starter.model}. Next:\n" + "\n".join(f"  {n}. {step}" for n, step in enumerate(steps, 1))
     )

@@ -98,17 +98,17 @@ def setup_changes(current: Report, baseline: Report, pairs: list[Pair]) -> list[
     scopes: dict[tuple[str, str, str], list[str]] = {}
     paired = {(pair.now.suite, pair.now.target): (pair.before, pair.now) for pair in pairs if pair.before}
     for (suite, target), (before, now) in paired.items():
-        old, new = baseline.setup(before), current.setup(now)
-        served = (
-            {"served model version": [", ".join(side.served) for side in (old, new)]}
-            if old.served and new.served
-            else {}
-        )
-        facts = {name: [side.facts.get(name, "") for side in (old, new)] for name in old.facts | new.facts}
-        for what, (first, second) in (facts | served).items():
-            if first != second:
-                scopes.setdefault((what, first, second), []).append(f"{suite}/{target}")
-    changes = [Change(*key, ", ".join(where) if len(paired) > 1 else "") for key, where in scopes.items()]
+        usual, new = baseline.setup(before), current.setup(now)
+        for old in (usual, *usual.exceptions):
+            where = f"{suite}/{target}" if len(paired) > 1 else ""
+            where = f"{where} for {some(old.cases)}, recorded apart".lstrip() if old.cases else where
+            facts = {name: [side.facts.get(name, "") for side in (old, new)] for name in old.facts | new.facts}
+            if old.served and new.served:
+                facts["served model version"] = [", ".join(side.served) for side in (old, new)]
+            for what, (first, second) in facts.items():
+                if first != second:
+                    scopes.setdefault((what, first, second), []).append(where)
+    changes = [Change(*key, ", ".join(filter(None, where))) for key, where in scopes.items()]
     for judge, versions in current.run.judges_served.items():
         if (former := baseline.run.judges_served.get(judge)) and former != versions:
             what = f"served version of the judge {judge} (the bar moved, not the product)"

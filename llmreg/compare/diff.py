@@ -25,6 +25,8 @@ class Entry(Record):
     shape: tuple[str, ...] = ()
     distance: float | None = None
     notable: bool = False  # the output moved further than the baseline's own samples differ
+    critical: bool = False
+    known: bool = False  # it fails in the baseline too
     edits: tuple[Edit, ...] = ()
     before_sample: int | None = None  # the samples to show, as indexes
     after_sample: int | None = None
@@ -57,7 +59,8 @@ def sort_cases(gate: Gate) -> Lists:
             lists.newly_failing.append(entry := _moved(pair, flip.check, "fail"))
             entry.evidence, entry.p, entry.after = flip.evidence, flip.p, counts(flip.now)
         elif result.status == "fail" or any(c.strict and c.status == "fail" for s in result.samples for c in s.checks):
-            lists.failing.append(_failing(result))
+            lists.failing.append(entry := _failing(result))
+            entry.critical, entry.known = result.critical, pair.before is not None and pair.before.status == "fail"
         if pair.before is None:
             continue
         if fixed := _fixed(pair):
@@ -66,6 +69,7 @@ def sort_cases(gate: Gate) -> Lists:
             lists.output_changed.append(changed)
     order = ("confirmed", "unconfirmed", "flaky")
     lists.newly_failing.sort(key=lambda entry: order.index(entry.evidence))
+    lists.failing.sort(key=lambda entry: (not entry.critical, entry.known))
     lists.output_changed.sort(key=lambda entry: (not entry.notable, not entry.shape, -(entry.distance or 0)))
     return lists
 

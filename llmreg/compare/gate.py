@@ -44,7 +44,7 @@ class Gate:
         self.troubled = [pair for pair in self.pairs if any(sample.status != "pass" for sample in pair.now.samples)]
 
     def name(self, pair: Pair) -> str:
-        return excerpt(pair.now.case, 60) + (f" on {pair.now.target}" if self._several_targets else "")
+        return pair.now.title + (f" on {pair.now.target}" if self._several_targets else "")
 
     def _named(self, pairs: list[Pair]) -> str:
         return some([self.name(pair) for pair in pairs])
@@ -145,7 +145,7 @@ class Gate:
             )
             if self.removed:
                 parts.append(
-                    f"the suite lost {count(len(self.removed), 'case')} ({some([r.case for r in self.removed])})"
+                    f"the suite lost {count(len(self.removed), 'case')} ({some([r.title for r in self.removed])})"
                 )
             advice = 'Put it on record with llmreg baseline --reason "what changed in the world".'
             yield Finding("inconclusive", "expectation", " and ".join(parts) + ", with no reason on record", advice)

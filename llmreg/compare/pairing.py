@@ -150,7 +150,26 @@ def pair_up(current: Report, baseline: Report | None) -> tuple[list[Pair], list[
         if selection.covers(suite, case, next(iter(now[suite])) if suite in former else target, result.tags)
         or (suite not in suites and case in cases)
     ]
-    return pairs, [] if current.run.shard or current.run.failed_only else removed
+    if current.run.shard or current.run.failed_only:
+        return pairs, []
+    return _pair_by_input(pairs, removed, current) if removed else (pairs, removed)
+
+
+def _pair_by_input(pairs: list[Pair], removed: list[Result], current: Report) -> tuple[list[Pair], list[Result]]:
+    """A case keeps its record when it gains an id or a column, if its input tells it from every other that moved."""
+    sides: dict[tuple[str, str, str], tuple[list[int], list[Result]]] = defaultdict(lambda: ([], []))
+    for index, pair in enumerate(pairs):
+        if pair.before is None and pair.now.input:
+            sides[pair.now.suite, pair.now.target, pair.now.input][0].append(index)
+    for result in removed:
+        sides[result.suite, result.target, result.input][1].append(result)
+    found = set()
+    for new, old in sides.values():
+        if len(new) == len(old) == 1 and not old[0].has_own_id:
+            setup = current.setup(now := pairs[new[0]].now)
+            pairs[new[0]] = Pair(now, old[0], setup.deterministic, setup.recorded)
+            found.add(old[0].key)
+    return pairs, [result for result in removed if result.key not in found]
 
 
 def _targets(results: list[Result]) -> dict[str, set[str]]:

@@ -131,8 +131,8 @@ def _rate_row(group: Group, gate: Gate) -> RateRow | None:
 
 def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
     notes = []
-    moved = any(entry.evidence != "flaky" for entry in lists.newly_failing) or any(gate.tests.regressions())
-    moved = moved or any(entry.notable for entry in lists.output_changed)
+    moved_down = any(entry.evidence != "flaky" for entry in lists.newly_failing) or any(gate.tests.regressions())
+    moved = moved_down or any(entry.notable for entry in lists.output_changed)
     if moved and not changes and not lists.expectation_changed:
         notes.append(
             "Nothing in the setup differs, only the results: that points at the provider, "
@@ -141,5 +141,6 @@ def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
     if fixed := [entry for entry in lists.newly_passing if entry.before.startswith(("0/", "1/"))]:
         cases = dict.fromkeys(entry.case for entry in fixed)
         flags = "".join(f" --case {shlex.quote(case)}" for case in cases) if len(cases) <= 5 else ""
-        notes.append(f"To lock in what now passes: llmreg baseline{flags}")
+        when = "If you keep this change, lock in" if moved_down else "To lock in"
+        notes.append(f"{when} what now passes: llmreg baseline{flags}")
     return notes

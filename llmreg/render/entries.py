@@ -19,7 +19,8 @@ def title_of(entry: Entry, with_target: bool) -> str:
 def remark_on(entry: Entry) -> str:
     moved = f"{entry.before} -> {entry.after}" if entry.before else entry.after and f"{entry.after} pass"
     other = "still failing on another check" if entry.before and not entry.evidence and entry.status != "pass" else ""
-    return ", ".join(filter(None, (moved, entry.evidence, other, entry.cause and f"down to {entry.cause}")))
+    standing = "critical" if entry.critical else "as in the baseline" if entry.known else ""
+    return ", ".join(filter(None, (moved, entry.evidence, other, standing, entry.cause and f"down to {entry.cause}")))
 
 
 def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:

@@ -23,7 +23,7 @@ from llmreg.render.blocks import Block, Line, Mark, Table, align, align_words
 from llmreg.render.entries import change_item, remark_on
 from llmreg.render.report import rule_blocks
 from llmreg.render.scorecard import scorecard_blocks
-from llmreg.results.history import HistoryLine
+from llmreg.results.history import HistoryLine, comparable
 from llmreg.results.record import Acceptance, Report, Result, Sample
 from llmreg.results.summary import Summary
 
@@ -109,7 +109,7 @@ def _page_data(report: Report, summary: Summary, comparison: Comparison, history
         "rates": comparison.rates,
         "thresholds": _printed(rule_blocks(comparison.thresholds)),
         "scorecards": [{"card": card, "printed": _printed(scorecard_blocks(card))} for card in scorecards(report)],
-        "history": history[-_MOST_RUNS:],
+        "history": comparable(history)[-_MOST_RUNS:],
         "summary": summary,
         "run": replace(report.run, left_out={}),
         "cases": cases,

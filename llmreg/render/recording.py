@@ -28,9 +28,9 @@ def recorded_blocks(path: Path, report: Report, summary: Summary, comparison: Co
     yield Heading(f"Recorded {count(summary.cases, 'case')} in {path}", "pass")
     flaky = f"; {summary.flaky:,} flaky" if summary.flaky else ""
     yield Line(f"{tally(summary)}{flaky}. Commit the file.")
-    if failing := [result.case for result in report.results if result.status == "fail"]:
+    if failing := [result.title for result in report.results if result.status == "fail"]:
         yield Line(f"Recorded as failing, so they cannot regress: {some(failing, 8)}.")
-    if erring := [result.case for result in report.results if result.mostly_errors]:
+    if erring := [result.title for result in report.results if result.mostly_errors]:
         yield Line(f"Mostly errors, so any earlier record of them stays: {some(erring, 8)}.", "inconclusive")
     for finding in comparison.findings:
         if finding.kind in ("strict", "critical", "threshold", "unchecked"):

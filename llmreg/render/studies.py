@@ -7,7 +7,7 @@ from llmreg.compare.noise import Noise
 from llmreg.core.text import count, dollars, excerpt, percent
 from llmreg.core.types import Status
 from llmreg.render.blocks import Block, Heading, Item, Line, Table
-from llmreg.results.history import HistoryLine
+from llmreg.results.history import HistoryLine, comparable
 
 _BARS = "▁▂▃▄▅▆▇█"
 
@@ -27,31 +27,32 @@ def _seconds(value: float | None) -> str:
 
 
 def history_blocks(lines: list[HistoryLine]) -> Iterator[Block]:
+    alike = comparable(lines)
     series: list[tuple[str, list[float | None], Callable[[float | None], str]]] = [
-        ("pass rate", [line.pass_rate for line in lines], percent),
+        ("pass rate", [line.pass_rate for line in alike], percent),
         *(
             (
                 f"score {name}",
-                [line.scores.get(name) for line in lines],
+                [line.scores.get(name) for line in alike],
                 lambda value: "-" if value is None else f"{value:.3f}",
             )
-            for name in dict.fromkeys(name for line in lines for name in line.scores)
+            for name in dict.fromkeys(name for line in alike for name in line.scores)
         ),
-        ("cost", [line.cost for line in lines], dollars),
-        ("p95 latency", [line.p95_latency for line in lines], _seconds),
+        ("cost", [line.cost for line in alike], dollars),
+        ("p95 latency", [line.p95_latency for line in alike], _seconds),
     ]
     trends = [
         [name, sparkline(values), shown(values[0]), shown(values[-1])]
         for name, values, shown in series
         if set(values) != {None}
     ]
-    yield Heading(f"The last {count(len(lines), 'run')}")
+    yield Heading(f"The last {count(len(alike), 'run')}" + " of the same cases" * (len(alike) < len(lines)))
     yield Table(["", "trend", "first", "latest"], trends)
     yield Heading("Runs")
     rows = [
         [
             _when(x),
-            x.commit[:8],
+            x.short_commit,
             x.verdict,
             f"{x.cases:,}",
             percent(x.pass_rate),
@@ -65,7 +66,7 @@ def history_blocks(lines: list[HistoryLine]) -> Iterator[Block]:
 
 def case_history_blocks(title: str, runs: list[tuple[HistoryLine, Status]], last: int) -> Iterator[Block]:
     def named(line: HistoryLine) -> str:
-        return _when(line) + (f" at commit {line.commit[:8]}" if line.commit else "")
+        return _when(line) + (f" at commit {line.short_commit}" if line.commit else "")
 
     yield Heading(title)
     passed = max((index for index, (_, status) in enumerate(runs) if status == "pass"), default=-1)
@@ -74,7 +75,9 @@ def case_history_blocks(title: str, runs: list[tuple[HistoryLine, Status]], last
         yield Line(f"It began to fail on {named(began)}. {before}", "fail")
     else:
         yield Line(f"Its latest status is {runs[-1][1]}.")
-    yield Table(["started (UTC)", "commit", "status"], [[_when(x), x.commit[:8], status] for x, status in runs[-last:]])
+    yield Table(
+        ["started (UTC)", "commit", "status"], [[_when(x), x.short_commit, status] for x, status in runs[-last:]]
+    )
 
 
 def noise_blocks(noise: Noise) -> Iterator[Block]:

@@ -9,6 +9,7 @@ from llmreg.core.types import Status
 from llmreg.results.lines import Appender, read_lines
 from llmreg.results.record import FORMAT, Report
 from llmreg.results.summary import Summary
+from llmreg.suite.project import Selection
 
 
 class HistoryLine(Struct):
@@ -22,9 +23,15 @@ class HistoryLine(Struct):
     scores: dict[str, float]
     cost: float | None
     p95_latency: float | None
+    uncommitted: bool = False
+    selection: Selection | None = None
+
+    @property
+    def short_commit(self) -> str:
+        return self.commit[:8] + " + edits" * self.uncommitted
 
 
-class CaseHistoryLine(HistoryLine):
+class CaseHistoryLine(HistoryLine, kw_only=True):
     statuses: dict[str, dict[str, dict[Status, list[str]]]]  # suite -> target -> status -> cases
 
 
@@ -34,16 +41,30 @@ def append_history(path: Path, report: Report, summary: Summary, verdict: str) -
         statuses.setdefault(result.suite, {}).setdefault(result.target, {}).setdefault(result.status, []).append(
             result.case
         )
-    figures = summary.cases, summary.pass_rate, summary.scores, summary.cost, summary.p95_latency
+    figures = (
+        summary.cases,
+        summary.pass_rate,
+        summary.scores,
+        summary.cost,
+        summary.p95_latency,
+        run.uncommitted,
+        run.selection,
+    )
     appender = Appender(path)
     try:
-        appender.add(CaseHistoryLine(FORMAT, run.id, run.started, run.commit, verdict, *figures, statuses))
+        appender.add(CaseHistoryLine(FORMAT, run.id, run.started, run.commit, verdict, *figures, statuses=statuses))
     finally:
         appender.close()
 
 
 def read_history(path: Path) -> list[HistoryLine]:
     return list(read_lines(path, HistoryLine)) if path.exists() else []
+
+
+def comparable(lines: list[HistoryLine]) -> list[HistoryLine]:
+    """The runs with the selection of the largest one. A run of a single case is no point on the suite's trend."""
+    widest = max(reversed(lines), key=lambda line: line.cases, default=None)
+    return [line for line in lines if widest and line.selection == widest.selection]
 
 
 def case_history(path: Path, case: str) -> dict[tuple[str, str], list[tuple[HistoryLine, Status]]]:
@@ -53,7 +74,9 @@ def case_history(path: Path, case: str) -> dict[tuple[str, str], list[tuple[Hist
         statuses, line.statuses = line.statuses, {}
         for suite, targets in statuses.items():
             for target, by_status in targets.items():
-                for status in (status for status, cases in by_status.items() if case in cases):
+                for status in (
+                    status for status, cases in by_status.items() if {case, case.removeprefix(f"{suite}/")} & {*cases}
+                ):
                     found.setdefault((suite, target), []).append((line, status))
     if not found:
         raise UsageError(f"no run in {path} has the case '{case}'")

@@ -1,11 +1,12 @@
 """What a run found. These types are the format of `reports/current.json`."""
 
+import re
 import sys
 from functools import lru_cache
 
 from msgspec import Struct
 
-from llmreg.core.text import to_json
+from llmreg.core.text import excerpt, quoted, to_json
 from llmreg.core.types import CheckResult, Document, Message, Record, Status, Transcript
 from llmreg.suite.project import Key, Selection
 from llmreg.suite.spec import Policy, Scoring
@@ -87,6 +88,16 @@ class Result(Record):
         return self.suite, self.case, self.target
 
     @property
+    def has_own_id(self) -> bool:
+        """Whether its id is a name that someone chose, and not a hash of its input."""
+        return not re.match(r"[0-9a-f]{12}(/|$)", self.case)
+
+    @property
+    def title(self) -> str:
+        """Its id, and the start of its input where the id says nothing."""
+        return excerpt(self.case, 60) if self.has_own_id or not self.input else f"{self.case} {quoted(self.input, 40)}"
+
+    @property
     def planned(self) -> list[Sample]:
         samples = self.samples
         return (
@@ -125,6 +136,8 @@ class Setup(Record):
     facts: dict[str, str]
     served: list[str] = []
     recorded: bool = False
+    cases: list[str] = []  # of an exception
+    exceptions: "list[Setup]" = []  # in a baseline, the setups under which a few cases were recorded apart
 
     @property
     def deterministic(self) -> bool:
@@ -162,6 +175,7 @@ class Run(Record):
     seconds: float = 0
     llmreg: str = ""
     commit: str = ""
+    uncommitted: bool = False  # whether tracked files differed from the commit
     config: str = ""
     model: str | None = None
     selection: Selection | None = None

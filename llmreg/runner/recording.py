@@ -1,13 +1,14 @@
 """Turning a run into the new baseline, with every regression and changed expectation on the record."""
 
 import datetime
+from collections import defaultdict
 
 import msgspec
 
 from llmreg.compare.gate import Finding
 from llmreg.compare.pairing import pair_up
 from llmreg.compare.verdict import Comparison
-from llmreg.results.record import Acceptance, Removal, Report, Run
+from llmreg.results.record import Acceptance, Removal, Report, Run, Setup
 from llmreg.suite.project import Project, Selection
 
 _BLOCKING = ("stopped", "errors", "retry", "shard")
@@ -53,7 +54,7 @@ def merged_baseline(
             # Errors, or one unlucky sample of a flaky case, must not replace a record that still can show a break.
             unlucky = evidence.get(key) == "flaky" and len(result.planned) < len(before.planned)
             if not pair.edits and (result.mostly_errors or unlucky):
-                result = msgspec.structs.replace(before, target=result.target)
+                result = msgspec.structs.replace(before, case=result.case, target=result.target)
         kept[key] = msgspec.structs.replace(result, accepted=accepted)
         recorded.add(key)
         removals.pop(key, None)
@@ -64,8 +65,27 @@ def merged_baseline(
 
     judges = (old.run.judges_served if old else {}) | candidate.run.judges_served
     run = Run(removals=list(removals.values()), judges_served=judges)
-    # While some of a target's cases date from the old setup, that is the one which a diff must start from.
-    for result in sorted(kept.values(), key=lambda result: result.key not in recorded):
-        side = old if old and result.key not in recorded else candidate
-        run.setups.setdefault(result.suite, {})[result.target] = side.setup(result)
+    used: dict[tuple[str, str], list[tuple[str, Setup]]] = defaultdict(list)
+    for key, result in sorted(kept.items()):
+        if old and key not in recorded:
+            setup = next(
+                (each for each in old.setup(result).exceptions if result.case in each.cases), old.setup(result)
+            )
+        else:
+            setup = candidate.setup(result)
+        used[result.suite, result.target].append((result.case, setup))
+    for (suite, target), setups in used.items():
+        run.setups.setdefault(suite, {})[target] = _usual_setup(setups)
     return Report(run, list(kept.values()))
+
+
+def _usual_setup(cases: list[tuple[str, Setup]]) -> Setup:
+    """The setup of most cases, with the others as exceptions, so that a diff can name what changed for each."""
+    distinct: list[Setup] = []
+    for case, setup in cases:
+        twin = next((each for each in distinct if (each.facts, each.served) == (setup.facts, setup.served)), None)
+        if twin is None:
+            distinct.append(twin := Setup(setup.facts, setup.served, setup.recorded))
+        twin.cases.append(case)
+    usual, *others = sorted(distinct, key=lambda setup: -len(setup.cases))
+    return Setup(usual.facts, usual.served, usual.recorded, exceptions=others)

@@ -194,11 +194,14 @@ class Session:
         await self.broker.close()
 
 
-def current_commit(suite: Path) -> str:
+def current_commit(suite: Path) -> tuple[str, bool]:
+    """The commit, and whether tracked files differ from it."""
     folder = suite.resolve().parent
     if not any((each / ".git").exists() for each in (folder, *folder.parents)):
-        return ""
-    return (git("rev-parse", "HEAD", folder=folder) or b"").decode().strip()
+        return "", False
+    described = git("describe", "--always", "--dirty", "--abbrev=64", "--exclude=*", folder=folder) or b""
+    commit, _, dirty = described.decode().strip().partition("-")
+    return commit, bool(dirty)
 
 
 def _usage(broker: Broker) -> list[Usage]:

@@ -1,5 +1,6 @@
 """Cases, from the suite file or from data files."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -86,7 +87,7 @@ class CaseReader:
                 raise error.at(where) from None
             for path in paths:
                 if path.suffix.lower() in SUFFIXES or path == self._folder.folder / name:
-                    file, from_yaml = str(path), path.suffix.lower() in YAML
+                    file, from_yaml = os.path.normpath(path), path.suffix.lower() in YAML
                     for number, row in read_rows(path, CASE_KEYS, self._spec.columns):
                         yield file, number, row, from_yaml
 

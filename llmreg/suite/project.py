@@ -38,7 +38,7 @@ class Selection(Record):
         return (
             (not self.suites or suite in self.suites)
             and (not self.tags or any(tag in self.tags for tag in tags))
-            and (not self.cases or _named(case, self.cases))
+            and (not self.cases or _named(case, self.cases) or f"{suite}/{case}" in self.cases)
             and (not self.targets or _named(target, self.targets))
         )
 
@@ -139,8 +139,9 @@ class Project(Record):
             "case": (selection.cases, {job.case.id for job in jobs}),
             "target": (selection.targets, {job.target.name for job in jobs}),
         }
+        printed = {f"{job.suite.name}/{job.case.id}" for job in jobs} if selection.cases else set()
         for what, (wanted, names) in known.items():
-            for name in wanted:
+            for name in sorted(set(wanted) - printed) if what == "case" else wanted:
                 if name not in names and (what in ("suite", "tag") or not any(_named(each, [name]) for each in names)):
                     raise unknown(what, name, sorted(names))
         if not (chosen := [job for job in jobs if selection.covers(*job.key, job.case.tags)]):

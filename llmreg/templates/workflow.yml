@@ -23,7 +23,7 @@ jobs:
       - uses: ./.github/actions/llmreg
         with:
           package: %(package)s
-          # Pull requests run the smoke cases. The nightly run asks every case again.
+          # A tag limits what pull requests run. The nightly run asks every case again.
           tag: %(tag)s
           refresh: ${{ github.event_name != 'pull_request' }}
 %(keys)s

@@ -125,10 +125,10 @@ function onKey(event) {
 }
 
 function start() {
-  const { started, commit, config } = data.run;
+  const { started, commit, uncommitted, config } = data.run;
   const remarks = [...data.findings, ...data.notes];
   const remark = (text, index) => el(index < data.findings.length ? "li" : "li.dim", text);
-  fill(byId("origin"), joined(config, commit?.slice(0, 7), started && moment(started)));
+  fill(byId("origin"), joined(config, commit && commit.slice(0, 7) + (uncommitted ? " + edits" : ""), started && moment(started)));
   fill(byId("findings"), remarks.length > 0 && paged(remarks, remark, 4, el("ul")));
   byId("theme").onclick = toggleTheme;
   byId("show-keys").onclick = KEYS["?"];

@@ -1,0 +1,48 @@
+"""What each released format stored still opens, whole. The files in formats/ are never edited."""
+
+import json
+import shutil
+
+import msgspec
+import pytest
+from conftest import ROOT
+
+from llmreg.results.baseline import encode_baseline
+from llmreg.results.history import CaseHistoryLine
+from llmreg.results.labels import read_labels
+from llmreg.results.lines import read_lines
+from llmreg.results.record import FORMAT
+from llmreg.results.store import load_report
+
+
+def holds(whole, part):
+    """Whether every stored value is still there. Later releases may add fields."""
+    if isinstance(part, dict):
+        return all(key in whole and holds(whole[key], value) for key, value in part.items())
+    if isinstance(part, list):
+        return len(whole) == len(part) and all(map(holds, whole, part))
+    return whole == part
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_stored_files_open_whole(llmreg, version):
+    folder = shutil.copytree(ROOT / f"tests/formats/{version}", llmreg.path / "reports")
+    report = json.loads((folder / "current.json").read_text())
+    opened = {
+        "current.json": load_report(folder / "current.json"),
+        "baseline.json": json.loads(b"".join(encode_baseline(load_report(folder / "baseline.json")))),
+        "history.jsonl": list(read_lines(folder / "history.jsonl", CaseHistoryLine)),
+        "labels.jsonl": read_labels(folder / "labels.jsonl"),
+    }
+    stored = {
+        "current.json": {key: report[key] for key in ("run", "results")},
+        "baseline.json": json.loads((folder / "baseline.json").read_text()),
+        **{
+            name: [json.loads(line) for line in (folder / name).read_text().splitlines()]
+            for name in opened
+            if "jsonl" in name
+        },
+    }
+    assert holds(json.loads(msgspec.json.encode(opened)), stored)
+    assert [entry["case"] for entry in llmreg("diff", "--format", "json", code=1).json["newly_failing"]] == ["agent"]
+    assert "began to fail" in llmreg("history", "--case", "agent").out
