@@ -68,8 +68,8 @@ class Sheet:
         if any(len(answer.split()) > 3 or is_json(answer) for answer in self._answers):
             return None
         if len(distinct) <= 10 and any(f" {a} " in f" {b} " for a in distinct for b in distinct - {a}):
-            return '{name: right, equals: "{{ expected }}", ignore_case: true}'
-        return '{name: right, contains: "{{ expected }}", ignore_case: true, whole_words: true}'
+            return '{name: answer, equals: "{{ expected }}", ignore_case: true}'
+        return '{name: answer, contains: "{{ expected }}", ignore_case: true, whole_words: true}'
 
 
 def _column(names: list[str], words: tuple[str, ...]) -> str | None:

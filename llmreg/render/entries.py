@@ -26,7 +26,7 @@ def remark_on(entry: Entry) -> str:
 def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:
     before, now = comparison.sides(entry)
     body: list[Part] = [Line(f"input: {excerpt(now.input, 160)}", "dim")] if now.input else []
-    prefix = "was " if entry.before and not entry.evidence else ""
+    prefix = "failed before on " if entry.before and not entry.evidence else ""
     body += [Line(prefix + excerpt(line, 500)) for line in entry.reason.split("\n")[:10] if line]
     if entry.shape:
         body.append(Line("; ".join(entry.shape), "inconclusive"))
