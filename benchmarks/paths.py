@@ -122,6 +122,7 @@ def calls(url):
     timed("1,000 agents of three steps (4,000 calls)", 1000)
     write_suite(model("slots"))
     timed("4,000 cases, 20 in flight allowed (floor 10 s)", 4000)
+    timed("the same, with --concurrency 20 set by hand", 4000, "--concurrency", 20)
     write_suite(model("bucket"))
     timed("2,000 cases, 200 a second allowed (floor 10 s)", 2000)
     write_suite(model("fast", transport="litellm"))

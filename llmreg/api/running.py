@@ -56,8 +56,9 @@ async def run_suite(
     if shards:
         add_shard_records(report.run, [shard.run for shard in shards.values()])
     report.run.id, (report.run.commit, report.run.uncommitted) = run_id, current_commit(session.project.path)
-    outcome = Outcome(report, session.baseline, decide(report, session.baseline, session.project.policy))
-    stopped = session.broker.stopped
+    baseline, policy, stopped = session.baseline, session.project.policy, session.broker.stopped
+    del session  # its cases are a quarter of a large run's memory
+    outcome = Outcome(report, baseline, decide(report, baseline, policy))
     if journal:
         _save(outcome, observer)
         journal.finish(resumable=bool(stopped) or any(result.status == "error" for result in report.results))

@@ -53,7 +53,7 @@ function sideBySide(row, focus) {
 
 function explanation(row) {
   const tone = { newly_passing: "dim", errored: "error.toned" }[row.group] ?? "fail.toned";
-  const reason = row.group === "newly_passing" ? row.reason?.replace(/^/gm, "was ") : row.reason;
+  const reason = row.group === "newly_passing" ? row.reason?.replace(/^/gm, "failed before on ") : row.reason;
   return [
     reason && el(`div.reason.${tone}`, prose(reason)),
     row.shape && el("p.shape.error.toned", row.shape.join("; ")),
