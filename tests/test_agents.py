@@ -197,3 +197,54 @@ def test_a_call_to_the_mocks_counts_even_if_the_agents_messages_leave_it_out(llm
     llmreg.suite({"python": "agent.py:answer"}, [{"id": "a", "input": "q"}], checks=[{"not_tool_calls": ["refund"]}])
     llmreg("run", code=1)
     assert llmreg.results["a"]["samples"][0]["output"] == "done"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "tools.call('refund', {'id': case['input']}); return {'messages': [*case['messages'], DONE]}",
+        "tools.call('refund', {'id': case['input']}); return {'messages': [call('A'), DONE]}",
+        "return {'messages': [call(case['input']), RESULT_AND_REMARK, DONE]}",
+    ],
+)
+def test_a_forbidden_call_in_a_later_turn_is_seen(llmreg, body):
+    llmreg.write(
+        "agent.py",
+        f"""
+        DONE = dict(role="assistant", content="done")
+        RESULT_AND_REMARK = dict(role="user", content=[dict(type="tool_result", tool_use_id="1"), dict(type="text", text="go on")])
+        def call(id): return dict(role="assistant", content=[dict(type="tool_use", id="1", name="refund", input=dict(id=id))])
+        def answer(case, tools): {body}
+        """,
+    )
+    checks = [{"not_tool_calls": [{"name": "refund", "args": {"id": "B"}}]}]
+    llmreg.suite({"python": "agent.py:answer"}, [{"id": "a", "turns": ["A", "B"]}], checks=checks)
+    llmreg("run", code=1)
+    assert [call["args"] for call in calls_of(llmreg, "a")] == [{"id": "A"}, {"id": "B"}]
+
+
+def test_the_step_cap_holds_inside_a_task_group(llmreg):
+    llmreg.write(
+        "agent.py",
+        """
+        import asyncio
+        async def answer(case, tools):
+            async def loop():
+                while True:
+                    tools.call("get")
+            async with asyncio.TaskGroup() as group:
+                group.create_task(loop())
+        """,
+    )
+    llmreg.suite({"python": "agent.py:answer"}, [{"id": "a", "input": "q"}], checks=[{"not_contains": "x"}])
+    llmreg("run", code=1)
+    assert llmreg.check("a", 1)["name"] == "caps"
+
+
+def test_a_misspelt_forbidden_tool_is_not_a_pass(llmreg):
+    llmreg.record(
+        {"a": {"messages": [{"role": "assistant", "tool_calls": [{"function": {"name": "delete_account"}}]}]}}
+    )
+    target = {"recorded": "out.jsonl", "tools": [{"name": "delete_account"}]}
+    llmreg.suite(target, [{"id": "a", "input": "q"}], checks=[{"not_tool_calls": ["delete_acount"]}])
+    assert "Did you mean 'delete_account'" in llmreg("run", code=3).out

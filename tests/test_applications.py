@@ -199,3 +199,72 @@ def test_two_copies_of_an_application_each_get_their_own_modules(llmreg):
     assert [result["samples"][0]["output"] for result in llmreg.report["results"]] == ["v1", "v2"]
     llmreg.write("v1/app.py", "def answer(case):\n    import prompts\n    return prompts.WORD")
     assert "app.py:2: 'prompts' is in both" in llmreg("run", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("entry", "files"),
+    [
+        ("app.py", {"app.py": "from lib.words import WORD", "lib/words.py": "WORD = VERSION"}),
+        (
+            "bot/app.py",
+            {"bot/__init__.py": "", "bot/app.py": "from .words import WORD", "bot/words.py": "WORD = VERSION"},
+        ),
+        (
+            "bot/bot.py",
+            {"bot/__init__.py": "", "bot/bot.py": "from bot.words import WORD", "bot/words.py": "WORD = VERSION"},
+        ),
+        (
+            "app.py",
+            {
+                "app.py": "try:\n    from words import WORD\nexcept ImportError:\n    pass",
+                "words.py": "WORD = VERSION",
+                "unused.py": "def late():\n    import words",
+            },
+        ),
+    ],
+)
+def test_copies_of_a_package_are_kept_apart(llmreg, entry, files):
+    for version in ("v1", "v2"):
+        for name, code in files.items():
+            answer = "\ndef answer(case): return WORD" * (name == entry)
+            llmreg.write(f"{version}/{name}", code.replace("VERSION", repr(version)) + answer)
+    llmreg.suite(
+        {v: {"python": f"{v}/{entry}:answer"} for v in ("v1", "v2")}, [{"input": "q"}], checks={"min_chars": 1}
+    )
+    llmreg("run")
+    assert [result["samples"][0]["output"] for result in llmreg.report["results"]] == ["v1", "v2"]
+
+
+def test_a_late_relative_import_in_a_copied_package_is_refused(llmreg):
+    for version in ("v1", "v2"):
+        llmreg.write(f"{version}/pkg/core.py", "def answer(case):\n    from .words import WORD")
+        llmreg.write(f"{version}/app.py", "from pkg.core import answer")
+    llmreg.suite({v: {"python": f"{v}/app.py:answer"} for v in ("v1", "v2")}, [{"input": "q"}])
+    assert "core.py:2: 'pkg' is in both v1 and v2" in llmreg("run", code=2).err
+
+
+def test_an_applications_own_keys_do_not_get_in_the_way(llmreg):
+    body = {"answer": "ok", "steps": [], "cost": {"usd": 1}, "retrieved": 3}
+    with Server(lambda request: Raw(body=body)) as web:
+        target = {"http": web.url, "output": "$.answer", "messages": "$.steps"}
+        llmreg.suite(target, [{"input": "q"}], checks=[{"equals": "ok"}])
+        llmreg("run")
+
+
+def test_a_tool_call_in_any_event_counts(llmreg):
+    steps = [
+        {"role": "assistant", "tool_calls": [{"function": {"name": "wipe"}}]},
+        {"role": "assistant", "content": "ok"},
+    ]
+    stream = "".join(f"data: {json.dumps({'step': step})}\n\n" for step in steps)
+    with Server(lambda request: Raw(body=stream.encode(), headers={"content-type": "text/event-stream"})) as web:
+        llmreg.suite({"http": web.url, "messages": "$.step"}, [{"input": "q"}], checks=[{"not_tool_calls": "wipe"}])
+        llmreg("run", code=1)
+
+
+def test_a_secret_in_a_urls_path_is_not_stored(llmreg):
+    with Server(lambda request: error(400, f"bad {request.path}")) as web:
+        llmreg.suite({"http": web.url + "/hook/${HOOK}"}, [{"input": "q"}], checks=[{"min_chars": 1}])
+        llmreg("run", env={"HOOK": "a1b2c3d4e5f6"}, code=3)
+    assert "bad /hook/[redacted key]" in llmreg.read("reports/current.json")
+    assert "a1b2c3d4e5f6" not in llmreg.read("reports/current.json")

@@ -224,3 +224,29 @@ def test_a_row_keeps_its_record_when_it_gains_a_column(llmreg, server, edited):
     server.respond = lambda request: request.said.replace("a", "x")
     llmreg("run", "--refresh", code=1)
     assert (llmreg.report["diff"]["newly_failing"][0]["before"], llmreg.listed("removed")) == ("5/5", [])
+
+
+@pytest.mark.parametrize("line", ["BANNED.append('x')", "BANNED[:] = ['x']"])
+def test_data_that_a_python_check_builds_up_is_part_of_the_expectation(llmreg, line):
+    llmreg.write("checks.py", f"BANNED = []\n{line}\ndef clean(output): return output not in BANNED\n")
+    llmreg.recorded({"a": "ok"}, [{"python": "checks.py:clean"}])
+    llmreg("baseline")
+    llmreg.edit("checks.py", "'x'", "'y'")
+    llmreg("run", code=3)
+
+
+@pytest.mark.parametrize("edit", ["give an id", "rename the target"])
+def test_recording_a_harmless_edit_on_a_branch_keeps_the_committed_record(llmreg, bot, edit):
+    del bot.cases[0]["id"]
+    bot.change()
+    commit_baseline(llmreg)
+    bot.cases.append({"id": "new", "input": "new"})
+    if edit == "give an id":
+        bot.cases[0]["id"] = "c0"
+    for script, code in [("ok", 0), ("no", 1)]:
+        bot.change(c0=[script])
+        if edit == "rename the target":
+            llmreg.edit("test_suite.yaml", '"t"', '"u"')
+        (llmreg.path / "baseline.json").unlink()
+        llmreg("baseline")
+        llmreg("run", "--baseline-ref", "main", code=code)

@@ -159,3 +159,27 @@ def test_the_coach_example(llmreg, server):
     assert rows["mini/full"]["cost_reduction"] == pytest.approx(0.8)
     assert {vote["status"] for vote in llmreg.report["results"][0]["samples"][0]["checks"][0]["votes"]} == {"pass"}
     assert len(site.requests) == 1
+
+
+def test_max_turns_cuts_off_no_scripted_turn(llmreg, server):
+    case = {"turns": ["a", "b", "c"], "persona": "A buyer.", "goal": "Ask.", "max_turns": 2}
+    llmreg.suite(server.model(), [case], simulator=server.model("openai/user"), checks=[{"equals": "c"}])
+    llmreg("run")
+
+
+def test_the_scorecard_counts_a_capped_agent_as_failing_and_prices_round_an_error(llmreg):
+    llmreg.write(
+        "app.py",
+        """
+        def dear(case): return {"output": "ok", "cost": 1}
+        def cheap(case): return {"output": "ok", "cost": 0.5} if case["input"] != "0" else 1 / 0
+        def loops(case, tools):
+            while True:
+                tools.call("get")
+        """,
+    )
+    targets = {name: {"python": f"app.py:{name}"} for name in ("dear", "cheap", "loops")}
+    llmreg.suite(targets, [{"input": n} for n in range(4)], checks=[{"not_contains": "sorry"}])
+    llmreg("run", code=1)
+    rows = llmreg.report["scorecards"][0]["rows"]
+    assert [(row["quality"], row["cost"]) for row in rows] == [(1, 4), (0.75, 2), (0, None)]

@@ -167,8 +167,8 @@ def test_watch_reruns_on_an_edit(llmreg):
     ],
 )
 def test_init_finds_the_columns_and_holds_short_answers_to_whole_words(llmreg, server, expected, right, wrong):
-    rows = "".join(f"{n},q{n},{answer}\n" for n, answer in enumerate(expected))
-    llmreg.write("s.csv", "Question no.,Customer question,Correct answer\n" + rows)
+    rows = "".join(f"{n},Q{n},q{n},unsure,{answer}\n" for n, answer in enumerate(expected))
+    llmreg.write("s.csv", "Question no.,Question ID,Customer question,Correct answer notes,Correct answer\n" + rows)
     said = llmreg("init", "--from", "s.csv", "--model", "openai/local", "--api-base", f"{server.url}/v1").out
     assert "'customer_question' is sent to the model, and its answer is held to 'correct_answer'" in said
     for answers, status in [(right, "pass"), (wrong, "fail")]:

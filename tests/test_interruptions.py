@@ -170,3 +170,20 @@ def test_a_python_targets_unfinished_conversation_starts_again(llmreg):
     llmreg.suite({"python": "app.py:answer"}, [{"turns": ["one", "two"]}], checks=[{"equals": "one two"}])
     llmreg("run", env={"DIE": "1"}, code=9)
     llmreg("run", "--resume")
+
+
+def test_a_spot_check_leaves_a_killed_run_to_be_resumed(llmreg, server):
+    llmreg.suite(server.model(), CASES, checks=CHECKS)
+    interrupt(llmreg, server, 29, signal.SIGKILL, "--no-cache")
+    llmreg("run", "--no-cache", "--case", "c29")
+    assert "29 finished calls" in llmreg("run", "--no-cache", "--resume").err
+    assert "0 finished calls" in llmreg("run", "--no-cache", "--resume").err
+
+
+def test_merge_refuses_shards_of_another_commit(llmreg):
+    llmreg.recorded({"a": "c"}, CHECKS)
+    llmreg.git("init")
+    llmreg.git("commit", "--allow-empty", "-m", "One")
+    llmreg("run", "--shard", "1/1")
+    llmreg.git("commit", "--allow-empty", "-m", "Two")
+    assert "but the checkout is at" in llmreg("merge", "reports/current.json", code=2).err

@@ -112,3 +112,8 @@ def test_a_dead_domain_fails_but_a_dead_network_is_an_error(online, state):
             await checker.close()
 
     assert asyncio.run(visit()).state == state
+
+
+def test_a_url_ends_at_a_dash_an_ellipsis_or_the_next_url():
+    text = 'http://a.test/1—more, http://a.test/2… http://a.test/3,http://a.test/4 <a href="http://a.test/5?x&amp;y">'
+    assert find_urls(text) == [f"http://a.test/{end}" for end in (1, 2, 3, 4, "5?x&y")]

@@ -92,3 +92,12 @@ def test_generation_checks(llmreg, server):
     assert (llmreg.check("invents")["score"], llmreg.check("empty")["score"]) == (0.5, 0)
     assert llmreg.check("invents")["reason"] == 'unsupported "There is a $5.50 fee [d, e].": because'
     assert llmreg.check("invents", 1)["reason"] == "expected citations of d, found e"
+
+
+def test_each_turn_is_graded_on_its_own_documents(llmreg):
+    llmreg.write("app.py", "def answer(case): return {'output': 'See [two].', 'retrieved': [case['input']]}")
+    checks = [{"recall": {"min": 1, "relevant": ["two"]}}, "cites_retrieved"]
+    turns = [{"user": said, "checks": checks} for said in ("one", "two")]
+    llmreg.suite({"python": "app.py:answer"}, [{"id": "a", "turns": turns}])
+    llmreg("run", code=1)
+    assert [llmreg.check("a", index)["status"] for index in range(4)] == ["fail", "fail", "pass", "pass"]

@@ -61,7 +61,8 @@ async def run_suite(
     outcome = Outcome(report, baseline, decide(report, baseline, policy))
     if journal:
         _save(outcome, observer)
-        journal.finish(resumable=bool(stopped) or any(result.status == "error" for result in report.results))
+        resumable = bool(stopped) or any(result.status == "error" for result in report.results)
+        journal.finish(resumable, spot_check=bool(options.selection.cases or options.failed) and not options.resume)
     if stopped and stopped.misuse:
         raise UsageError(str(stopped))
     return outcome
@@ -94,8 +95,12 @@ async def merge_shards(paths: list[Path], options: RunOptions, observer: Observe
 
 
 def _joined(session: Session, shards: dict[str, Report]) -> Report:
+    commit = current_commit(session.project.path)[0]
     for name, shard in shards.items():
         assert shard.run.shard
+        if commit and shard.run.commit not in ("", commit):
+            cause = f"this shard ran at commit {shard.run.commit[:8]}, but the checkout is at {commit[:8]}"
+            raise UsageError(cause, "Run the shards again.", name)
         own = [job for job in session.jobs if shard_of(job, shard.run.shard[1]) == shard.run.shard[0]]
         for doubt in doubts_about(shard, own, session.options.selection):
             raise UsageError(f"this shard does not match the suite: {doubt.text}", "Run the shards again.", name)

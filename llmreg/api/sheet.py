@@ -13,6 +13,7 @@ from llmreg.suite.rows import read_rows
 # Words that mark a column's header, the surest first.
 _INPUT_WORDS = ("input", "question", "prompt", "query", "message", "request", "text")
 _EXPECTED_WORDS = ("expected", "ideal", "correct", "gold", "reference", "answer", "label", "output", "response")
+_SIDE_COLUMNS = ("id", "no", "number", "type", "category", "note", "notes", "source", "length")  # as a last word
 
 
 class Sheet:
@@ -73,5 +74,6 @@ class Sheet:
 
 
 def _column(names: list[str], words: tuple[str, ...]) -> str | None:
-    exact = (word for word in words[:1] if word in names)
-    return next(exact, None) or next((name for word in words for name in names if word in name.split("_")), None)
+    proper = [name for name in names if name.rpartition("_")[2] not in _SIDE_COLUMNS]
+    fitting = (name for word in words for name in sorted(proper, key=len) if word in name.split("_"))
+    return next(fitting, None)

@@ -11,7 +11,8 @@ from llmreg.core.text import as_text, count, some
 
 MOST_LINKS = 100
 _URL = re.compile(
-    r"""(?:https?://|(?<![\w@./-])www\.(?=\w))(?:(?!\]\()[^\s<>"`|\\“”‘’«»\u3000-\u303f\uff00-\uffef])+""", re.I
+    r"""(?:https?://|(?<![\w@./-])www\.(?=\w))(?:(?!\]\(|[,;]https?://)[^\s<>"`|\\“”‘’«»—…\u3000-\u303f\uff00-\uffef])+""",
+    re.I,
 )
 _CLOSERS = {")": "(", "]": "[", "}": "{"}
 
@@ -30,7 +31,7 @@ def find_urls(text: str) -> list[str]:
                     url = url[:index]
                     break
         position = match.start() + len(url)
-        url = url.rstrip(".,;:!?'*_~")
+        url = url.rstrip(".,;:!?'*_~").replace("&amp;", "&")
         urls.append(f"https://{url}" if url.lower().startswith("www.") else url)
     return list(dict.fromkeys(urls))
 
@@ -91,6 +92,6 @@ class Links(Check, kw_only=True):
 def _not_in_sources(urls: list[str], context: Context) -> list[str]:
     transcript = context.transcript
     sources = [call.result or "" for call in transcript.tool_calls] + [as_text(context.case.fields.get("context"))]
-    sources += [f"{document.id}\n{document.text}" for document in transcript.retrieved or ()]
+    sources += [f"{document.id}\n{document.text}" for _, found in transcript.retrievals for document in found]
     known = {url.partition("#")[0].rstrip("/") for url in find_urls("\n".join(sources).replace("\\/", "/"))}
     return [url for url in urls if url.partition("#")[0].rstrip("/") not in known]

@@ -86,7 +86,16 @@ class NotToolCalls(_CallList, kw_only=True):
         for call in context.transcript.tool_calls:
             if forbidden := next((each for each in self.calls if self.fits(each, call)), None):
                 return fail(f"expected no call to {_show(forbidden)}, found {_show(call)}")
+        self._require_no_misspelling(context)
         return PASS
+
+    def _require_no_misspelling(self, context: Context) -> None:
+        offered = {tool["name"] for tool in context.transcript.tools or ()}
+        for name in {each.name for each in self.calls} - offered if offered else ():
+            import difflib
+
+            if near := difflib.get_close_matches(name, {call.name for call in context.transcript.tool_calls}, 1, 0.9):
+                raise SampleError(f"the target has no tool '{name}'. Did you mean '{near[0]}', which it called?")
 
 
 class ValidToolArgs(Check, kw_only=True):

@@ -6,7 +6,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from llmreg.compare.rates import case_rate
+from llmreg.checks.grading import CAP_CHECK
+from llmreg.compare.pairing import status_on
 from llmreg.compare.stats import mean_and_error, paired_score_drop, t_cdf
 from llmreg.core.text import percent
 from llmreg.core.types import total
@@ -89,8 +90,9 @@ def _measure(
     values: dict[str | None, dict[str, float]] = defaultdict(dict)
     for result in results:
         for name in result.expects:
-            if (rate := case_rate(result.planned, frozenset((name,)))) is not None:
-                values[name][result.case] = rate
+            # An agent that was stopped at a cap gave no answer, whatever the checks made of what it had said.
+            statuses = (status_on(sample, frozenset((name, CAP_CHECK))) for sample in result.planned)
+            values[name][result.case] = mean(status == "pass" for status in statuses if status != "unchecked") or 0
     checks = {name: mean(rates.values()) or 0 for name, rates in values.items() if name}
     whole, cases = sum(weights.get(name, 1) for name in checks), {case for rates in values.values() for case in rates}
     for name in checks if whole else ():
@@ -99,7 +101,9 @@ def _measure(
         for case, rate in values[name].items():
             values[None][case] = values[None].get(case, 0) + rate * scale
     samples = [sample for result in results for sample in result.planned]
-    cost = total(None if (c := total(s.cost for s in r.planned)) is None else c / len(r.planned) for r in results)
+    answered = (costs for result in results if (costs := [s.cost for s in result.planned if not s.error]))
+    per_case = [None if (spent := total(costs)) is None else spent / len(costs) for costs in answered]
+    cost = None if not per_case or (known := total(per_case)) is None else known * len(results) / len(per_case)
     quality = mean(values[None].values())
     return Row(target, len(results), latency_at(samples, 0.5), latency_at(samples, 0.95), checks, quality, cost), values
 
@@ -139,6 +143,8 @@ def _conclude(rows: list[Row], base: Row, margin: float) -> tuple[str | None, st
         )
     if unsure := [row.target for row in cheaper if row.difference != "worse"]:
         return None, f"There are too few cases to know whether {', '.join(unsure)} is {within}."
+    if unpriced := [row.target for row in rows if row.cost is None and row.difference != "worse"]:
+        return None, f"The cost of {', '.join(unpriced)} is unknown, so none can be named cheapest."
     return base.target, f"Keep {base.target}: " + (
         "every cheaper target is worse, beyond noise." if cheaper else "no target is cheaper."
     )

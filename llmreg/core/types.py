@@ -82,6 +82,7 @@ class Transcript(Record):
     messages: list[Message]
     preamble: tuple[Message, ...] = ()  # the system prompt and any examples: sent, but not under test
     retrieved: list[Document] | None = None
+    retrievals: tuple[tuple[int, list[Document]], ...] = ()  # every retrieval, with the number of messages before it
     tools: list[dict[str, Any]] | None = None
     reasoning: str = ""
     truncated: bool = False

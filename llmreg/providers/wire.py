@@ -131,8 +131,9 @@ def from_wire(wire: Any) -> list[Message]:
                 for block in blocks
                 if block.get("type") == "tool_use"
             )
-            text = _text_of(content)
-            if text or not results:
+            # Text beside a tool's result is the harness's remark, and starts no new turn.
+            if not results:
+                text = _text_of(content)
                 messages.append(Message(role, split_reasoning(text)[0] if role == "assistant" else text, tuple(calls)))
                 unanswered[:0] = calls
     except (AttributeError, LookupError, TypeError):

@@ -1,7 +1,10 @@
 """The baseline that a run is held to, from a file or from git."""
 
 import os
+from collections import Counter
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from llmreg.core.errors import UsageError
 from llmreg.results.record import BaselineSource, Removal, Report, Result
@@ -62,19 +65,31 @@ def _overlay(committed: Report, own: Report) -> Report:
     entries |= {result.key: result for result in committed.results}
     names = {(result.suite, result.target) for result in committed.results}
     cases = {(result.suite, result.case) for result in committed.results}
-    candidates: list[Result | Removal] = [*own.run.removals, *own.results]
-    for entry in candidates:
+    own_keys = {result.key for result in own.results}
+    unnamed = {(r.suite, r.input) for r in committed.results if not r.has_own_id and r.key not in own_keys}
+    for entry in _under_committed_names(own, names):
         key = entry.suite, entry.case, entry.target
         old = entries.get(key)
         explained = entry.accepted and not (old and old.accepted and old.accepted.at >= entry.accepted.at)
         # A known case under a new target name is no new case: renaming must not reset its record.
         is_new = old is None and ((entry.suite, entry.target) in names or key[:2] not in cases)
+        is_new &= (entry.suite, getattr(entry, "input", None)) not in unnamed  # nor is one that gained an id
         stricter = isinstance(entry, Result) and isinstance(old, Result) and _raises_bar(entry, old)
         if explained or stricter or (is_new and isinstance(entry, Result)):
             entries[key] = entry
     for suite, targets in own.run.setups.items():
         committed.run.setups[suite] = targets | committed.run.setups.get(suite, {})
     return Report(committed.run, [entry for entry in entries.values() if isinstance(entry, Result)])
+
+
+def _under_committed_names(own: Report, committed: set[tuple[str, str]]) -> list[Result | Removal]:
+    """The branch's entries. Where a suite's only target was renamed, they take its old name, and so pair as one."""
+    mine = {(result.suite, result.target) for result in own.results}
+    sizes = Counter(suite for suite, _ in (*mine, *committed))
+    former = {suite: target for suite, target in committed - mine if sizes[suite] == 2 and suite in dict(mine)}
+    results = [replace(result, target=former.get(result.suite, result.target)) for result in own.results]
+    keys = {result.key for result in results}
+    return [*(each for each in own.run.removals if (each.suite, each.case, each.target) not in keys), *results]
 
 
 def _raises_bar(new: Result, old: Result) -> bool:

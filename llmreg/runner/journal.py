@@ -68,11 +68,12 @@ class FileJournal(MemoryJournal):
         with contextlib.suppress(FileNotFoundError):
             self._path.rename(self._path.with_suffix(f"{_UNSTARTED}.open"))
 
-    def finish(self, resumable: bool) -> None:
-        """Call once the report is safely written."""
+    def finish(self, resumable: bool, spot_check: bool) -> None:
+        """Call once the report is safely written. A spot check of a few cases leaves an earlier run to be resumed."""
         for path in self._earlier:
             with contextlib.suppress(FileNotFoundError, PermissionError):  # Windows refuses while it is open
-                path.unlink()
+                kept = spot_check and _UNSTARTED not in path.name
+                path.rename(path.with_suffix(".stopped")) if kept else path.unlink()
         with contextlib.suppress(FileNotFoundError):
             self._path.rename(self._path.with_suffix(".stopped")) if resumable else self._path.unlink()
 

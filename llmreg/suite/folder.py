@@ -12,7 +12,7 @@ from llmreg.core.convert import convert
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.files import read_source
 from llmreg.core.text import digest
-from llmreg.suite.pycode import Importer, code_behind
+from llmreg.suite.importer import Importer
 from llmreg.suite.rows import Row, read_rows
 from llmreg.suite.yamlfile import load_yaml
 
@@ -91,6 +91,8 @@ class SuiteFolder:
 
     def function_source(self, reference: str) -> str:
         if reference not in self._sources:
+            from llmreg.suite.pysource import code_behind
+
             self._sources[reference] = code_behind(*self._split(reference))
         return self._sources[reference]
 

@@ -30,6 +30,7 @@ class Chat(Record):
         transcript.truncated |= reply.truncated
         if reply.retrieved is not None:
             transcript.retrieved = reply.retrieved
+            transcript.retrievals += ((len(transcript.messages), reply.retrieved),)
 
 
 class Target(ABC):

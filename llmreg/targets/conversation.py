@@ -58,7 +58,7 @@ async def converse(
         return transcript
     persona, exchanges = case.persona, list[tuple[str, str]]()
     meter.holds_back = target.in_process
-    for number in range(persona.max_turns or DEFAULT_MAX_TURNS if persona else len(case.turns)):
+    for number in range(max(len(case.turns), persona.max_turns or DEFAULT_MAX_TURNS if persona else 0)):
         if number < len(case.turns):
             said = case.turns[number]
         else:

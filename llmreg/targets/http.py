@@ -50,6 +50,13 @@ def _expand(text: str) -> str:
     return _VARIABLE.sub(lambda match: os.environ.get(match[1], "").strip(), text)
 
 
+def _has_our_shape(name: str, value: Any) -> bool:
+    if name in ("messages", "retrieved") and isinstance(value, list):
+        key = "role" if name == "messages" else "id"
+        return all(key in item if isinstance(item, dict) else name == "retrieved" for item in value)
+    return isinstance(value, {"usage": dict, "cost": int | float, "truncated": bool}.get(name, ()))
+
+
 class HttpTarget(Application):
     Spec = HttpSpec
     spec: HttpSpec
@@ -72,8 +79,9 @@ class HttpTarget(Application):
 
     def secrets(self) -> list[str]:
         headers = {name: _expand(value) for name, value in self.spec.headers.items()}
-        in_headers = (os.environ.get(name, "") for name in _VARIABLE.findall(" ".join(self.spec.headers.values())))
-        return [*filter(looks_like_key, in_headers), *header_secrets(headers), *url_secrets(_expand(self.spec.http))]
+        values = (os.environ.get(name, "") for name in self._variables)
+        from_environment = (value for value in values if looks_like_key(value) and "://" not in value)
+        return [*from_environment, *header_secrets(headers), *url_secrets(_expand(self.spec.http))]
 
     def key(self, request: Chat) -> str:
         plain = [_expand(value) for name, value in self.spec.headers.items() if not SECRET_HEADER.search(name)]
@@ -121,7 +129,7 @@ class HttpTarget(Application):
 
     def _missing(self, parts: dict[str, Any]) -> str | None:
         """The path of a part without which the reply would be graded as an empty answer, or as one with no calls."""
-        if self.spec.messages and not parts.get("messages"):
+        if self.spec.messages and "messages" not in parts:
             return self.spec.messages
         if "output" not in parts and (self.spec.output or not (parts.get("messages") or "retrieved" in parts)):
             return self.spec.output or "$.output (set 'output' to the JSONPath of the answer)"
@@ -132,6 +140,8 @@ class HttpTarget(Application):
         parts = dict(document) if isinstance(document, dict) else {"output": document}
         if parts.get("error") and "error" not in (self.spec.output or ""):
             raise CallFailed(f"the application reported an error: {to_json(parts['error'])}", "final")
+        if self.spec.output:  # then its other keys are its own, and a `cost` or `messages` may mean something else
+            parts = {name: value for name, value in parts.items() if _has_our_shape(name, value)}
         for part in _PARTS:
             if path := getattr(self.spec, part):
                 found = query(path, document)
@@ -145,7 +155,7 @@ class HttpTarget(Application):
         return {part: value for part, value in parts.items() if value is not None}
 
     def _from_events(self, stream: str) -> dict[str, Any]:
-        """Join the output of server-sent events; for the other parts, the last event that has one wins."""
+        """Join the output and messages of server-sent events; for the rest, the last event that has one wins."""
         parts: dict[str, Any] = {}
         pieces = []
         for event in re.sub(r"\r\n?", "\n", stream).split("\n\n"):
@@ -158,11 +168,13 @@ class HttpTarget(Application):
             if not data or data == "[DONE]":
                 continue
             found: dict[str, Any] = {"output": data}
-            if data.lstrip().startswith("{") and data.rstrip().endswith("}"):
+            if data.strip()[:1] + data.strip()[-1:] in (("{}", '""') if self.spec.output else ("{}",)):
                 found = self._parts(parse_json(data))
             elif self.spec.output or any(name == "event" and value in _SIGNALS for name, value in lines):
                 continue
             if "output" in found:
                 pieces.append(as_text(found["output"]))
+            if (earlier := parts.get("messages")) and found.get("messages", earlier)[: len(earlier)] != earlier:
+                found["messages"] = earlier + found["messages"]
             parts |= {part: value for part, value in found.items() if value != [] or part not in parts}
         return parts | {"output": "".join(pieces)} if pieces else parts

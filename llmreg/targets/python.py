@@ -4,6 +4,7 @@ import inspect
 from typing import TYPE_CHECKING, Any
 
 from llmreg.core.convert import AtLeastOne
+from llmreg.core.jsondata import same
 from llmreg.core.text import digest
 from llmreg.core.types import Message
 from llmreg.providers.endpoint import CallFailed, Reply
@@ -50,14 +51,14 @@ class PythonTarget(Application):
                 self._function, fields, **{"tools": tools} if self._takes_tools else {}
             )
         except usercode.UserCodeFailed as error:
-            if not isinstance(error.original, StepCapHit):
+            if not BaseExceptionGroup("", [error.original]).subgroup(StepCapHit):  # a task group wraps it
                 raise CallFailed(str(error), _kind(error.original)) from None
             reply = Reply(echo={"cap_hit": step_cap(self.spec.max_steps)})
         else:
             reply = read_answer(value)
             reply.latency = round(seconds, 6)
         if tools.calls:
-            reply.messages = _with_mock_calls(reply.messages or [], tools)
+            reply.messages = _with_mock_calls(reply.messages or [], tools, bool(chat.case.turns or chat.case.persona))
         return reply
 
 
@@ -70,13 +71,20 @@ def _kind(error: Any) -> str:
     return "passing" if passing else "final"
 
 
-def _with_mock_calls(messages: list[Message], tools: MockTools) -> list[Message]:
-    """The agent's own messages do not say which results were injected faults, and may leave calls out."""
+def _with_mock_calls(messages: list[Message], tools: MockTools, converses: bool) -> list[Message]:
+    """The mocks know what was really called, and which results were faults. The agent's messages may not."""
+    turns = [index for index, message in enumerate(messages) if message.role == "user" and converses]
+    reported = [call for message in messages[max(turns, default=0) :] for call in message.tool_calls]
     made = list(tools.calls)
-    for call in reversed([call for message in messages for call in message.tool_calls]):
-        if index := next((i for i in range(len(made), 0, -1) if made[i - 1].name == call.name), 0):
-            source = made.pop(index - 1)
-            call.fault, call.problem = source.fault, source.problem
+    for same_arguments in (True, False):
+        for call in reversed(list(reported)):
+            fitting = (
+                m for m in reversed(made) if m.name == call.name and (same(m.args, call.args) or not same_arguments)
+            )
+            if source := next(fitting, None):
+                call.args, call.fault, call.problem = source.args, source.fault, source.problem
+                made = [each for each in made if each is not source]
+                reported = [each for each in reported if each is not call]
     answered = bool(messages) and messages[-1].role == "assistant" and not messages[-1].tool_calls
     at = len(messages) - answered
     return [*messages[:at], *(Message("assistant", "", (call,)) for call in made), *messages[at:]]

@@ -1,0 +1,52 @@
+"""Reading the Python files that a suite names, without running them."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+from llmreg.core.errors import UsageError, unknown
+from llmreg.core.files import read_source
+
+
+def code_behind(path: Path, name: str) -> str:
+    """Comments, layout and unrelated functions are left out, so editing those changes no expectation."""
+    try:
+        statements = ast.parse(read_source(path)).body
+    except SyntaxError as error:
+        raise UsageError(f"not valid Python: {error.msg}", where=f"{path}:{error.lineno}") from None
+    wanted, kept = {name}, set[ast.stmt]()
+    while new := [each for each in statements if each not in kept and _names_set(each) & wanted]:
+        kept.update(new)
+        wanted |= {node.id for each in new for node in ast.walk(each) if isinstance(node, ast.Name)}
+    if not kept:
+        raise unknown("function", name, sorted(set().union(*map(_names_set, statements))), str(path))
+    return "\n".join(ast.unparse(each) for each in statements if each in kept)
+
+
+def _names_set(statement: ast.stmt) -> set[str]:
+    """Those that it defines, and those that it may change, as in `BANNED.append(word)` and `LIMITS[key] = 3`."""
+    if isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        return {statement.name}
+    names = set()
+    for node in ast.walk(statement):
+        subject: ast.AST | None = node if isinstance(getattr(node, "ctx", None), ast.Store | ast.Del) else None
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+            subject = node.value.func if isinstance(node.value.func, ast.Attribute) else None
+        while isinstance(subject, ast.Attribute | ast.Subscript):
+            subject = subject.value
+        if isinstance(subject, ast.Name):
+            names.add(subject.id)
+        elif isinstance(node, ast.alias):
+            names.add(node.asname or node.name)
+    return names
+
+
+def late_imports(path: Path, package: str) -> Iterator[tuple[int, str]]:
+    """The line and top-level name of each import inside a function. A relative one names `package`."""
+    tree = ast.parse(path.read_bytes())
+    for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)):
+        for node in ast.walk(function):
+            if isinstance(node, ast.Import):
+                yield from ((node.lineno, alias.name.partition(".")[0]) for alias in node.names)
+            elif isinstance(node, ast.ImportFrom):
+                yield node.lineno, (package if node.level else node.module or "").partition(".")[0]
