@@ -18,6 +18,7 @@ _NODE_BYTES = 16
 _CONSTANTS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {"true": True, "false": False}
 _CONSTANTS |= {word: Written(word) for word in ("True", "TRUE", "False", "FALSE")}
 _NUMBER = re.compile(r"-?((0|[1-9]\d{0,30})(\.\d+)?|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
+_TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _QUOTE_IT = "Check the indentation, and put text that has ': ', '{{' or a backslash in single quotes."
 
 
@@ -36,6 +37,8 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Any:
         return _Builder(text, file, first_line).document()
     except yaml.MarkedYAMLError as error:
         line = first_line + (error.problem_mark.line if error.problem_mark else 0)
+        if "nesting depth" in str(error.problem):  # libyaml reads ahead, and can meet its own limit first
+            raise UsageError(_TOO_DEEP, where=f"{file}:{line}") from None
         raise UsageError(f"not valid YAML: {error.problem}", _QUOTE_IT, f"{file}:{line}") from None
     except yaml.reader.ReaderError as error:
         line = first_line + text.encode()[: error.position].count(b"\n")
@@ -87,7 +90,7 @@ class _Builder:
 
     def _reach(self, event: Any, depth: int, restart: bool = False) -> None:
         if depth > MAX_DEPTH:
-            raise self._error(event, f"nested deeper than the limit of {MAX_DEPTH} levels")
+            raise self._error(event, _TOO_DEEP)
         if restart or depth > self._deepest:
             self._deepest = depth
 
