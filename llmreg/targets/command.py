@@ -63,14 +63,21 @@ class CommandTarget(Application):
         except OSError as error:
             raise CallFailed(f"cannot start {self.spec.command[0]}: {error.strerror}", "setup") from None
         assert child.stdin and child.stdout and child.stderr
+        reading = [asyncio.create_task(_read(stream)) for stream in (child.stdout, child.stderr)]
         try:
             child.stdin.write(msgspec.json.encode(self.visible_fields(chat)) + b"\n")
             child.stdin.close()
-            output, complaints, status = await asyncio.gather(_read(child.stdout), _read(child.stderr), child.wait())
+            (output, complaints), status = await asyncio.gather(*reading), await child.wait()
         except BaseException:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 # The whole group, so that a wrapper script leaves no children behind.
                 os.killpg(child.pid, signal.SIGKILL) if hasattr(os, "killpg") else child.kill()
+            for task in reading:
+                task.cancel()
+            # Emptying the pipes lets them close now, and not once the event loop is gone.
+            await asyncio.gather(*reading, return_exceptions=True)
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(child.communicate(), 2)
             raise
         if status:
             last_lines = " ".join(complaints.splitlines()[-3:])
