@@ -105,7 +105,6 @@ def _views(bound: BoundCheck, context: Context) -> list[tuple[int, str, Context]
         if end < len(messages):
             view = msgspec.structs.replace(transcript, output=messages[end - 1].content, messages=messages[:end])
             view.retrievals = tuple(each for each in transcript.retrievals if each[0] <= end)
-            view.retrieved = view.retrievals[-1][1] if view.retrievals else None
         views.append((number, view.output, msgspec.structs.replace(context, transcript=view)))
     return views
 

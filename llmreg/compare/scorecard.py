@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from llmreg.checks.grading import CAP_CHECK
-from llmreg.compare.pairing import status_on
+from llmreg.compare.rates import case_rate
 from llmreg.compare.stats import mean_and_error, paired_score_drop, t_cdf
 from llmreg.core.text import percent
 from llmreg.core.types import total
@@ -91,8 +91,7 @@ def _measure(
     for result in results:
         for name in result.expects:
             # An agent that was stopped at a cap gave no answer, whatever the checks made of what it had said.
-            statuses = (status_on(sample, frozenset((name, CAP_CHECK))) for sample in result.planned)
-            values[name][result.case] = mean(status == "pass" for status in statuses if status != "unchecked") or 0
+            values[name][result.case] = case_rate(result.planned, frozenset((name, CAP_CHECK))) or 0
     checks = {name: mean(rates.values()) or 0 for name, rates in values.items() if name}
     whole, cases = sum(weights.get(name, 1) for name in checks), {case for rates in values.values() for case in rates}
     for name in checks if whole else ():

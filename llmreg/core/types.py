@@ -81,13 +81,17 @@ class Transcript(Record):
     output: str
     messages: list[Message]
     preamble: tuple[Message, ...] = ()  # the system prompt and any examples: sent, but not under test
-    retrieved: list[Document] | None = None
     retrievals: tuple[tuple[int, list[Document]], ...] = ()  # every retrieval, with the number of messages before it
     tools: list[dict[str, Any]] | None = None
     reasoning: str = ""
     truncated: bool = False
     cap_hit: str = ""
     latency: float | None = None
+
+    @property
+    def retrieved(self) -> list[Document] | None:
+        """The latest retrieval."""
+        return self.retrievals[-1][1] if self.retrievals else None
 
     @property
     def tool_calls(self) -> list[ToolCall]:

@@ -155,7 +155,7 @@ def _page_case(before: Result | None, now: Result) -> PageCase:
 
 
 def _distinct_answers(baseline: Result) -> list[tuple[int, Sample]]:
-    """Samples that a baseline file keeps as one answer follow each other,."""
+    """Samples that a baseline file keeps as one answer follow each other."""
     answers: list[tuple[int, Sample]] = []
     for sample in baseline.samples:
         if answers and answers[-1][1].checks == sample.checks and same_answer(answers[-1][1], sample):

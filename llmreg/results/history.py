@@ -41,18 +41,12 @@ def append_history(path: Path, report: Report, summary: Summary, verdict: str) -
         statuses.setdefault(result.suite, {}).setdefault(result.target, {}).setdefault(result.status, []).append(
             result.case
         )
-    figures = (
-        summary.cases,
-        summary.pass_rate,
-        summary.scores,
-        summary.cost,
-        summary.p95_latency,
-        run.uncommitted,
-        run.selection,
-    )
+    figures = summary.cases, summary.pass_rate, summary.scores, summary.cost, summary.p95_latency
+    line = CaseHistoryLine(FORMAT, run.id, run.started, run.commit, verdict, *figures, statuses=statuses)
+    line.uncommitted, line.selection = run.uncommitted, run.selection
     appender = Appender(path)
     try:
-        appender.add(CaseHistoryLine(FORMAT, run.id, run.started, run.commit, verdict, *figures, statuses=statuses))
+        appender.add(line)
     finally:
         appender.close()
 
@@ -73,10 +67,9 @@ def case_history(path: Path, case: str) -> dict[tuple[str, str], list[tuple[Hist
     for line in read_lines(path, CaseHistoryLine):
         statuses, line.statuses = line.statuses, {}
         for suite, targets in statuses.items():
+            names = {case, case.removeprefix(f"{suite}/")}
             for target, by_status in targets.items():
-                for status in (
-                    status for status, cases in by_status.items() if {case, case.removeprefix(f"{suite}/")} & {*cases}
-                ):
+                for status in (status for status, cases in by_status.items() if not names.isdisjoint(cases)):
                     found.setdefault((suite, target), []).append((line, status))
     if not found:
         raise UsageError(f"no run in {path} has the case '{case}'")

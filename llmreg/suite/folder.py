@@ -30,13 +30,12 @@ class SuiteFolder:
 
     def path(self, name: str) -> Path:
         path = self.folder / name
+        self.used.add(path)
         if not os.path.exists(path):
             siblings = os.listdir(path.parent) if os.path.isdir(path.parent) else []
             hint = unknown("file", path.name, siblings).fix if siblings else ""
             advice = hint if hint.startswith("Did") else "Paths are relative to the suite file."
-            self.used.add(path)
             raise UsageError(f"there is no file {path}", advice)
-        self.used.add(path)
         return path
 
     def files(self, name: str) -> list[Path]:

@@ -29,7 +29,6 @@ class Chat(Record):
         transcript.output, transcript.reasoning = reply.text, reply.reasoning
         transcript.truncated |= reply.truncated
         if reply.retrieved is not None:
-            transcript.retrieved = reply.retrieved
             transcript.retrievals += ((len(transcript.messages), reply.retrieved),)
 
 
