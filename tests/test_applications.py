@@ -268,3 +268,11 @@ def test_a_secret_in_a_urls_path_is_not_stored(llmreg):
         llmreg("run", env={"HOOK": "a1b2c3d4e5f6"}, code=3)
     assert "bad /hook/[redacted key]" in llmreg.read("reports/current.json")
     assert "a1b2c3d4e5f6" not in llmreg.read("reports/current.json")
+
+
+def test_a_host_from_the_environment_is_no_secret(llmreg):
+    with Server(lambda request: Raw(body={"output": f"See {request.headers['host']}/help"})) as web:
+        host = web.url.removeprefix("http://")
+        llmreg.suite({"http": "http://${HOST}/chat"}, [{"id": "a", "input": "q"}], checks=[{"not_contains": "sorry"}])
+        llmreg("run", env={"HOST": host})
+    assert llmreg.results["a"]["samples"][0]["output"] == f"See {host}/help"

@@ -134,6 +134,7 @@ def test_resume_takes_only_the_calls_of_the_run_that_was_cut_short(llmreg, serve
     server.respond = lambda request: "broken"
     interrupt(llmreg, server, 5, signal.SIGINT, "--no-cache")
     llmreg("run", "--case", "misspelt", code=2)
+    llmreg("run", "--max-cost", 1, code=2)
     assert "Resuming with 5 finished calls" in llmreg("run", "--no-cache", "--resume", code=1).err
     assert (len(server.requests), set(llmreg.statuses.values())) == (25, {"fail"})
 

@@ -34,20 +34,22 @@ async def run_suite(
     run_id = new_run_id()
     # The journal comes first: whatever goes wrong from here on, the last report is no longer the latest word.
     journal = FileJournal(REPORTS, run_id, options.resume, observer.notice) if save and CURRENT.exists() else None
-    sampling = False
     try:
         session = Session(options, observer)
         try:
             journal = journal or (FileJournal(REPORTS, run_id, options.resume, observer.notice) if save else None)
             session.broker.journal = journal
-            session.limit_spending() if shards else await session.authorise()
-            sampling = True
-            report = _joined(session, shards) if shards else await session.sample()
+            if shards:
+                session.limit_spending()
+                report = _joined(session, shards)
+            else:
+                await session.authorise()
+                report = await session.sample()
             await session.confirm(report)
         finally:
             await session.close()
-    except UsageError:
-        if journal and not sampling:
+    except UsageError:  # only raised before the first call; later problems are recorded in the report
+        if journal:
             journal.abandon()
         raise
     finally:

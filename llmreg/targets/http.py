@@ -79,7 +79,8 @@ class HttpTarget(Application):
 
     def secrets(self) -> list[str]:
         headers = {name: _expand(value) for name, value in self.spec.headers.items()}
-        values = (os.environ.get(name, "") for name in self._variables)
+        past_host = re.sub(r"^(https?://)?[^/?]*", "", self.spec.http)  # answers may rightly name the host
+        values = (os.environ.get(n, "") for n in _VARIABLE.findall(" ".join((past_host, *self.spec.headers.values()))))
         from_environment = (value for value in values if looks_like_key(value) and "://" not in value)
         return [*from_environment, *header_secrets(headers), *url_secrets(_expand(self.spec.http))]
 
