@@ -22,8 +22,9 @@ def show(
     from llmreg.suite.project import Selection
 
     outcome = open_report(report, config, baseline)
-    results = [r for r in outcome.results if Selection.of(suite, None, None, target).covers(*r.key, r.tags)]
-    found = [r for r in results if Selection.of(None, None, case, None).covers(*r.key, r.tags)]
+    within, named = Selection.of(suite, None, None, target), Selection(cases=[case])
+    results = [r for r in outcome.results if within.covers(*r.key, r.tags)]
+    found = [r for r in results if named.covers(*r.key, r.tags)]
     if not found:
         found = [r for r in results if r.case.startswith(case) or case.casefold() in r.input.casefold()]
         if len(titles := list(dict.fromkeys(result.title for result in found))) > 1:

@@ -66,13 +66,15 @@ def merged_baseline(
     judges = (old.run.judges_served if old else {}) | candidate.run.judges_served
     run = Run(removals=list(removals.values()), judges_served=judges)
     used: dict[tuple[str, str], list[tuple[str, Setup]]] = defaultdict(list)
+    apart = {
+        (suite, case, target): exception
+        for suite, targets in (old.run.setups if old else {}).items()
+        for target, usual in targets.items()
+        for exception in usual.exceptions
+        for case in exception.cases
+    }
     for key, result in sorted(kept.items()):
-        if old and key not in recorded:
-            setup = next(
-                (each for each in old.setup(result).exceptions if result.case in each.cases), old.setup(result)
-            )
-        else:
-            setup = candidate.setup(result)
+        setup = (apart.get(key) or old.setup(result)) if old and key not in recorded else candidate.setup(result)
         used[result.suite, result.target].append((result.case, setup))
     for (suite, target), setups in used.items():
         run.setups.setdefault(suite, {})[target] = _usual_setup(setups)
