@@ -8,21 +8,21 @@ from llmreg.core.version import VERSION as __version__
 
 if TYPE_CHECKING:
     from llmreg.api.guard import Guard, GuardResult
-    from llmreg.api.outcome import Outcome
     from llmreg.api.public import arun, diff, run
+    from llmreg.workflows.outcome import Outcome
 
 __all__ = ["Guard", "GuardResult", "Outcome", "UsageError", "__version__", "arun", "diff", "run"]
 _MODULES = {
-    "Guard": "guard",
-    "GuardResult": "guard",
-    "Outcome": "outcome",
-    "arun": "public",
-    "diff": "public",
-    "run": "public",
+    "Guard": "api.guard",
+    "GuardResult": "api.guard",
+    "Outcome": "workflows.outcome",
+    "arun": "api.public",
+    "diff": "api.public",
+    "run": "api.public",
 }
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'llmreg' has no attribute '{name}'")
-    return getattr(import_module(f"llmreg.api.{_MODULES[name]}"), name)
+    return getattr(import_module(f"llmreg.{_MODULES[name]}"), name)

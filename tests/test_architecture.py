@@ -2,7 +2,22 @@ import re
 
 from conftest import ROOT
 
-LAYERS = ["core", "providers", "targets", "checks", "suite", "results", "compare", "runner", "render", "api", "cli"]
+LAYERS = [
+    "core",
+    "formats",
+    "providers",
+    "targets",
+    "checks",
+    "suite",
+    "results",
+    "compare",
+    "runner",
+    "render",
+    "workflows",
+    "authoring",
+    "api",
+    "cli",
+]
 
 
 def test_each_package_imports_only_from_those_below_it():

@@ -6,13 +6,13 @@ import random
 import msgspec
 import pytest
 
-from llmreg.api.outcome import Outcome
 from llmreg.compare.verdict import decide
 from llmreg.core.types import CheckResult, combined
 from llmreg.results.baseline import encode_baseline
 from llmreg.results.record import Report, Result, Run, Sample, Setup
 from llmreg.results.store import load_report
 from llmreg.suite.spec import CheckRules, Policy, Rules, Thresholds
+from llmreg.workflows.outcome import Outcome
 
 SEEDS = range(150)
 LISTS = ("newly_failing", "newly_passing", "output_changed", "expectation_changed", "added", "removed")

@@ -1,1 +1,1 @@
-"""What the commands do, as functions. The command line and the public API both call these."""
+"""The public API. `import llmreg` offers each name in it."""

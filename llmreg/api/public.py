@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from llmreg.api.blocking import run_blocking
-from llmreg.api.judging import diff_reports
-from llmreg.api.outcome import Outcome
-from llmreg.api.running import run_suite
 from llmreg.core.secrets import load_dotenv
 from llmreg.runner.options import Observer, RunOptions
 from llmreg.suite.project import Selection
+from llmreg.workflows.outcome import Outcome
+from llmreg.workflows.running import run_suite
+from llmreg.workflows.verdicts import diff_reports
 
 
 class RunArguments(TypedDict, total=False):

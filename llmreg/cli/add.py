@@ -31,7 +31,7 @@ def add(
     config: flags.Config = None,
 ) -> None:
     """Save an incident as a permanent case."""
-    from llmreg.api.incidents import add_cases, choose_suite, sample_log
+    from llmreg.authoring.incidents import add_cases, choose_suite, sample_log
     from llmreg.core.convert import plain
     from llmreg.core.text import count, some, well_formed
     from llmreg.render.terminal import write

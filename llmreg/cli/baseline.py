@@ -27,14 +27,14 @@ def baseline(
     """Record today's behaviour as the baseline. Commit the file that it writes."""
     import asyncio
 
-    from llmreg.api.baselines import record_baseline
     from llmreg.cli.finish import user_code_running
     from llmreg.compare.verdict import EXIT_CODES
     from llmreg.render import terminal
+    from llmreg.render.baseline import recorded_blocks, refused_blocks
     from llmreg.render.progress import ConsoleObserver
-    from llmreg.render.recording import recorded_blocks, refused_blocks
     from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
+    from llmreg.workflows.baselines import record_baseline
 
     options = RunOptions(
         config=config,

@@ -18,13 +18,13 @@ def calibrate(
     """Measure how well each jury and each juror agrees with people's labels."""
     import sys
 
-    from llmreg.api.judging import check_freshness, open_report
     from llmreg.compare import calibration
     from llmreg.core.errors import UsageError
     from llmreg.render import terminal
     from llmreg.render.studies import calibration_blocks
     from llmreg.results.labels import read_labels
     from llmreg.suite.locate import labels_file, suite_file
+    from llmreg.workflows.verdicts import check_freshness, open_report
 
     path, outcome = labels or labels_file(suite_file(config)), open_report(report, config)
     found = calibration.calibrate(outcome.report, read_labels(path))

@@ -20,11 +20,11 @@ def check_thresholds(
     report_only: flags.ReportOnly = False,
 ) -> None:
     """The CI gate: hold the last report to the baseline and the thresholds. Makes no call."""
-    from llmreg.api.judging import check_report
     from llmreg.cli.finish import finish
     from llmreg.render import terminal
     from llmreg.render.report import rule_blocks, verdict_blocks
     from llmreg.suite.project import Selection
+    from llmreg.workflows.verdicts import check_report
 
     outcome = check_report(report, config, Selection.of(suite, tag, case, target), model, baseline, baseline_ref)
     if output_format == "json":

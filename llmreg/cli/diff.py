@@ -17,10 +17,10 @@ def diff(
     show_all: flags.ShowAll = False,
 ) -> None:
     """Show what newly fails, newly passes and changed between two runs."""
-    from llmreg.api.judging import diff_reports
     from llmreg.cli.finish import finish, show
     from llmreg.render.markdown import to_markdown
     from llmreg.render.terminal import write, write_json
+    from llmreg.workflows.verdicts import diff_reports
 
     outcome = diff_reports(before, after, config, baseline_ref)
     if output_format == "json":

@@ -12,10 +12,10 @@ from typing import NoReturn
 
 import typer
 
-from llmreg.api.outcome import Outcome
 from llmreg.core.files import write_atomic
 from llmreg.render import github, terminal
 from llmreg.render.blocks import Heading
+from llmreg.workflows.outcome import Outcome
 
 
 def show(outcome: Outcome, everything: bool = False) -> None:

@@ -12,7 +12,7 @@ def init(
     api_base: Annotated[str | None, Option(metavar="URL", help="The model's server, such as a local one.")] = None,
 ) -> None:
     """Write a starter suite, ignore rules and a GitHub workflow. Overwrites nothing."""
-    from llmreg.api.starter import IGNORED, Starter
+    from llmreg.authoring.starter import IGNORED, Starter
     from llmreg.core.files import read_text, write_atomic
     from llmreg.render.terminal import write
     from llmreg.suite.locate import default_suite_file

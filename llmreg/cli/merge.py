@@ -21,10 +21,10 @@ def merge(
     """Join the reports of run --shard, resample the suspects and give the verdict."""
     import asyncio
 
-    from llmreg.api.running import merge_shards
     from llmreg.cli.finish import finish, show, user_code_running
     from llmreg.render.progress import ConsoleObserver
     from llmreg.runner.options import RunOptions
+    from llmreg.workflows.running import merge_shards
 
     options = RunOptions(config=config, concurrency=concurrency, refresh=refresh, no_cache=no_cache, max_cost=max_cost)
     options.baseline, options.baseline_ref = baseline, baseline_ref

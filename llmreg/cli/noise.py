@@ -20,13 +20,13 @@ def noise(
     import asyncio
     import sys
 
-    from llmreg.api.baselines import noise_floor
     from llmreg.cli.finish import user_code_running
     from llmreg.render import terminal
     from llmreg.render.progress import ConsoleObserver
     from llmreg.render.studies import noise_blocks
     from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
+    from llmreg.workflows.baselines import noise_floor
 
     selection = Selection.of(suite, tag, case, target)
     options = RunOptions(config=config, selection=selection, repeats=runs, concurrency=concurrency, max_cost=max_cost)

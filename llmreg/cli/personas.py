@@ -18,7 +18,7 @@ def personas(
     import asyncio
     import sys
 
-    from llmreg.api.personas import draft_personas, masked_chats
+    from llmreg.authoring.personas import draft_personas, masked_chats
     from llmreg.core.errors import UsageError
     from llmreg.core.files import write_atomic
     from llmreg.render.terminal import write

@@ -8,7 +8,7 @@ from llmreg.cli import flags
 from llmreg.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from llmreg.api.reviewing import Question
+    from llmreg.workflows.reviewing import Question
 
 _KEYS = {"p": "pass", "y": "pass", "f": "fail", "n": "fail", "s": "skip", "q": "quit", "": "quit"}
 
@@ -23,12 +23,12 @@ def review(
     sheet: Annotated[Path | None, Option("--import", metavar="FILE", help="Take the labels from a sheet.")] = None,
 ) -> None:
     """Label outputs pass or fail, blind to the judges. For a case with no checks, the label is its result."""
-    from llmreg.api.judging import open_report
-    from llmreg.api.reviewing import labels_from_sheet, questions, unanswered
     from llmreg.core.text import count
     from llmreg.render.terminal import write
     from llmreg.results.labels import HUMAN, append_labels, read_labels
     from llmreg.suite.locate import labels_file, suite_file
+    from llmreg.workflows.reviewing import labels_from_sheet, questions, unanswered
+    from llmreg.workflows.verdicts import open_report
 
     path = labels_file(suite_file(config))
     if not (asked := questions(open_report(report, config).report, seed, check)):
@@ -83,7 +83,7 @@ def _ask(question: "Question", position: str) -> str:
 
 def _export(todo: "list[Question]", path: Path) -> None:
     from llmreg.core.files import write_atomic
-    from llmreg.render.sheet import to_csv
+    from llmreg.render.csv import to_csv
 
     if path.suffix.lower() != ".csv" or path.exists():
         raise UsageError("--export needs the name of a new .csv file", "An existing one may hold labels.", str(path))

@@ -38,12 +38,12 @@ def run(
         watch_suite(config)
     import asyncio
 
-    from llmreg.api.running import forecast_run, run_suite
     from llmreg.cli.finish import finish, show, user_code_running
     from llmreg.render.progress import ConsoleObserver
     from llmreg.render.terminal import write
     from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
+    from llmreg.workflows.running import forecast_run, run_suite
 
     options = RunOptions(
         config=config,

@@ -13,13 +13,13 @@ def scorecard(
     config: flags.Config = None,
 ) -> None:
     """Put a report's targets side by side: latency, quality and cost."""
-    from llmreg.api.judging import open_report
     from llmreg.compare.scorecard import scorecards
     from llmreg.core.errors import UsageError
     from llmreg.render import terminal
+    from llmreg.render.csv import to_csv
     from llmreg.render.markdown import to_markdown
     from llmreg.render.scorecard import scorecard_blocks, scorecard_rows
-    from llmreg.render.sheet import to_csv
+    from llmreg.workflows.verdicts import open_report
 
     if not (cards := scorecards(open_report(report, config).report)):
         raise UsageError(

@@ -14,12 +14,12 @@ def show(
     baseline: flags.Baseline = None,
 ) -> None:
     """Print one case in full: what was sent, what came back, each check and the baseline."""
-    from llmreg.api.judging import open_report, sent_messages
     from llmreg.core.errors import UsageError, unknown
     from llmreg.core.text import some
     from llmreg.render import terminal
     from llmreg.render.detail import case_blocks
     from llmreg.suite.project import Selection
+    from llmreg.workflows.verdicts import open_report, sent_messages
 
     outcome = open_report(report, config, baseline)
     within, named = Selection.of(suite, None, None, target), Selection(cases=[case])

@@ -6,7 +6,7 @@ from typer import Option
 from llmreg.cli import flags
 
 if TYPE_CHECKING:
-    from llmreg.api.outcome import Outcome
+    from llmreg.workflows.outcome import Outcome
 
 
 def view(
@@ -22,7 +22,7 @@ def view(
     import os
     import sys
 
-    from llmreg.api.judging import open_report
+    from llmreg.workflows.verdicts import open_report
 
     page = write_page(open_report(report, config, baseline), output)
     has_screen = sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ

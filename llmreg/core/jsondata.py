@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 
 from llmreg.core.errors import SampleError, UsageError
-from llmreg.core.text import excerpt, to_json
+from llmreg.core.text import excerpt, to_json, well_formed
 
 
 def _refuse(constant: str) -> None:
@@ -21,6 +21,18 @@ def parse_strictly(text: str) -> Any:
     """Raises ValueError wherever a parser in another language would."""
     try:
         return json.loads(text, parse_constant=_refuse)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def parse_json(data: bytes | str) -> Any:
+    """JSON from a model or an application. Models do emit lone surrogates, which strict parsers refuse."""
+    try:
+        return msgspec.json.decode(data)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        return json.loads(well_formed(json.dumps(json.loads(data), ensure_ascii=False)))
     except RecursionError:
         raise ValueError("nested too deeply") from None
 

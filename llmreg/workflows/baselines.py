@@ -5,8 +5,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from llmreg.api.judging import load_latest
-from llmreg.api.outcome import Outcome
 from llmreg.compare.evidence import BEST_OF
 from llmreg.compare.gate import Finding
 from llmreg.compare.groups import setting
@@ -24,6 +22,8 @@ from llmreg.runner.session import Session
 from llmreg.runner.staleness import doubts_about, narrow
 from llmreg.suite.locate import baseline_file
 from llmreg.suite.project import Selection
+from llmreg.workflows.outcome import Outcome
+from llmreg.workflows.verdicts import load_latest
 
 
 class Recording(NamedTuple):

@@ -6,7 +6,7 @@ from importlib import metadata, resources
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from llmreg.api.sheet import Sheet
+from llmreg.authoring.table_columns import Sheet
 from llmreg.core.errors import UsageError
 from llmreg.core.secrets import public_url
 from llmreg.providers.model import KEY_VARIABLES

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from llmreg.api.outcome import Outcome
 from llmreg.compare.gate import Finding
 from llmreg.compare.verdict import decide
 from llmreg.core.types import Message
@@ -16,6 +15,7 @@ from llmreg.suite.load import load_project, read_spec
 from llmreg.suite.locate import CURRENT, default_suite_file, labels_file, report_file, suite_file
 from llmreg.suite.project import Key, Selection
 from llmreg.suite.spec import Policy
+from llmreg.workflows.outcome import Outcome
 
 Source = Path | str
 

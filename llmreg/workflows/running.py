@@ -4,7 +4,6 @@ from pathlib import Path
 
 import msgspec
 
-from llmreg.api.outcome import Outcome
 from llmreg.compare.verdict import decide
 from llmreg.core.errors import UsageError
 from llmreg.results.history import append_history
@@ -17,6 +16,7 @@ from llmreg.runner.shards import add_shard_records, require_whole_set
 from llmreg.runner.staleness import doubts_about
 from llmreg.suite.locate import CURRENT, HISTORY, REPORTS
 from llmreg.suite.project import Selection
+from llmreg.workflows.outcome import Outcome
 
 
 async def forecast_run(options: RunOptions, observer: Observer) -> Forecast:

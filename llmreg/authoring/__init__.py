@@ -1,0 +1,1 @@
+"""Writing suites and cases for the user: init, add and personas."""
