@@ -11,6 +11,7 @@ LAYERS = [
     "suite",
     "results",
     "compare",
+    "baseline",
     "runner",
     "render",
     "workflows",

@@ -7,12 +7,12 @@ import msgspec
 import pytest
 from conftest import ROOT
 
-from llmreg.results.baseline import encode_baseline
+from llmreg.baseline.file import encode_baseline
+from llmreg.baseline.reading import load_report
 from llmreg.results.history import CaseHistoryLine
 from llmreg.results.labels import read_labels
 from llmreg.results.lines import read_lines
 from llmreg.results.record import FORMAT
-from llmreg.results.store import load_report
 
 
 def holds(whole, part):

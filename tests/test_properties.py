@@ -6,11 +6,11 @@ import random
 import msgspec
 import pytest
 
+from llmreg.baseline.file import encode_baseline
+from llmreg.baseline.reading import load_report
 from llmreg.compare.verdict import decide
 from llmreg.core.types import CheckResult, combined
-from llmreg.results.baseline import encode_baseline
 from llmreg.results.record import Report, Result, Run, Sample, Setup
-from llmreg.results.store import load_report
 from llmreg.suite.spec import CheckRules, Policy, Rules, Thresholds
 from llmreg.workflows.outcome import Outcome
 

@@ -28,7 +28,7 @@ def baseline(
     import asyncio
 
     from llmreg.cli.finish import user_code_running
-    from llmreg.compare.verdict import EXIT_CODES
+    from llmreg.compare.findings import EXIT_CODES
     from llmreg.render import terminal
     from llmreg.render.baseline import recorded_blocks, refused_blocks
     from llmreg.render.progress import ConsoleObserver

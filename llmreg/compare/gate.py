@@ -2,13 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Literal
-
-from msgspec import Struct
 
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.compare import evidence, thresholds
 from llmreg.compare.evidence import Flip
+from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.groups import Group, groups_of, setting
 from llmreg.compare.pairing import Names, Pair, pair_up
 from llmreg.compare.rates import RateTests
@@ -17,17 +15,7 @@ from llmreg.results.labels import is_label_graded, output_id
 from llmreg.results.record import Report
 from llmreg.suite.spec import Policy
 
-Verdict = Literal["pass", "fail", "inconclusive"]
 _FIX_OR_ACCEPT = 'Fix the change, or accept it with llmreg baseline --reason "...".'
-
-
-class Finding(Struct):
-    """One reason why the gate is not green."""
-
-    verdict: Verdict
-    kind: str
-    text: str
-    advice: str = ""
 
 
 class Gate:
@@ -91,52 +79,54 @@ class Gate:
         if strict:
             text = f"the strict check {some(sorted(set(strict.values())))} failed in {count(len(strict), 'case')}"
             yield Finding(
-                "fail", "strict", f"{text} ({self._named(list(strict))})", "One failing sample is enough; fix it."
+                "fail", Kind.STRICT, f"{text} ({self._named(list(strict))})", "One failing sample is enough; fix it."
             )
         yield from self._required_failures(settled_only or bool(self.current.run.stopped))
         if broken := self.with_evidence("confirmed"):
             flip = strongest(self.flipped[broken[0]])
             sure = f"{counts(flip.before)} -> {counts(flip.now)}, confirmed" if len(broken) == 1 else "each confirmed"
             text = f"{count(len(broken), 'case')} broke ({self._named(broken)}: {sure})"
-            yield Finding("fail", "regression", text, _FIX_OR_ACCEPT)
+            yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
         for group, what, drop in self.tests.regressions():
             if drop.is_certain or what == "score" or not settled_only:
                 fall = f"{drop.size * 100:.1f} points" if what == "pass rate" else f"{drop.size:.3f}"
                 subject = f"the {what}" if group.label == "all" else f"the {what} of {group.label}"
                 text = f"{subject} fell by {fall}, beyond noise (p = {drop.p:.2g})"
-                yield Finding("fail", "regression", text, _FIX_OR_ACCEPT)
+                yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
         for rule in self.rules:
             unsettled = rule.rule == "max_newly_failing" and (settled_only or self.current.run.stopped)
             if rule.verdict == "fail" and not rule.rule.endswith("_drop") and not unsettled:
                 text = f"{rule.rule} is missed for {rule.scope} ({rule.actual:.4g} against {rule.limit:g})"
                 if rule.rule == "max_newly_failing":
-                    yield Finding("fail", "regression", text, _FIX_OR_ACCEPT)
+                    yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
                 else:
-                    yield Finding("fail", "threshold", text + (f": {rule.detail}" if rule.detail else ""))
+                    yield Finding("fail", Kind.THRESHOLD, text + (f": {rule.detail}" if rule.detail else ""))
 
     def _required_failures(self, settled_only: bool) -> Iterator[Finding]:
         outcomes = ((pair, *self.must_pass(pair)) for pair in self.troubled)
         failed = [pair for pair, fails, wanted in outcomes if fails and not (settled_only and wanted)]
         if critical := [pair for pair in failed if pair.now.critical]:
             text = f"{count(len(critical), 'critical case')} failed ({self._named(critical)})"
-            yield Finding("fail", "critical", text, "A critical case must pass, whatever the baseline says.")
+            yield Finding("fail", Kind.CRITICAL, text, "A critical case must pass, whatever the baseline says.")
         if others := [pair for pair in failed if not pair.now.critical]:
             text = f"{count(len(others), 'case')} failed that no baseline or threshold covers ({self._named(others)})"
             advice = "Fix that, set a min_pass_rate, or record today's results with llmreg baseline."
-            yield Finding("fail", "uncovered", text, advice)
+            yield Finding("fail", Kind.UNCOVERED, text, advice)
 
     def doubts(self) -> Iterator[Finding]:
         """The reasons for `inconclusive`."""
         if self.current.run.stopped:
-            yield Finding("inconclusive", "stopped", f"the run stopped early: {self.current.run.stopped.rstrip('.')}")
+            yield Finding(
+                "inconclusive", Kind.STOPPED, f"the run stopped early: {self.current.run.stopped.rstrip('.')}"
+            )
         if self.current.run.failed_only:
             text = "only the cases that had failed were run again, and a second try proves nothing"
-            yield Finding("inconclusive", "retry", text, "Run the whole suite for a verdict.")
+            yield Finding("inconclusive", Kind.RETRY, text, "Run the whole suite for a verdict.")
         yield from self._errors()
         for rule in self.rules:
             if rule.verdict == "inconclusive":
                 detail = rule.detail or f"{rule.actual:.4g} against {rule.limit:g}"
-                kind = "errors" if rule.rule == "max_error_rate" else "threshold"
+                kind = Kind.ERRORS if rule.rule == "max_error_rate" else Kind.THRESHOLD
                 yield Finding("inconclusive", kind, f"{rule.rule} does not hold for {rule.scope} ({detail})")
         edited = [pair for pair in self.pairs if pair.edits]
         if edited or self.removed:
@@ -148,18 +138,18 @@ class Gate:
                     f"the suite lost {count(len(self.removed), 'case')} ({some([r.title for r in self.removed])})"
                 )
             advice = 'Put it on record with llmreg baseline --reason "what changed in the world".'
-            yield Finding("inconclusive", "expectation", " and ".join(parts) + ", with no reason on record", advice)
+            yield Finding("inconclusive", Kind.EXPECTATION, " and ".join(parts) + ", with no reason on record", advice)
         if not any(pair.now.expects for pair in self.pairs):
             advice = "Add checks, or label the outputs with llmreg review."
-            yield Finding("inconclusive", "unchecked", "no case was checked", advice)
+            yield Finding("inconclusive", Kind.UNCHECKED, "no case was checked", advice)
         if misjudged := [pair for pair in self.pairs if _compared_with_another(pair)]:
             text = f"not_worse compared {count(len(misjudged), 'case')} with another baseline's answer"
             yield Finding(
-                "inconclusive", "stale", f"{text} ({self._named(misjudged)})", "Run again with this baseline."
+                "inconclusive", Kind.STALE, f"{text} ({self._named(misjudged)})", "Run again with this baseline."
             )
         if unlabelled := [pair for pair in self.troubled if _awaits_label(pair)]:
             text = f"the output changed in {count(len(unlabelled), 'case')} that a person had labelled"
-            yield Finding("inconclusive", "unlabelled", f"{text} ({self._named(unlabelled)})", "Run llmreg review.")
+            yield Finding("inconclusive", Kind.UNLABELLED, f"{text} ({self._named(unlabelled)})", "Run llmreg review.")
         yield from self._unsettled()
 
     def _errors(self) -> Iterator[Finding]:
@@ -175,7 +165,7 @@ class Gate:
         if found:
             example = f"{self.name(found[0][0])}: {excerpt(found[0][1], 300)}"
             text = f"{count(len(found), 'sample')} ended in an error ({example})"
-            yield Finding("inconclusive", "errors", text, "Fix the cause and run again, or set max_error_rate.")
+            yield Finding("inconclusive", Kind.ERRORS, text, "Fix the cause and run again, or set max_error_rate.")
 
     def _unsettled(self) -> Iterator[Finding]:
         over = {
@@ -196,7 +186,7 @@ class Gate:
         else:
             advice = "llmreg run, given this baseline, resamples them."
         text = f"{count(len(open_flips), 'case')} newly failed, which may be noise ({self._named(open_flips)})"
-        yield Finding("inconclusive", "unconfirmed", text, advice)
+        yield Finding("inconclusive", Kind.UNCONFIRMED, text, advice)
 
     def _tolerated(self, pair: Pair, over_max_drop: bool) -> bool:
         """Whether a threshold speaks for an unsettled flip. None does while more samples could settle it."""

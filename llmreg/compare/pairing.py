@@ -131,11 +131,13 @@ class Pair:
 def pair_up(current: Report, baseline: Report | None) -> tuple[list[Pair], list[Result]]:
     """The pairs, in an order that does not depend on the suite's, and the baseline's removed cases."""
     earlier = {result.key: result for result in baseline.results} if baseline else {}
-    then, now = _targets(baseline.results if baseline else []), _targets(current.results)
-    former = {suite: next(iter(then[suite])) for suite in now if len(now[suite]) == len(then[suite]) == 1}
+    former = former_target_names(baseline.results if baseline else [], current.results)
+    present = {(suite, old_name): name for (suite, name), old_name in former.items()}
     pairs = []
     for result in sorted(current.results, key=lambda result: result.key):
-        before = earlier.pop((result.suite, result.case, former.get(result.suite, result.target)), None)
+        before = earlier.pop(
+            (result.suite, result.case, former.get((result.suite, result.target), result.target)), None
+        )
         setup = current.setup(result)
         pairs.append(Pair(result, before, setup.deterministic, setup.recorded))
     selection = current.run.selection or Selection()
@@ -147,7 +149,7 @@ def pair_up(current: Report, baseline: Report | None) -> tuple[list[Pair], list[
         result
         for (suite, case, target), result in sorted(earlier.items())
         if (suite, case) not in left_out
-        if selection.covers(suite, case, next(iter(now[suite])) if suite in former else target, result.tags)
+        if selection.covers(suite, case, present.get((suite, target), target), result.tags)
         or (suite not in suites and case in cases)
     ]
     if current.run.shard or current.run.failed_only:
@@ -172,8 +174,14 @@ def _pair_by_input(pairs: list[Pair], removed: list[Result], current: Report) ->
     return pairs, [result for result in removed if result.key not in found]
 
 
-def _targets(results: list[Result]) -> dict[str, set[str]]:
-    names: dict[str, set[str]] = defaultdict(set)
-    for result in results:
-        names[result.suite].add(result.target)
+def former_target_names(before: list[Result], now: list[Result]) -> dict[tuple[str, str], str]:
+    """(suite, target) -> its name before. A suite's only target is the same one, whatever it is called."""
+    old, new = _targets(before), _targets(now)
+    return {(suite, new[suite][0]): old[suite][0] for suite in new if len(new[suite]) == len(old[suite]) == 1}
+
+
+def _targets(results: list[Result]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = defaultdict(list)
+    for suite, target in {(result.suite, result.target) for result in results}:
+        names[suite].append(target)
     return names

@@ -8,7 +8,8 @@ from msgspec import Struct
 
 from llmreg.compare.changes import Change, setup_changes
 from llmreg.compare.diff import Entry, Lists, sort_cases
-from llmreg.compare.gate import Finding, Gate, Verdict
+from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence
+from llmreg.compare.gate import Gate
 from llmreg.compare.groups import Group
 from llmreg.compare.rates import Drop, case_rate, case_score
 from llmreg.compare.stats import wilson
@@ -18,8 +19,6 @@ from llmreg.results.record import Report, Result
 from llmreg.results.summary import mean
 from llmreg.suite.project import Key
 from llmreg.suite.spec import Policy
-
-EXIT_CODES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 
 class RateRow(Struct, omit_defaults=True):
@@ -65,13 +64,13 @@ def decide(current: Report, baseline: Report | None, policy: Policy, doubts: Seq
     gate = Gate(current, baseline, policy)
     if current.run.shard:
         text = "this is shard {} of {}, which has no verdict".format(*current.run.shard)
-        doubts = [*doubts, Finding("inconclusive", "shard", text, "Join the shards with llmreg merge.")]
+        doubts = [*doubts, Finding("inconclusive", Kind.SHARD, text, "Join the shards with llmreg merge.")]
     findings = [*doubts] or [*gate.failures(), *gate.doubts()]
     if not findings and any(sample.has_error for pair in gate.troubled for sample in pair.now.samples):
         worst = Gate(current, baseline, policy, errors_fail=True)
         for finding in [*worst.failures(), *worst.doubts()][:1]:
             text = f"if the errors were failures, {finding.text}"
-            findings.append(Finding("inconclusive", "masked", text, "Fix the cause of the errors and run again."))
+            findings.append(Finding("inconclusive", Kind.MASKED, text, "Fix the cause of the errors and run again."))
     lists = sort_cases(gate)
     changes = setup_changes(current, baseline, gate.pairs) if baseline else []
     return Comparison(
@@ -86,12 +85,6 @@ def decide(current: Report, baseline: Report | None, policy: Policy, doubts: Seq
         has_baseline=baseline is not None,
         results={pair.now.key: (pair.before, pair.now) for pair in gate.pairs},
     )
-
-
-def sentence(finding: Finding) -> str:
-    text = finding.text
-    names_threshold = text.startswith(("min_", "max_"))
-    return f"{text if names_threshold else text[0].upper() + text[1:]}. {finding.advice}".strip()
 
 
 def _all_clear(gate: Gate, lists: Lists) -> str:

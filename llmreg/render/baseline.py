@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from llmreg.compare.evidence import BEST_OF
-from llmreg.compare.gate import Finding
-from llmreg.compare.verdict import Comparison, sentence
+from llmreg.compare.findings import Finding, sentence
+from llmreg.compare.verdict import Comparison
 from llmreg.core.text import count, some
 from llmreg.render.blocks import Block, Heading, Line
 from llmreg.render.entries import entry_item
@@ -17,7 +17,7 @@ from llmreg.results.summary import Summary
 def refused_blocks(comparison: Comparison, refused: list[Finding]) -> Iterator[Block]:
     yield Heading("The baseline was not changed", refused[0].verdict)
     for finding in refused:
-        advice = 'Accept it with --reason "...".' if finding.kind in ("unconfirmed", "unlabelled") else finding.advice
+        advice = 'Accept it with --reason "...".' if finding.kind.can_be_settled else finding.advice
         yield Line(sentence(Finding(finding.verdict, finding.kind, finding.text, advice)))
     flipped = [entry for entry in comparison.newly_failing if entry.evidence != "flaky"]
     for entry in [*flipped, *comparison.expectation_changed][:20]:
@@ -33,7 +33,7 @@ def recorded_blocks(path: Path, report: Report, summary: Summary, comparison: Co
     if erring := [result.title for result in report.results if result.mostly_errors]:
         yield Line(f"Mostly errors, so any earlier record of them stays: {some(erring, 8)}.", "inconclusive")
     for finding in comparison.findings:
-        if finding.kind in ("strict", "critical", "threshold", "unchecked"):
+        if finding.kind.outlasts_baseline:
             yield Line(f"The gate will not be green: {finding.text}.", "inconclusive")
     settled = (r for r in report.results if not report.setup(r).recorded and not report.setup(r).deterministic)
     if any(len(result.planned) < BEST_OF for result in settled):

@@ -48,7 +48,7 @@ def _first_time(what: object) -> bool:
 def _annotations(comparison: Comparison) -> list[str]:
     level = "error" if comparison.verdict == "fail" else "warning"
     entries = [entry for entry in comparison.newly_failing if entry.evidence != "flaky"]
-    if any(finding.kind in ("strict", "critical", "uncovered") for finding in comparison.findings):
+    if any(finding.kind.blames_failing_cases for finding in comparison.findings):
         entries += comparison.failing
     lines = []
     for entry in entries[:_MOST_ANNOTATIONS]:

@@ -13,9 +13,10 @@ from msgspec.structs import replace
 
 from llmreg.compare.changes import Change, novelty, same_answer, steps, turns
 from llmreg.compare.diff import Entry
+from llmreg.compare.findings import sentence
 from llmreg.compare.pairing import Edit
 from llmreg.compare.scorecard import scorecards
-from llmreg.compare.verdict import Comparison, sentence
+from llmreg.compare.verdict import Comparison
 from llmreg.core.jsondata import json_pieces
 from llmreg.core.text import as_text, printable
 from llmreg.core.types import Message, Record

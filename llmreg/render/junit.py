@@ -2,7 +2,8 @@
 
 from xml.etree import ElementTree
 
-from llmreg.compare.verdict import Comparison, sentence
+from llmreg.compare.findings import sentence
+from llmreg.compare.verdict import Comparison
 from llmreg.core.text import excerpt, printable
 from llmreg.results.record import Report
 

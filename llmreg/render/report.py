@@ -4,9 +4,10 @@ import time
 from collections.abc import Iterator
 
 from llmreg.compare.diff import Entry
+from llmreg.compare.findings import sentence
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.thresholds import Rule
-from llmreg.compare.verdict import Comparison, sentence
+from llmreg.compare.verdict import Comparison
 from llmreg.core.text import count, dollars, percent, some
 from llmreg.render.blocks import Block, Heading, Line, Table
 from llmreg.render.entries import change_item, entry_item, title_of
@@ -43,7 +44,7 @@ def report_blocks(report: Report, summary: Summary, comparison: Comparison, most
     yield from section("Output changed", comparison.output_changed, few and min(few, notable), usual)
     yield from section("Expectation changed", comparison.expectation_changed)
     yield from section("Errors", comparison.errored, few)
-    decisive = any(finding.kind in ("strict", "critical", "uncovered", "threshold") for finding in comparison.findings)
+    decisive = any(finding.kind.depends_on_failing_cases for finding in comparison.findings)
     title = "Also failing" if comparison.newly_failing else "Failing"
     yield from section(title, comparison.failing, most if decisive else few)
     for title, entries in (("Added", comparison.added), ("Removed", comparison.removed)):

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable
 
 from llmreg.compare.evidence import flips
+from llmreg.compare.findings import Kind
 from llmreg.compare.gate import Gate
 from llmreg.compare.pairing import Pair
 from llmreg.results.record import Report
@@ -30,7 +31,7 @@ async def confirm(sampler: Sampler, jobs: list[Job], report: Report, baseline: R
         certain, drew = any(gate.failures(settled_only=True)), False
         # Errors that the thresholds tolerate are resampled like failures: else they would keep the gate undecided.
         erring = any(sample.has_error for pair in gate.troubled for sample in pair.now.planned)
-        hopeless = erring and any(finding.kind == "errors" for finding in gate.doubts())
+        hopeless = erring and any(finding.kind is Kind.ERRORS for finding in gate.doubts())
         gates = [gate, Gate(report, baseline, policy, errors_fail=True)] if erring and not hopeless else [gate]
         for each in gates:
             drew |= await _settle_suspects(each, certain, draw, sampler)

@@ -3,18 +3,17 @@
 import datetime
 import os
 import time
-from pathlib import Path
 
+from llmreg.baseline.reading import load_report
+from llmreg.baseline.source import find_baseline, load_baseline
 from llmreg.core.errors import UsageError
 from llmreg.core.text import digest, dollars
 from llmreg.core.version import VERSION
 from llmreg.providers.broker import Broker, Rehearsal, missing_key_message
 from llmreg.providers.budget import DEFAULT_LIMIT, Budget
 from llmreg.providers.endpoint import Endpoint
-from llmreg.results.gitref import git, load_baseline
 from llmreg.results.labels import apply_labels, read_labels
 from llmreg.results.record import Report, Run, Setup, Usage
-from llmreg.results.store import find_baseline, load_report
 from llmreg.runner.confirm import confirm
 from llmreg.runner.options import Forecast, Observer, RunOptions
 from llmreg.runner.sampler import Sampler, blank_result
@@ -192,16 +191,6 @@ class Session:
     async def close(self) -> None:
         self.observer.end()
         await self.broker.close()
-
-
-def current_commit(suite: Path) -> tuple[str, bool]:
-    """The commit, and whether tracked files differ from it."""
-    folder = suite.resolve().parent
-    if not any((each / ".git").exists() for each in (folder, *folder.parents)):
-        return "", False
-    described = git("describe", "--always", "--dirty", "--abbrev=64", "--exclude=*", folder=folder) or b""
-    commit, _, dirty = described.decode().strip().partition("-")
-    return commit, bool(dirty)
 
 
 def _usage(broker: Broker) -> list[Usage]:

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from llmreg.compare.gate import Finding
+from llmreg.compare.findings import Finding, Kind
 from llmreg.core.text import count, some
 from llmreg.results.record import Report
 from llmreg.suite.project import Job, Project, Selection
 
 UNFINISHED = Finding(
     "inconclusive",
-    "unfinished",
+    Kind.UNFINISHED,
     "a later run started and did not finish, so this report is left over from before it",
     "Run again; --resume keeps the calls that it made.",
 )
@@ -38,9 +38,9 @@ def doubts_about(report: Report, jobs: list[Job], selection: Selection) -> Itera
         advice = (
             f"It was made with --model {report.run.model}." if report.run.model and "model" in changed else "Run again."
         )
-        yield Finding("inconclusive", "stale", f"the report is stale; changed since: {', '.join(changed)}", advice)
+        yield Finding("inconclusive", Kind.STALE, f"the report is stale; changed since: {', '.join(changed)}", advice)
     if missing := [job.case.id for job in jobs if job.key not in results]:
         text = f"the report does not cover {count(len(missing), 'case')} ({some(missing)})"
         yield Finding(
-            "inconclusive", "uncovered", text, "Run them, or give the same --suite, --tag and --case as the run had."
+            "inconclusive", Kind.UNCOVERED, text, "Run them, or give the same --suite, --tag and --case as the run had."
         )

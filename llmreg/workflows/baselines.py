@@ -5,19 +5,19 @@ from typing import NamedTuple
 
 import msgspec
 
+from llmreg.baseline.accepting import comparable_part, merged_baseline, obstacles
+from llmreg.baseline.file import encode_baseline
 from llmreg.compare.evidence import BEST_OF
-from llmreg.compare.gate import Finding
+from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.groups import setting
 from llmreg.compare.noise import Noise, measure_noise
 from llmreg.compare.verdict import decide
 from llmreg.core.errors import UsageError
 from llmreg.core.files import write_atomic
-from llmreg.results.baseline import encode_baseline
 from llmreg.results.labels import apply_labels
 from llmreg.results.record import Report, Result
 from llmreg.runner.journal import MemoryJournal
 from llmreg.runner.options import Observer, RunOptions
-from llmreg.runner.recording import comparable_part, merged_baseline, obstacles
 from llmreg.runner.session import Session
 from llmreg.runner.staleness import doubts_about, narrow
 from llmreg.suite.locate import baseline_file
@@ -58,7 +58,7 @@ async def record_baseline(
             session.refer_to(report)
             report = await session.sample()
             if any(result.status == "error" for result in report.results) and not outcome.diff.errored:
-                return Recording(path, outcome, [Finding("inconclusive", "errors", "a judge failed; run again")])
+                return Recording(path, outcome, [Finding("inconclusive", Kind.ERRORS, "a judge failed; run again")])
     finally:
         await session.close()
     write_atomic(path, encode_baseline(merged_baseline(report, old, session.baseline, outcome.diff, reason)))

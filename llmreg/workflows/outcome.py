@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from llmreg.compare.gate import Verdict
+from llmreg.compare.findings import Verdict
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison
 from llmreg.core.files import write_atomic

@@ -1,11 +1,11 @@
 """Choosing outputs for a person to label, and taking labels back."""
 
-import json
 from pathlib import Path
 from typing import NamedTuple
 
 from llmreg.core.errors import UsageError
 from llmreg.core.text import as_text, digest
+from llmreg.results.definition import read_definition
 from llmreg.results.labels import HUMAN, Label, is_label_graded, output_id, read_labels
 from llmreg.results.record import Report, Result, Sample
 
@@ -26,7 +26,7 @@ class Question(NamedTuple):
 
         if self.check == HUMAN:
             return "Is this an acceptable answer?"
-        kind, asked = next(iter(json.loads(self.result.expects[self.check]).items()))
+        kind, asked = read_definition(self.result.expects[self.check])
         if kind == "judge" and isinstance(asked, dict):
             return as_text(asked.get("rubric") or PRESETS[asked["preset"]].rubric)
         return as_text(asked) if kind == "judge" else f"{kind} {as_text(asked or None)}".strip()

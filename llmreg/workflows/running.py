@@ -4,14 +4,15 @@ from pathlib import Path
 
 import msgspec
 
+from llmreg.baseline.reading import load_report
 from llmreg.compare.verdict import decide
 from llmreg.core.errors import UsageError
+from llmreg.core.git import current_commit
 from llmreg.results.history import append_history
 from llmreg.results.record import Report
-from llmreg.results.store import load_report
 from llmreg.runner.journal import FileJournal
 from llmreg.runner.options import Forecast, Observer, RunOptions
-from llmreg.runner.session import Session, current_commit, new_run_id, shard_of
+from llmreg.runner.session import Session, new_run_id, shard_of
 from llmreg.runner.shards import add_shard_records, require_whole_set
 from llmreg.runner.staleness import doubts_about
 from llmreg.suite.locate import CURRENT, HISTORY, REPORTS

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from llmreg.compare.gate import Finding
+from llmreg.baseline.reading import load_report
+from llmreg.baseline.source import find_baseline, load_baseline
+from llmreg.compare.findings import Finding
 from llmreg.compare.verdict import decide
 from llmreg.core.types import Message
-from llmreg.results.gitref import load_baseline
 from llmreg.results.labels import apply_labels, read_labels
 from llmreg.results.record import Report, Result
-from llmreg.results.store import find_baseline, load_report
 from llmreg.runner.journal import has_unfinished_run
 from llmreg.runner.staleness import UNFINISHED, doubts_about, narrow
 from llmreg.suite.load import load_project, read_spec

@@ -5,20 +5,19 @@ from collections import defaultdict
 
 import msgspec
 
-from llmreg.compare.gate import Finding
+from llmreg.compare.findings import Finding
 from llmreg.compare.pairing import pair_up
 from llmreg.compare.verdict import Comparison
-from llmreg.results.record import Acceptance, Removal, Report, Run, Setup
-from llmreg.suite.project import Project, Selection
-
-_BLOCKING = ("stopped", "errors", "retry", "shard")
-_NEEDS_REASON = ("regression", "unconfirmed", "expectation", "unlabelled")
+from llmreg.results.record import Acceptance, Removal, Report, Result, Run, Setup
+from llmreg.suite.project import Key, Project, Selection
 
 
 def obstacles(comparison: Comparison, has_reason: bool) -> list[Finding]:
     """Why a run may not become the baseline."""
-    blocking = [finding for finding in comparison.findings if finding.kind in _BLOCKING]
-    return blocking or ([] if has_reason else [f for f in comparison.findings if f.kind in _NEEDS_REASON])
+    blocking = [finding for finding in comparison.findings if finding.kind.blocks_baseline]
+    if blocking or has_reason:
+        return blocking
+    return [finding for finding in comparison.findings if finding.kind.needs_reason]
 
 
 def comparable_part(old: Report, project: Project, selection: Selection) -> Report:
@@ -64,7 +63,14 @@ def merged_baseline(
             removals[result.key] = Removal(*result.key, acceptance)
 
     judges = (old.run.judges_served if old else {}) | candidate.run.judges_served
-    run = Run(removals=list(removals.values()), judges_served=judges)
+    run = Run(removals=list(removals.values()), judges_served=judges, setups=_setups(kept, recorded, candidate, old))
+    return Report(run, list(kept.values()))
+
+
+def _setups(
+    kept: dict[Key, Result], recorded: set[Key], candidate: Report, old: Report | None
+) -> dict[str, dict[str, Setup]]:
+    """Each case keeps the setup that it was recorded under: the candidate's if `recorded`, or else its old one."""
     used: dict[tuple[str, str], list[tuple[str, Setup]]] = defaultdict(list)
     apart = {
         (suite, case, target): exception
@@ -76,9 +82,10 @@ def merged_baseline(
     for key, result in sorted(kept.items()):
         setup = (apart.get(key) or old.setup(result)) if old and key not in recorded else candidate.setup(result)
         used[result.suite, result.target].append((result.case, setup))
-    for (suite, target), setups in used.items():
-        run.setups.setdefault(suite, {})[target] = _usual_setup(setups)
-    return Report(run, list(kept.values()))
+    setups: dict[str, dict[str, Setup]] = {}
+    for (suite, target), cases in used.items():
+        setups.setdefault(suite, {})[target] = _usual_setup(cases)
+    return setups
 
 
 def _usual_setup(cases: list[tuple[str, Setup]]) -> Setup:

@@ -1,14 +1,13 @@
-"""Finding and reading reports and baselines."""
+"""Reading a baseline or a report. Either can be compared with the other, so one reader takes both."""
 
 from pathlib import Path
 
 import msgspec
 
+from llmreg.baseline.file import BaselineFile, as_report
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_bytes
-from llmreg.results.baseline import BaselineFile, as_report
-from llmreg.results.record import FORMAT, BaselineSource, Report
-from llmreg.suite.locate import baseline_file, report_file
+from llmreg.results.record import FORMAT, Report
 
 MAX_REPORT_BYTES = 2 * 2**30
 
@@ -45,11 +44,3 @@ def decode_report(data: bytes, name: str) -> Report:
     ):
         raise UsageError("a case in it is listed twice or has no samples", "Restore it from version control.", name)
     return report
-
-
-def find_baseline(suite: Path | None, path: Path | str | None, ref: str | None) -> BaselineSource | None:
-    """The one that is named, or else the one beside the suite file. With `ref`, it need not be on disk."""
-    default = baseline_file(suite or Path("test_suite.yaml"))
-    if path and not (ref and str(path) == default.name):
-        return BaselineSource((Path(path) if ref else report_file(path, suite)).as_posix(), ref, named=True)
-    return BaselineSource(default.as_posix(), ref) if ref or default.exists() else None

@@ -1,0 +1,75 @@
+"""The reasons why a gate is not green, and what each kind of reason means to the commands."""
+
+from enum import StrEnum, auto
+from typing import Literal
+
+from msgspec import Struct
+
+Verdict = Literal["pass", "fail", "inconclusive"]
+EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
+
+
+class Kind(StrEnum):
+    """In JSON, each is its name in lower case."""
+
+    STRICT = auto()  # a strict check failed on a sample
+    CRITICAL = auto()  # a critical case failed
+    UNCOVERED = auto()  # a failing case has no baseline entry or threshold, or the report lacks a case
+    REGRESSION = auto()  # a case broke, or a rate or a score fell
+    THRESHOLD = auto()  # a threshold was missed, or could not be measured
+    UNCONFIRMED = auto()  # a case newly fails, and too few samples were drawn to tell why
+    EXPECTATION = auto()  # a check or a case was edited or removed
+    UNLABELLED = auto()  # an output that a person had labelled has changed
+    UNCHECKED = auto()  # no case has a check
+    ERRORS = auto()  # more errors than are allowed
+    MASKED = auto()  # the errors are allowed, but would change the verdict if they were failures
+    STOPPED = auto()  # the run ended early
+    RETRY = auto()  # the run was made with --failed
+    SHARD = auto()  # the run is one shard of several
+    STALE = auto()  # the suite or the baseline has changed since the run
+    UNFINISHED = auto()  # a later run started and died
+
+    @property
+    def blocks_baseline(self) -> bool:
+        """The run is incomplete, so no reason can make it the baseline."""
+        return self in (Kind.STOPPED, Kind.ERRORS, Kind.RETRY, Kind.SHARD)
+
+    @property
+    def needs_reason(self) -> bool:
+        """The run becomes the baseline only with a reason on record."""
+        return self in (Kind.REGRESSION, Kind.UNCONFIRMED, Kind.EXPECTATION, Kind.UNLABELLED)
+
+    @property
+    def can_be_settled(self) -> bool:
+        """More samples or labels would settle it, so its usual advice does not mention giving a reason."""
+        return self in (Kind.UNCONFIRMED, Kind.UNLABELLED)
+
+    @property
+    def outlasts_baseline(self) -> bool:
+        """Recording a baseline does not clear it."""
+        return self in (Kind.STRICT, Kind.CRITICAL, Kind.THRESHOLD, Kind.UNCHECKED)
+
+    @property
+    def blames_failing_cases(self) -> bool:
+        """It names cases that fail, whether or not they passed before."""
+        return self in (Kind.STRICT, Kind.CRITICAL, Kind.UNCOVERED)
+
+    @property
+    def depends_on_failing_cases(self) -> bool:
+        """The reader needs the whole list of failing cases to act on it."""
+        return self.blames_failing_cases or self is Kind.THRESHOLD
+
+
+class Finding(Struct):
+    """One reason why the gate is not green."""
+
+    verdict: Verdict
+    kind: Kind
+    text: str
+    advice: str = ""
+
+
+def sentence(finding: Finding) -> str:
+    text = finding.text
+    names_threshold = text.startswith(("min_", "max_"))
+    return f"{text if names_threshold else text[0].upper() + text[1:]}. {finding.advice}".strip()
