@@ -1,0 +1,73 @@
+"""Small guards for the readers of frameworks' messages."""
+
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, TypeVar
+
+from llmreg.core.messages import Message, Part, Role, Stop, Text, ToolResult
+from llmreg.core.text import as_text
+from llmreg.formats.base import ReportedError, Unreadable
+
+T = TypeVar("T")
+
+# Frameworks pass on each provider's own word for why a reply ended.
+_STOPS: dict[Stop, str] = {
+    "finished": "finished stop end_turn stop_sequence eos eos_token complete completed tool_calls tool_call tool_use "
+    "function_call pause_turn other unknown finish_reason_unspecified",
+    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded incomplete",
+    "filtered": "filtered content_filter content_filtered guardrail_intervened safety recitation blocklist spii "
+    "prohibited_content image_safety language",
+    "refused": "refused refusal",
+    "cap": "cap",
+}
+_STOP_BY_WORD = {word: stop for stop, words in _STOPS.items() for word in words.split()}
+
+
+def stop_reason(word: Any) -> Stop:
+    """An unknown word may stand for a failure, so it is never taken for a finished answer."""
+    if not word:
+        return "finished"
+    if stop := _STOP_BY_WORD.get(as_text(word).lower().replace("-", "_")):
+        return stop
+    raise ReportedError(f"the reply ended with the reason '{as_text(word)}', which is not that of an answer")
+
+
+def strictly(read: Callable[..., T]) -> Callable[..., T]:
+    """Makes a missing key, or a value of the wrong type, `Unreadable`. The first argument is the part to show."""
+
+    @wraps(read)
+    def guarded(part: Any, *others: Any) -> T:
+        try:
+            return read(part, *others)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise Unreadable(part) from None
+
+    return guarded
+
+
+def string(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError("not text")
+    return value
+
+
+def listed(value: Any) -> list[Any]:
+    if not isinstance(value, list):
+        raise TypeError("not a list")
+    return value
+
+
+def result_parts(content: Iterable[Part], call_id: Any, name: Any = "", is_error: bool = False) -> list[Part]:
+    """A tool's result, followed by any images and files that came with its text."""
+    parts = list(content)
+    text = "".join(part.text for part in parts if isinstance(part, Text))
+    others = [part for part in parts if not isinstance(part, Text)]
+    return [ToolResult(text, as_text(call_id), as_text(name), is_error), *others]
+
+
+def message_of(role: Role, parts: Iterable[Part], stop: Stop = "finished") -> Message:
+    """Some formats send tools' results as the user's. Such a message starts no new turn."""
+    held = tuple(parts)
+    if role == "user" and any(isinstance(part, ToolResult) for part in held):
+        role = "tool"
+    return Message(role, held, stop)
