@@ -1,0 +1,51 @@
+"""What Anthropic and Gemini share: instructions stand apart, and the user's side and the model's take turns."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llmreg.core.messages import Message, Part, ToolResult
+from llmreg.formats.base import Unsupported
+
+Block = dict[str, Any]
+
+# What litellm gives a model to think with, in tokens, for each `reasoning_effort`.
+THINKING_BUDGETS = {"low": 1024, "medium": 2048, "high": 4096}
+
+
+def split_instructions(messages: list[Message]) -> tuple[list[str], list[Message]]:
+    """The texts of the opening system and developer messages, and the conversation that follows them."""
+    instructions = []
+    for index, message in enumerate(messages):
+        if message.role not in ("system", "developer"):
+            return instructions, messages[index:]
+        if message.attachments:
+            raise Unsupported("a file in a system message")
+        if message.content.strip():
+            instructions.append(message.content)
+    raise Unsupported("a request with no user message")
+
+
+def alternate(messages: list[Message], write: Callable[[Message], list[Block]]) -> list[tuple[bool, list[Block]]]:
+    """Join the neighbouring messages of each side. A turn is whether it is the model's, and its blocks."""
+    turns: list[tuple[bool, list[Block]]] = []
+    for message in messages:
+        if message.role in ("system", "developer"):
+            raise Unsupported("a system message within the conversation")
+        from_model, blocks = message.role == "assistant", write(message)
+        if not blocks:
+            if from_model:
+                continue  # models give empty answers, and their APIs refuse to be sent one
+            raise Unsupported("an empty message")
+        if turns and turns[-1][0] == from_model:
+            turns[-1][1].extend(blocks)
+        else:
+            turns.append((from_model, list(blocks)))
+    if not turns or turns[-1][0]:
+        raise Unsupported("an answer for the model to continue")
+    return turns
+
+
+def user_side(parts: list[Part]) -> Message:
+    """Text beside a tool's result is the application's remark, and starts no new turn."""
+    has_results = any(isinstance(part, ToolResult) for part in parts)
+    return Message("tool" if has_results else "user", tuple(parts))
