@@ -24,7 +24,7 @@ from llmreg.formats.base import (
     require_known_keys,
 )
 from llmreg.formats.parts import sendable_arguments
-from llmreg.formats.turns import Block, alternate, split_instructions, user_side
+from llmreg.formats.turns import Block, alternate, split_instructions, user_side, with_reasoning_apart
 
 NAME = "anthropic"
 
@@ -155,7 +155,7 @@ def read_reply(body: Any) -> Completion:
     message = _model_turn(body["content"], body.get("stop_reason"))
     if body["stop_reason"] == "tool_use" and not message.tool_calls:
         raise ReportedError("the model stopped to call a tool, but the reply holds no call")
-    return Completion(message, read_usage(body), as_text(body.get("model")))
+    return Completion(with_reasoning_apart(message), read_usage(body), as_text(body.get("model")))
 
 
 def read_usage(body: Any) -> TokenUsage | None:

@@ -27,7 +27,7 @@ from llmreg.formats.gemini_stream import is_event as is_event
 from llmreg.formats.gemini_stream import is_reply as is_reply
 from llmreg.formats.gemini_stream import join_stream as join_stream
 from llmreg.formats.parts import sendable_arguments
-from llmreg.formats.turns import Block, alternate, split_instructions, user_side
+from llmreg.formats.turns import Block, alternate, split_instructions, user_side, with_reasoning_apart
 
 NAME = "gemini"
 
@@ -176,7 +176,9 @@ def read_reply(body: Any) -> Completion:
     if not any("toolCall" in part for part in parts):
         earlier += grounding_calls(candidate)
     message.parts = (*earlier, *message.parts)
-    return Completion(message, _usage(reply.get("usageMetadata")), as_text(reply.get("modelVersion")))
+    return Completion(
+        with_reasoning_apart(message), _usage(reply.get("usageMetadata")), as_text(reply.get("modelVersion"))
+    )
 
 
 def _calls_run_by_sdk(history: Any) -> list[Part]:

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from llmreg.core.messages import Message, Part, ToolResult
+from llmreg.core.messages import Message, Part, Reasoning, Text, ToolResult
 from llmreg.formats.base import Unsupported
+from llmreg.formats.reasoning import split_reasoning
 
 Block = dict[str, Any]
 
@@ -49,3 +50,13 @@ def user_side(parts: list[Part]) -> Message:
     """Text beside a tool's result is the application's remark, and starts no new turn."""
     has_results = any(isinstance(part, ToolResult) for part in parts)
     return Message("tool" if has_results else "user", tuple(parts))
+
+
+def with_reasoning_apart(message: Message) -> Message:
+    """A model may also think aloud in its text, between tags."""
+    text = message.content
+    answer, reasoning = split_reasoning(text)
+    if answer == text:
+        return message
+    others = [part for part in message.parts if not isinstance(part, Text)]
+    return Message(message.role, (Reasoning(reasoning), Text(answer), *others), message.stop, message.original)
