@@ -8,6 +8,7 @@ import pytest
 from scipy import stats
 
 from llmreg.compare import evidence, rates
+from llmreg.compare.pairing import Tally
 from llmreg.compare.stats import case_weight, fisher, paired_drop, paired_score_drop, t_cdf, wilson
 
 
@@ -76,11 +77,12 @@ def test_a_cases_chance_of_a_false_alarm_is_within_its_share(size, planned, risk
     level, alarm = evidence.level_among(risks), 0
     for passed in range(size // 2 + 1, size + 1):
         undecided = {c: stats.binom.pmf(c, planned, rate) for c in range(planned // 2 + 1)}
-        confirmed, (depth, allowed) = 0, evidence.reach(passed, size, level)
+        confirmed, before = 0, Tally(passed, size)
+        allowed, depth = evidence.sampling_limit(before, level) or (-1, 0)
         for drawn in range(planned, depth + 1):
             following = Counter()
             for c, chance in undecided.items():
-                if evidence.confirms(passed, size, c, drawn, level):
+                if evidence.confirms(before, c, drawn, level):
                     confirmed += chance
                 elif c <= allowed:
                     following[c] = following[c] + chance * (1 - rate)

@@ -34,7 +34,7 @@ def merged_baseline(
     pairs, removed = pair_up(candidate, compared)
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
     acceptance = Acceptance(reason, now) if reason else None
-    evidence = {(entry.suite, entry.case, entry.target): entry.evidence for entry in comparison.newly_failing}
+    evidence = {entry.key: entry.evidence for entry in comparison.newly_failing}
     explained = {pair.now.key for pair in pairs if pair.edits or evidence.get(pair.now.key, "flaky") != "flaky"}
     # A reason for a drop in the rate, or for nothing that this baseline can see, covers all that is recorded.
     covers_all = any(row.regressed for row in comparison.rates) or not (explained or removed)

@@ -3,11 +3,12 @@
 from msgspec import Struct
 
 from llmreg.compare import changes
-from llmreg.compare.evidence import Evidence
-from llmreg.compare.gate import Gate, counts, strongest
-from llmreg.compare.pairing import Edit, Pair, outcomes, status_on
+from llmreg.compare.evidence import STRONGEST_FIRST, Evidence, strongest
+from llmreg.compare.gate import Gate
+from llmreg.compare.pairing import Edit, Pair, Tally, outcomes, status_on
 from llmreg.core.types import CheckResult, Record
 from llmreg.results.record import Result, Sample
+from llmreg.suite.project import Key
 
 
 class Entry(Record):
@@ -16,7 +17,7 @@ class Entry(Record):
     target: str
     status: str
     evidence: Evidence | None = None
-    before: str = ""  # passes out of samples
+    before: str = ""  # passes out of samples, for display
     after: str = ""
     p: float | None = None
     checks: tuple[str, ...] = ()
@@ -30,6 +31,10 @@ class Entry(Record):
     edits: tuple[Edit, ...] = ()
     before_sample: int | None = None  # the samples to show, as indexes
     after_sample: int | None = None
+
+    @property
+    def key(self) -> Key:
+        return self.suite, self.case, self.target
 
 
 class Lists(Struct):
@@ -45,7 +50,7 @@ class Lists(Struct):
 
 def sort_cases(gate: Gate) -> Lists:
     lists = Lists(removed=[_entry(result) for result in gate.removed])
-    for pair in gate.pairs if gate.baseline else gate.troubled:
+    for pair in gate.pairs if gate.baseline else gate.not_all_passing:
         result, flip = pair.now, strongest(gate.flipped[pair]) if pair in gate.flipped else None
         if broken := next((sample for sample in result.planned if sample.has_error), None):
             lists.errored.append(entry := _entry(result))
@@ -57,18 +62,17 @@ def sort_cases(gate: Gate) -> Lists:
             lists.added.append(_entry(result))
         if flip:
             lists.newly_failing.append(entry := _moved(pair, flip.check, "fail"))
-            entry.evidence, entry.p, entry.after = flip.evidence, flip.p, counts(flip.now)
+            entry.evidence, entry.p, entry.after = flip.evidence, flip.p, str(flip.now)
         elif result.status == "fail" or any(c.strict and c.status == "fail" for s in result.samples for c in s.checks):
             lists.failing.append(entry := _failing(result))
             entry.critical, entry.known = result.critical, pair.before is not None and pair.before.status == "fail"
         if pair.before is None:
             continue
-        if fixed := _fixed(pair):
+        if fixed := fixed_checks(pair):
             lists.newly_passing.append(_moved(pair, fixed[0], "pass"))
         elif not flip and (changed := _changed_output(pair)):
             lists.output_changed.append(changed)
-    order = ("confirmed", "unconfirmed", "flaky")
-    lists.newly_failing.sort(key=lambda entry: order.index(entry.evidence))
+    lists.newly_failing.sort(key=lambda entry: STRONGEST_FIRST.index(entry.evidence))
     lists.failing.sort(key=lambda entry: (not entry.critical, entry.known))
     lists.output_changed.sort(key=lambda entry: (not entry.notable, not entry.shape, -(entry.distance or 0)))
     return lists
@@ -102,18 +106,18 @@ def _failing(result: Result) -> Entry:
     entry.after_sample = next(strict, failing[0])
     sample = result.samples[entry.after_sample]
     entry.checks, entry.reason = _problems(sample, "fail")
-    entry.after, entry.cause = counts((sum(known), len(known))), blame(sample)
+    entry.after, entry.cause = str(Tally.of(known)), blame(sample)
     return entry
 
 
-def _fixed(pair: Pair) -> list[str | None]:
-    """The case, or else those of its checks, that failed in the baseline and pass now."""
+def fixed_checks(pair: Pair) -> list[str | None]:
+    """What failed in the baseline and passes now: None for the whole case, then each such check."""
     if pair.edits or pair.before is None or pair.before.pass_rate == 1:
         return []
     planned, fixed = [sample for sample in pair.fresh if not sample.confirming], []
     for subject in (None, *pair.shared_checks):
-        (passed, size), now = pair.history(subject), outcomes(planned, pair.names(subject), errors_fail=True)
-        if size and passed * 2 <= size and sum(now) * 2 > len(now):
+        before, now = pair.history(subject), Tally.of(outcomes(planned, pair.names(subject), errors_fail=True))
+        if before.samples and not before.mostly_passes and now.mostly_passes:
             fixed.append(subject)
     return fixed
 
@@ -129,7 +133,7 @@ def _moved(pair: Pair, subject: str | None, status: str) -> Entry:
     checks = [check for check in failing.checks if check.status == "fail" and (among is None or check.name in among)]
     entry.checks, entry.reason = tuple(check.name for check in checks), _reasons(checks)
     seen = outcomes(pair.now.planned, names, errors_fail=True)
-    entry.before, entry.after, entry.cause = counts(pair.history(subject)), counts((sum(seen), len(seen))), blame(now)
+    entry.before, entry.after, entry.cause = str(pair.history(subject)), str(Tally.of(seen)), blame(now)
     return entry
 
 

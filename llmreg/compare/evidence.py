@@ -1,22 +1,50 @@
-"""Telling a broken case from a flaky one. docs/gate.md gives the reasoning behind the constants."""
+"""Telling a broken case from a flaky one. docs/gate.md describes the method and measures it.
+
+A suspect is a case, or one check of it, that mostly passed in the baseline and fails now. It is sampled again until
+Fisher's exact test confirms the break, or until it has passed too often for that to happen.
+"""
 
 import math
 from functools import cache
 from typing import Literal, NamedTuple
 
 from llmreg.checks.grading import CAP_CHECK
-from llmreg.compare.pairing import Names, Pair, outcomes, status_on
+from llmreg.compare.pairing import Names, Pair, Tally, outcomes, status_on
 from llmreg.compare.stats import fisher
 
 Evidence = Literal["confirmed", "flaky", "unconfirmed"]
+STRONGEST_FIRST: tuple[Evidence, ...] = ("confirmed", "unconfirmed", "flaky")
 
-CASE_BUDGET = 0.028  # of the 5% of false alarms; rates and scores have the rest
+# A baseline takes this many samples of a case, and this many decide a case that has to pass.
 BEST_OF = 5
-# Fisher's test spends only part of its level. The tests work out exactly that this much can be given back.
-_HEADROOM = 1.1
-_FEWEST_RISKS, _FEWEST_FAILURES = 5, 3
-_TRUSTED_DEPTH = 5
-_USUAL_DEPTH, _GREATEST_DEPTH = 64, 120
+
+# The cases' share of the 5% of false alarms. Rates and scores have the rest.
+CASE_BUDGET = 0.028
+# Counts are whole numbers, so Fisher's test raises fewer false alarms than its level allows, and the level can be a
+# tenth higher. tests/test_statistics.py works out the exact chance, and holds it within the budget.
+_LEVEL_ALLOWANCE = 1.1
+# The budget is split at least this many ways, because a flaky case can look steady in a lucky baseline.
+_FEWEST_RISKY_CASES = 5
+# With fewer baseline samples than this, nothing shows that a case is steady.
+_SAMPLES_TO_SHOW_STEADY = 5
+# A baseline with f failures is tested at the level divided by 1 + this * f squared. A flawless baseline so gets nearly
+# the whole level, and all the baselines that one case could have had stay within its share together.
+_BASELINE_FAILURE_PENALTY = 15
+
+# One or two failures never confirm a break, however deep the baseline is.
+_FEWEST_FAILURES = 3
+# A case that failed in the baseline, and passed there fewer times than this, is flaky on that record alone.
+_FEWEST_BASELINE_PASSES = 4
+# A suspect may be sampled this often. The limit is raised towards the second figure as far as is needed to confirm a
+# broken case that passes now and then.
+_USUAL_SAMPLE_LIMIT = 64
+_GREATEST_SAMPLE_LIMIT = 120
+_STRAY_PASSES = 2
+# A suspect is given up early when it passes more often than a case at this fraction of the highest confirmable rate
+# would, by one standard deviation plus the slack. Giving up saves calls, and can never raise a false alarm.
+_GIVE_UP_RATE_FRACTION = 0.9
+_GIVE_UP_SLACK = 0.6
+# Resampling a case ends after this many of its further samples were errors.
 _MOST_ERRORS = 3
 
 
@@ -25,19 +53,98 @@ class Flip(NamedTuple):
 
     check: str | None
     evidence: Evidence
-    before: tuple[int, int]
-    now: tuple[int, int]
+    before: Tally
+    now: Tally
     p: float
     wanted: int = 0  # further samples that are worth drawing
 
 
-def _subjects(pair: Pair) -> list[str | None]:
-    """The whole case, and each check that has a record of its own. A failing check always fails the case."""
+def strongest(found: list[Flip]) -> Flip:
+    return min(found, key=lambda flip: (STRONGEST_FIRST.index(flip.evidence), flip.p))
+
+
+def flips(pair: Pair, level: float, errors_fail: bool = False) -> list[Flip]:
+    """The suspects in one case, each with its evidence."""
+    if pair.before is None or all(sample.status == "pass" for sample in pair.now.planned):
+        return []
+    fresh = pair.fresh
+    planned = [sample for sample in fresh if not sample.confirming]
+    errors = sum(sample.has_error for sample in fresh if sample.confirming)
+    can_draw_more = pair.resamplable and errors < _MOST_ERRORS
+    found = []
+    for check in _tested_checks(pair):
+        names, before = pair.names(check), pair.history(check)
+        at_first = Tally.of(outcomes(planned, names, errors_fail))
+        if not before.mostly_passes or not at_first.samples or at_first.mostly_passes:
+            continue
+        seen = outcomes(fresh, names, errors_fail)
+        evidence: Evidence
+        if pair.deterministic and not before.failures:
+            evidence, wanted = "confirmed", 0
+        else:
+            evidence, wanted = weigh(before, seen, at_first.samples, level)
+        now = Tally.of(seen)
+        found.append(Flip(check, evidence, before, now, fisher(*before, *now), wanted if can_draw_more else 0))
+    return found
+
+
+def _tested_checks(pair: Pair) -> list[str | None]:
+    """None for the whole case, and each check whose record differs from it. A failing check always fails the case."""
     whole = pair.history(None)
-    if whole[0] == whole[1]:
+    if not whole.failures:
         return [None]
-    capped = any(check.name == CAP_CHECK for sample in pair.now.planned for check in sample.checks[-1:])
-    return [None, *(check for check in pair.shared_checks + [CAP_CHECK] * capped if pair.history(check) != whole)]
+    checks = pair.shared_checks
+    if any(sample.checks and sample.checks[-1].name == CAP_CHECK for sample in pair.now.planned):
+        checks = [*checks, CAP_CHECK]
+    return [None, *(check for check in checks if pair.history(check) != whole)]
+
+
+def weigh(before: Tally, seen: list[bool], planned: int, level: float) -> tuple[Evidence, int]:
+    """Judge today's outcomes, in the order drawn, against the baseline, and say how many more would help."""
+    passes = 0
+    for drawn, passed in enumerate(seen, 1):
+        passes += passed
+        if drawn >= planned and confirms(before, passes, drawn, level):
+            return "confirmed", 0
+    now = Tally(passes, len(seen))
+
+    if before.failures and before.passes < _FEWEST_BASELINE_PASSES:
+        return "flaky", 0
+    if before.samples < 2:
+        return "unconfirmed", 0
+    limit = sampling_limit(before, level)
+    if limit is None:
+        return ("flaky" if now.passes else "unconfirmed"), 0
+    if now.samples >= limit.samples or _passes_too_often(now, limit):
+        return "flaky", 0
+
+    possible_sizes = range(now.samples + 1, limit.samples + 1)
+    soonest = next(size for size in possible_sizes if confirms(before, now.passes, size, level))
+    # A round adds at most half as many again, so that a flaky case can clear itself before much is spent on it.
+    return "unconfirmed", min(soonest - now.samples, max(1, now.samples // 2))
+
+
+def confirms(before: Tally, passes: int, drawn: int, level: float) -> bool:
+    """Whether `passes` in `drawn` samples today shows a break."""
+    if drawn - passes < _FEWEST_FAILURES:
+        return False
+    return fisher(*before, passes, drawn) <= level / (1 + _BASELINE_FAILURE_PENALTY * before.failures**2)
+
+
+@cache
+def sampling_limit(before: Tally, level: float) -> Tally | None:
+    """The most samples to draw, with the most passes among them that still confirm. None if nothing could confirm."""
+    sizes = range(_USUAL_SAMPLE_LIMIT, _GREATEST_SAMPLE_LIMIT + 1)
+    size = next((size for size in sizes if confirms(before, _STRAY_PASSES, size, level)), _GREATEST_SAMPLE_LIMIT)
+    confirming = [passes for passes in range(size) if confirms(before, passes, size, level)]
+    return Tally(max(confirming), size) if confirming else None
+
+
+def _passes_too_often(now: Tally, limit: Tally) -> bool:
+    rate = _GIVE_UP_RATE_FRACTION * limit.passes / limit.samples
+    expected = rate * now.samples
+    deviation = math.sqrt(expected * (1 - rate))
+    return now.passes > min(limit.passes, expected + deviation + _GIVE_UP_SLACK)
 
 
 def case_level(pairs: list[Pair]) -> float:
@@ -46,87 +153,29 @@ def case_level(pairs: list[Pair]) -> float:
     Only a case that fails often can raise a false alarm, by a lucky baseline. Such cases mostly show
     themselves in the baseline, so the budget is split by their number, not by the size of the suite.
     """
-    risks = 1
-    for pair in pairs:
-        for subject in _subjects(pair):
-            passes, size = pair.history(subject)
-            risks += 0 < passes < size - 1 if size >= _TRUSTED_DEPTH else size > 0
-    return level_among(risks)
+    risky = sum(_is_risky(pair.history(check)) for pair in pairs for check in _tested_checks(pair))
+    return level_among(risky + 1)  # the suspect itself may be one that did not show
 
 
-def level_among(risks: int) -> float:
-    return _HEADROOM * CASE_BUDGET / max(risks, _FEWEST_RISKS)
+def _is_risky(before: Tally) -> bool:
+    """Whether the baseline shows a flaky case, or is too small to show that it is not one."""
+    if before.samples < _SAMPLES_TO_SHOW_STEADY:
+        return before.samples > 0
+    return before.passes > 0 and before.failures > 1
 
 
-def confirms(passed: int, size: int, passes: int, drawn: int, level: float) -> bool:
-    """Whether `passes` in `drawn` today, against `passed` in `size` in the baseline, shows a break.
-
-    A baseline with failures of its own is held to a stricter level, so that all baselines together stay within it.
-    """
-    return drawn - passes >= _FEWEST_FAILURES and fisher(passed, size, passes, drawn) <= level / (
-        1 + 15 * (size - passed) ** 2
-    )
-
-
-def flips(pair: Pair, level: float, errors_fail: bool = False) -> list[Flip]:
-    if pair.before is None or all(sample.status == "pass" for sample in pair.now.planned):
-        return []
-    fresh, found = pair.fresh, []
-    planned = [sample for sample in fresh if not sample.confirming]
-    for subject in _subjects(pair):
-        names, (passed, size) = pair.names(subject), pair.history(subject)
-        first = outcomes(planned, names, errors_fail)
-        if passed * 2 <= size or not first or sum(first) * 2 > len(first):
-            continue
-        seen = outcomes(fresh, names, errors_fail)
-        if pair.deterministic and passed == size:
-            evidence, wanted = "confirmed", 0
-        else:
-            evidence, wanted = weigh(passed, size, seen, len(first), level)
-        if not pair.resamplable or sum(sample.has_error for sample in fresh if sample.confirming) >= _MOST_ERRORS:
-            wanted = 0
-        p = fisher(passed, size, sum(seen), len(seen))
-        found.append(Flip(subject, evidence, (passed, size), (sum(seen), len(seen)), p, wanted))  # type: ignore[arg-type]
-    return found
-
-
-def weigh(passed: int, size: int, seen: list[bool], planned: int, level: float) -> tuple[Evidence, int]:
-    """Judge today's outcomes against a baseline of `passed` in `size`, and say how many more would help."""
-    passes = 0
-    for drawn, outcome in enumerate(seen, 1):
-        passes += outcome
-        if drawn >= planned and confirms(passed, size, passes, drawn, level):
-            return "confirmed", 0
-    if passed < size and passed < 4:
-        return "flaky", 0  # by the baseline's own record
-    depth, allowed = reach(passed, size, level)
-    if size < 2 or allowed < 0:
-        return "flaky" if passes and size > 1 else "unconfirmed", 0
-    # Stop once today's passes are too many for a case that could still be confirmed.
-    rate, drawn = 0.9 * allowed / depth, len(seen)
-    if drawn >= depth or passes > min(allowed, rate * drawn + math.sqrt(drawn * rate * (1 - rate)) + 0.6):
-        return "flaky", 0
-    soonest = next(n for n in range(drawn + 1, depth + 1) if confirms(passed, size, passes, n, level))
-    return "unconfirmed", min(soonest - drawn, max(1, drawn // 2))
-
-
-@cache
-def reach(passed: int, size: int, level: float) -> tuple[int, int]:
-    """How deep sampling may go, and the most passes at that depth that still confirm (-1: it cannot be done)."""
-    depths = range(_USUAL_DEPTH, _GREATEST_DEPTH + 1)
-    depth = next((n for n in depths if confirms(passed, size, 2, n, level)), _GREATEST_DEPTH)
-    return depth, sum(confirms(passed, size, passes, depth, level) for passes in range(depth)) - 1
+def level_among(risky_cases: int) -> float:
+    return _LEVEL_ALLOWANCE * CASE_BUDGET / max(risky_cases, _FEWEST_RISKY_CASES)
 
 
 def must_pass(pair: Pair, names: Names, best_of_five: bool, errors_fail: bool = False) -> tuple[bool, int]:
     """Whether a case that has to pass fails, and how many more samples would settle that."""
     failing = ("fail", "error") if errors_fail else ("fail",)
     planned = [status for sample in pair.now.planned if (status := status_on(sample, names)) != "unchecked"]
-    if not planned or sum(status in failing for status in planned) * 2 < len(planned):
+    if not planned or Tally.of([status not in failing for status in planned]).mostly_passes:
         return False, 0
     if not (best_of_five and pair.resamplable) or len(planned) >= BEST_OF:
         return True, 0
-    five = [status_on(sample, names) for sample in pair.now.samples[:BEST_OF]]
-    failures, majority = sum(status in failing for status in five), BEST_OF // 2 + 1
-    short_of_majority = majority - max(failures, len(five) - failures)
-    return len(five) - failures < majority, max(0, short_of_majority)
+    so_far = Tally.of([status_on(sample, names) not in failing for sample in pair.now.samples[:BEST_OF]])
+    majority = BEST_OF // 2 + 1
+    return so_far.passes < majority, max(0, majority - max(so_far.passes, so_far.failures))

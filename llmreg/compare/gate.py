@@ -5,12 +5,12 @@ from functools import cached_property
 
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.compare import evidence, thresholds
-from llmreg.compare.evidence import Flip
+from llmreg.compare.evidence import Evidence, Flip, strongest
 from llmreg.compare.findings import Finding, Kind
-from llmreg.compare.groups import Group, groups_of, setting
-from llmreg.compare.pairing import Names, Pair, pair_up
+from llmreg.compare.groups import Group, groups_of, threshold_for
+from llmreg.compare.pairing import Names, Pair, answer_id, pair_up
 from llmreg.compare.rates import RateTests
-from llmreg.core.text import count, digest, excerpt, some
+from llmreg.core.text import count, excerpt, some
 from llmreg.results.labels import is_label_graded, output_id
 from llmreg.results.record import Report
 from llmreg.suite.spec import Policy
@@ -29,7 +29,9 @@ class Gate:
         self._split = {id(group): group.by_target() for group in self._whole_groups}
         self.groups: list[Group] = [part for parts in self._split.values() for part in parts if part.pairs]
         self._several_targets = len(self._split[id(self._whole_groups[0])]) > 1
-        self.troubled = [pair for pair in self.pairs if any(sample.status != "pass" for sample in pair.now.samples)]
+        self.not_all_passing = [
+            pair for pair in self.pairs if any(sample.status != "pass" for sample in pair.now.samples)
+        ]
 
     def name(self, pair: Pair) -> str:
         return pair.now.title + (f" on {pair.now.target}" if self._several_targets else "")
@@ -39,10 +41,14 @@ class Gate:
 
     @cached_property
     def flipped(self) -> dict[Pair, list[Flip]]:
-        return {pair: found for pair in self.troubled if (found := evidence.flips(pair, self.level, self.errors_fail))}
+        return {
+            pair: found
+            for pair in self.not_all_passing
+            if (found := evidence.flips(pair, self.level, self.errors_fail))
+        }
 
-    def with_evidence(self, kind: str) -> list[Pair]:
-        return [pair for pair, found in self.flipped.items() if strongest(found).evidence == kind]
+    def with_evidence(self, wanted: Evidence) -> list[Pair]:
+        return [pair for pair, found in self.flipped.items() if strongest(found).evidence == wanted]
 
     @cached_property
     def tests(self) -> RateTests:
@@ -54,56 +60,54 @@ class Gate:
 
     def _required(self, pair: Pair) -> Names:
         """The checks that have to pass, because no baseline entry or pass-rate threshold speaks for them."""
-        result = pair.now
-        if result.critical:
+        if pair.now.critical:
             return None
-        recorded = pair.before is not None and (pair.history(None)[1] or pair.edits)
-        names = pair.new_checks if recorded else (*result.expects, CAP_CHECK)
-        return frozenset(
-            n for n in names if setting(self.policy, result, n, "min_pass_rate", "min_case_pass_rate") is None
-        )
+        in_baseline = pair.before is not None and (pair.history(None).samples or pair.edits)
+        names = pair.new_checks if in_baseline else (*pair.now.expects, CAP_CHECK)
+        return frozenset(name for name in names if not self._sets(pair, name, "min_pass_rate", "min_case_pass_rate"))
+
+    def _sets(self, pair: Pair, check: str, *thresholds: str) -> bool:
+        """Whether the suite file sets any of these thresholds for a check of this case."""
+        return threshold_for(self.policy, pair.now, check, *thresholds) is not None
 
     def must_pass(self, pair: Pair) -> tuple[bool, int]:
         return evidence.must_pass(pair, self._required(pair), self.baseline is not None, self.errors_fail)
 
     def failures(self, settled_only: bool = False) -> Iterator[Finding]:
-        """With `settled_only`, those that no further sample could undo."""
+        """The reasons for `fail`. With `settled_only`, those that no further sample could undo."""
+        # A run that stopped early did not draw the samples that might have cleared a case.
+        settled_cases_only = settled_only or bool(self.current.run.stopped)
+        yield from self._strict_failures()
+        yield from self._required_failures(settled_cases_only)
+        yield from self._broken_cases()
+        yield from self._fallen_rates(settled_only)
+        yield from self._missed_thresholds(settled_cases_only)
+
+    def uncertainties(self) -> Iterator[Finding]:
+        """The reasons for `inconclusive`."""
+        yield from self._incomplete_run()
+        yield from self._errors()
+        yield from self._undecided_thresholds()
+        yield from self._changed_expectations()
+        yield from self._ungraded_cases()
+        yield from self._unsettled_flips()
+
+    def _strict_failures(self) -> Iterator[Finding]:
         failing = ("fail", "error") if self.errors_fail else ("fail",)
-        strict = {
+        failed = {
             pair: check.name
-            for pair in self.troubled
+            for pair in self.not_all_passing
             for sample in pair.now.samples
             for check in sample.checks
             if check.strict and check.status in failing
         }
-        if strict:
-            text = f"the strict check {some(sorted(set(strict.values())))} failed in {count(len(strict), 'case')}"
-            yield Finding(
-                "fail", Kind.STRICT, f"{text} ({self._named(list(strict))})", "One failing sample is enough; fix it."
-            )
-        yield from self._required_failures(settled_only or bool(self.current.run.stopped))
-        if broken := self.with_evidence("confirmed"):
-            flip = strongest(self.flipped[broken[0]])
-            sure = f"{counts(flip.before)} -> {counts(flip.now)}, confirmed" if len(broken) == 1 else "each confirmed"
-            text = f"{count(len(broken), 'case')} broke ({self._named(broken)}: {sure})"
-            yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
-        for group, what, drop in self.tests.regressions():
-            if drop.is_certain or what == "score" or not settled_only:
-                fall = f"{drop.size * 100:.1f} points" if what == "pass rate" else f"{drop.size:.3f}"
-                subject = f"the {what}" if group.label == "all" else f"the {what} of {group.label}"
-                text = f"{subject} fell by {fall}, beyond noise (p = {drop.p:.2g})"
-                yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
-        for rule in self.rules:
-            unsettled = rule.rule == "max_newly_failing" and (settled_only or self.current.run.stopped)
-            if rule.verdict == "fail" and not rule.rule.endswith("_drop") and not unsettled:
-                text = f"{rule.rule} is missed for {rule.scope} ({rule.actual:.4g} against {rule.limit:g})"
-                if rule.rule == "max_newly_failing":
-                    yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
-                else:
-                    yield Finding("fail", Kind.THRESHOLD, text + (f": {rule.detail}" if rule.detail else ""))
+        if failed:
+            checks, cases = some(sorted(set(failed.values()))), self._named(list(failed))
+            text = f"the strict check {checks} failed in {count(len(failed), 'case')} ({cases})"
+            yield Finding("fail", Kind.STRICT, text, "One failing sample is enough; fix it.")
 
     def _required_failures(self, settled_only: bool) -> Iterator[Finding]:
-        outcomes = ((pair, *self.must_pass(pair)) for pair in self.troubled)
+        outcomes = ((pair, *self.must_pass(pair)) for pair in self.not_all_passing)
         failed = [pair for pair, fails, wanted in outcomes if fails and not (settled_only and wanted)]
         if critical := [pair for pair in failed if pair.now.critical]:
             text = f"{count(len(critical), 'critical case')} failed ({self._named(critical)})"
@@ -113,53 +117,77 @@ class Gate:
             advice = "Fix that, set a min_pass_rate, or record today's results with llmreg baseline."
             yield Finding("fail", Kind.UNCOVERED, text, advice)
 
-    def doubts(self) -> Iterator[Finding]:
-        """The reasons for `inconclusive`."""
-        if self.current.run.stopped:
-            yield Finding(
-                "inconclusive", Kind.STOPPED, f"the run stopped early: {self.current.run.stopped.rstrip('.')}"
-            )
-        if self.current.run.failed_only:
+    def _broken_cases(self) -> Iterator[Finding]:
+        if broken := self.with_evidence("confirmed"):
+            flip = strongest(self.flipped[broken[0]])
+            proof = f"{flip.before} -> {flip.now}, confirmed" if len(broken) == 1 else "each confirmed"
+            text = f"{count(len(broken), 'case')} broke ({self._named(broken)}: {proof})"
+            yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
+
+    def _fallen_rates(self, settled_only: bool) -> Iterator[Finding]:
+        for group, measure, drop in self.tests.regressions():
+            if settled_only and measure == "pass rate" and not drop.is_certain:  # a score has only one look
+                continue
+            fall = f"{drop.size * 100:.1f} points" if measure == "pass rate" else f"{drop.size:.3f}"
+            subject = f"the {measure}" if group.label == "all" else f"the {measure} of {group.label}"
+            text = f"{subject} fell by {fall}, beyond noise (p = {drop.p:.2g})"
+            yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
+
+    def _missed_thresholds(self, settled_only: bool) -> Iterator[Finding]:
+        for rule in self.rules:
+            if rule.verdict != "fail" or rule.rule in ("max_drop", "max_score_drop"):  # those are fallen rates
+                continue
+            text = f"{rule.rule} is missed for {rule.scope} ({rule.actual:.4g} against {rule.limit:g})"
+            if rule.rule != "max_newly_failing":
+                yield Finding("fail", Kind.THRESHOLD, f"{text}: {rule.detail}" if rule.detail else text)
+            elif not settled_only:
+                yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
+
+    def _incomplete_run(self) -> Iterator[Finding]:
+        run = self.current.run
+        if run.stopped:
+            yield Finding("inconclusive", Kind.STOPPED, f"the run stopped early: {run.stopped.rstrip('.')}")
+        if run.failed_only:
             text = "only the cases that had failed were run again, and a second try proves nothing"
             yield Finding("inconclusive", Kind.RETRY, text, "Run the whole suite for a verdict.")
-        yield from self._errors()
+
+    def _undecided_thresholds(self) -> Iterator[Finding]:
         for rule in self.rules:
             if rule.verdict == "inconclusive":
                 detail = rule.detail or f"{rule.actual:.4g} against {rule.limit:g}"
                 kind = Kind.ERRORS if rule.rule == "max_error_rate" else Kind.THRESHOLD
                 yield Finding("inconclusive", kind, f"{rule.rule} does not hold for {rule.scope} ({detail})")
-        edited = [pair for pair in self.pairs if pair.edits]
-        if edited or self.removed:
-            parts = (
-                [f"the expectation changed in {count(len(edited), 'case')} ({self._named(edited)})"] if edited else []
-            )
-            if self.removed:
-                parts.append(
-                    f"the suite lost {count(len(self.removed), 'case')} ({some([r.title for r in self.removed])})"
-                )
+
+    def _changed_expectations(self) -> Iterator[Finding]:
+        parts = []
+        if edited := [pair for pair in self.pairs if pair.edits]:
+            parts.append(f"the expectation changed in {count(len(edited), 'case')} ({self._named(edited)})")
+        if lost := [result.title for result in self.removed]:
+            parts.append(f"the suite lost {count(len(lost), 'case')} ({some(lost)})")
+        if parts:
             advice = 'Put it on record with llmreg baseline --reason "what changed in the world".'
             yield Finding("inconclusive", Kind.EXPECTATION, " and ".join(parts) + ", with no reason on record", advice)
+
+    def _ungraded_cases(self) -> Iterator[Finding]:
         if not any(pair.now.expects for pair in self.pairs):
             advice = "Add checks, or label the outputs with llmreg review."
             yield Finding("inconclusive", Kind.UNCHECKED, "no case was checked", advice)
         if misjudged := [pair for pair in self.pairs if _compared_with_another(pair)]:
             text = f"not_worse compared {count(len(misjudged), 'case')} with another baseline's answer"
-            yield Finding(
-                "inconclusive", Kind.STALE, f"{text} ({self._named(misjudged)})", "Run again with this baseline."
-            )
-        if unlabelled := [pair for pair in self.troubled if _awaits_label(pair)]:
+            advice = "Run again with this baseline."
+            yield Finding("inconclusive", Kind.STALE, f"{text} ({self._named(misjudged)})", advice)
+        if unlabelled := [pair for pair in self.not_all_passing if _awaits_label(pair)]:
             text = f"the output changed in {count(len(unlabelled), 'case')} that a person had labelled"
             yield Finding("inconclusive", Kind.UNLABELLED, f"{text} ({self._named(unlabelled)})", "Run llmreg review.")
-        yield from self._unsettled()
 
     def _errors(self) -> Iterator[Finding]:
         """Errors that no max_error_rate speaks for fall under the default of 0."""
         found = []
-        for pair in self.troubled:
+        for pair in self.not_all_passing:
             for sample in pair.now.planned:
                 errors = [(c.name, c.reason) for c in sample.checks if c.status == "error"]
                 for name, reason in errors or ([("", sample.error)] if sample.error else []):
-                    if setting(self.policy, pair.now, name, "max_error_rate") is None:
+                    if not self._sets(pair, name, "max_error_rate"):
                         found.append((pair, reason))
                         break
         if found:
@@ -167,21 +195,23 @@ class Gate:
             text = f"{count(len(found), 'sample')} ended in an error ({example})"
             yield Finding("inconclusive", Kind.ERRORS, text, "Fix the cause and run again, or set max_error_rate.")
 
-    def _unsettled(self) -> Iterator[Finding]:
-        over = {
+    def _unsettled_flips(self) -> Iterator[Finding]:
+        over_max_drop = {
             pair
             for group in self.tests.groups
-            if (drop := self.tests.rates[id(group)]).size > drop.tolerated + 1e-9
+            if self.tests.rates[id(group)].exceeds_tolerance
             if group.kind == "run" or (group.rules and group.rules.max_drop is not None)
             for pair in group.pairs
         }
-        open_flips = [pair for pair in self.with_evidence("unconfirmed") if not self._tolerated(pair, pair in over)]
+        open_flips = [
+            pair for pair in self.with_evidence("unconfirmed") if not self._tolerated(pair, pair in over_max_drop)
+        ]
         if not open_flips:
             return
         first = open_flips[0]
         if not first.resamplable:
             advice = "Record several rows an id on both sides, or set max_drop or max_newly_failing."
-        elif strongest(self.flipped[first]).before[1] < evidence.BEST_OF:
+        elif strongest(self.flipped[first]).before.samples < evidence.BEST_OF:
             advice = "The baseline has too few samples: check out the last good version and run llmreg baseline there."
         else:
             advice = "llmreg run, given this baseline, resamples them."
@@ -192,19 +222,18 @@ class Gate:
         """Whether a threshold speaks for an unsettled flip. None does while more samples could settle it."""
         if any(flip.wanted for flip in self.flipped[pair]):
             return False
+        if pair.resamplable and any(sample.has_error for sample in pair.now.samples if sample.confirming):
+            return False  # only errors kept it from being settled
+        tolerating = ("max_newly_failing",) if over_max_drop else ("max_newly_failing", "max_drop")
         failing = {check.name for sample in pair.now.planned for check in sample.checks if check.status != "pass"}
-        return all(
-            setting(self.policy, pair.now, name, "max_newly_failing") is not None
-            or (setting(self.policy, pair.now, name, "max_drop") is not None and not over_max_drop)
-            for name in failing
-        ) and not (pair.resamplable and any(sample.has_error for sample in pair.now.samples if sample.confirming))
+        return all(self._sets(pair, name, *tolerating) for name in failing)
 
 
 def _compared_with_another(pair: Pair) -> bool:
     used, before = pair.now.compared_with, pair.before
     if not (used and before and (answer := before.usual_answer)):
         return False
-    return used not in (before.compared_with, digest(answer, 6))
+    return used not in (before.compared_with, answer_id(answer))
 
 
 def _awaits_label(pair: Pair) -> bool:
@@ -213,11 +242,3 @@ def _awaits_label(pair: Pair) -> bool:
     known = {output_id(sample) for sample in pair.before.planned}
     unlabelled = {output_id(sample) for sample in pair.now.planned if sample.status == "unchecked"}
     return pair.now.status == "unchecked" or not unlabelled <= known
-
-
-def strongest(found: list[Flip]) -> Flip:
-    return min(found, key=lambda flip: (("confirmed", "unconfirmed", "flaky").index(flip.evidence), flip.p))
-
-
-def counts(passes_of: tuple[int, int]) -> str:
-    return "{}/{}".format(*passes_of)

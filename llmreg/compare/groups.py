@@ -74,7 +74,7 @@ def _scored_checks(pairs: list[Pair]) -> set[str]:
     return {check.name for check in checks if check.score is not None and check.score != (check.status == "pass")}
 
 
-def setting(policy: Policy, result: Result, check: str | None, *names: str) -> float | None:
+def threshold_for(policy: Policy, result: Result, check: str | None, *names: str) -> float | None:
     """The most specific value of any of these thresholds that applies to a result, or to one of its checks."""
     levels = [each for each in (policy.suites.get(result.suite), policy.run) if each]
     candidates: list[Rules | None] = [each.checks.get(check) for each in levels] if check else []

@@ -2,10 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from llmreg.checks.grading import CAP_CHECK
+from llmreg.core.text import digest
 from llmreg.core.types import Status, combined
 from llmreg.results.labels import is_label_graded
 from llmreg.results.record import Report, Result, Sample
@@ -16,10 +19,45 @@ Names = frozenset[str] | None
 _CAP_ONLY = frozenset((CAP_CHECK,))
 
 
+class Tally(NamedTuple):
+    """Passes out of samples, shown as "3/5"."""
+
+    passes: int
+    samples: int
+
+    @classmethod
+    def of(cls, passed: list[bool]) -> "Tally":
+        return _shared_tally(sum(passed), len(passed))
+
+    @property
+    def failures(self) -> int:
+        return self.samples - self.passes
+
+    @property
+    def rate(self) -> float:
+        return self.passes / self.samples
+
+    @property
+    def mostly_passes(self) -> bool:
+        return self.passes > self.failures
+
+    def __str__(self) -> str:
+        return f"{self.passes}/{self.samples}"
+
+
+# A large run has few different tallies, so each is made once.
+_shared_tally = cache(Tally)
+
+
 class Edit(Struct, frozen=True):
     what: str
     before: str
     after: str | None
+
+
+def answer_id(answer: object) -> str:
+    """What `Result.compared_with` holds: a hash of the baseline answer that `not_worse` was given."""
+    return digest(answer, 6)
 
 
 def status_on(sample: Sample, names: Names) -> Status:
@@ -53,7 +91,7 @@ class Pair:
         self.renamed: dict[str, str] | None = None  # each unchanged check's name now -> before
         self.edits: tuple[Edit, ...] = ()
         self.new_checks: tuple[str, ...] = ()
-        self._history: dict[str | None, tuple[int, int]] | None = None
+        self._history: dict[str | None, Tally] | None = None
         self._flawless = 0  # the baseline's samples, if the checks are the same and every one passed
         if before:
             if before.expects != now.expects:
@@ -91,16 +129,15 @@ class Pair:
     def shared_checks(self) -> list[str]:
         return list(self.now.expects if self.renamed is None else self.renamed)
 
-    def history(self, check: str | None) -> tuple[int, int]:
+    def history(self, check: str | None) -> Tally:
         """Passes and known samples in the baseline."""
         if self.before is None:
-            return 0, 0
+            return _shared_tally(0, 0)
         if self._flawless:
-            return self._flawless, self._flawless
+            return _shared_tally(self._flawless, self._flawless)
         self._history = self._history or {}
         if check not in self._history:
-            known = outcomes(self.before.planned, self.names_before(check))
-            self._history[check] = sum(known), len(known)
+            self._history[check] = Tally.of(outcomes(self.before.planned, self.names_before(check)))
         return self._history[check]
 
     def _copies(self) -> dict[str, Sample]:

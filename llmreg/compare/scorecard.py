@@ -15,7 +15,7 @@ from llmreg.results.record import Report, Result
 from llmreg.results.summary import latency_at, mean
 from llmreg.suite.spec import Scoring
 
-_LEVEL = 0.05
+_LEVEL = 0.05  # the chance that a scorecard reports a difference where there is none
 
 
 class Row(Struct):
@@ -73,8 +73,7 @@ def _card(suite: str, targets: dict[str, list[Result]], scoring: Scoring) -> Sco
                 for name, rates in values.items()
             }
             overall = gaps.pop(None, [])
-            moved = _two_sided(overall) <= level
-            row.difference = ("better" if sum(overall) > 0 else "worse") if moved else "within noise"
+            row.difference = _difference(overall, level)
             row.checks_beyond_noise = [
                 name for name, each in gaps.items() if name and _two_sided(each) <= level / len(gaps)
             ]
@@ -105,6 +104,12 @@ def _measure(
     cost = None if not per_case or (known := total(per_case)) is None else known * len(results) / len(per_case)
     quality = mean(values[None].values())
     return Row(target, len(results), latency_at(samples, 0.5), latency_at(samples, 0.95), checks, quality, cost), values
+
+
+def _difference(gaps: list[float], level: float) -> Literal["better", "worse", "within noise"]:
+    if _two_sided(gaps) > level:
+        return "within noise"
+    return "better" if sum(gaps) > 0 else "worse"
 
 
 def _two_sided(gaps: list[float]) -> float:

@@ -6,7 +6,12 @@ from functools import cache
 
 # One case: passes and samples in the baseline, then passes and samples now.
 Counts = tuple[int, int, int, int]
-Z95 = 1.959963984540054
+Z95 = 1.959963984540054  # standard deviations either side of the mean that hold 95% of a normal distribution
+EPSILON = 1e-9  # differences below this are rounding, not change
+_MOST_EXTRA_WEIGHT = 5  # of a case that always passes, over one that never does
+_TILT_BOUND, _MOST_ITERATIONS = 50.0, 200  # of the search for the saddlepoint
+_NEAR_THE_MEAN = 1e-3  # in standard deviations; closer than this, the saddlepoint formula divides by almost zero
+_NEARLY_NORMAL = 2000  # degrees of freedom above which a corrected normal curve stands in for Student's t
 
 
 def normal_cdf(z: float) -> float:
@@ -37,7 +42,7 @@ def fisher(passed_before: int, before: int, passed_now: int, now: int) -> float:
 
 def case_weight(passes: int, samples: int) -> int:
     """A case that mostly passes has the most to lose, and its failures say the most."""
-    return 1 + int(5 * (passes / samples) ** 2)
+    return 1 + int(_MOST_EXTRA_WEIGHT * (passes / samples) ** 2)
 
 
 def paired_drop(cases: Mapping[Counts, int]) -> float:
@@ -67,6 +72,8 @@ def paired_drop(cases: Mapping[Counts, int]) -> float:
 
 
 def _lower_tail(terms: list[tuple[int, list[tuple[int, float]]]], bound: float) -> float:
+    """Newton's method, kept within a bracket, finds the tilt that moves the mean of the sum to `bound`."""
+
     def cumulants(tilt: float) -> tuple[float, float, float]:
         log_moment = mean = variance = 0.0
         for number, values in terms:
@@ -79,16 +86,16 @@ def _lower_tail(terms: list[tuple[int, list[tuple[int, float]]]], bound: float) 
             variance += number * sum((value - centre) ** 2 * chance for value, chance in tilted) / mass
         return log_moment, mean, variance
 
-    tilt, low, high = 0.0, -50.0, 50.0
-    for _ in range(200):
+    tilt, low, high = 0.0, -_TILT_BOUND, _TILT_BOUND
+    for _ in range(_MOST_ITERATIONS):
         log_moment, mean, variance = cumulants(tilt)
-        if abs(mean - bound) < 1e-9 * (1 + bound):
+        if abs(mean - bound) < EPSILON * (1 + bound):
             break
         low, high = (tilt, high) if mean < bound else (low, tilt)
         tilt += max(-1, min(1, (bound - mean) / max(variance, 1e-12)))
         tilt = tilt if low < tilt < high else (low + high) / 2
     root = math.copysign(math.sqrt(max(0, 2 * (tilt * bound - log_moment))), tilt)
-    if abs(root) < 1e-3:
+    if abs(root) < _NEAR_THE_MEAN:
         return 0.5
     scaled = 2 * math.sinh(tilt / 2) * math.sqrt(variance)
     correction = math.exp(-root * root / 2) / math.sqrt(2 * math.pi) * (1 / root - 1 / scaled)
@@ -97,7 +104,7 @@ def _lower_tail(terms: list[tuple[int, list[tuple[int, float]]]], bound: float) 
 
 def t_cdf(t: float, freedom: int) -> float:
     """Student's t, by the finite series for whole degrees of freedom."""
-    if freedom > 2000:
+    if freedom > _NEARLY_NORMAL:
         return normal_cdf(t * (1 - 1 / (4 * freedom)) / math.sqrt(1 + t * t / (2 * freedom)))
     angle = math.atan(t / math.sqrt(freedom))
     odd, squared, series = freedom % 2, math.cos(angle) ** 2, 0.0
@@ -117,7 +124,7 @@ def mean_and_error(values: Sequence[float]) -> tuple[float, float]:
 
 def paired_score_drop(differences: Sequence[float]) -> float:
     """One-sided paired t-test. It never claims more than the signs of the changed cases could show."""
-    changed = sum(abs(difference) > 1e-9 for difference in differences)
+    changed = sum(abs(difference) > EPSILON for difference in differences)
     if len(differences) < 2 or not changed:
         return 1.0
     mean, error = mean_and_error(differences)

@@ -7,10 +7,11 @@ import msgspec
 from msgspec import Struct
 
 from llmreg.compare.changes import Change, setup_changes
-from llmreg.compare.diff import Entry, Lists, sort_cases
+from llmreg.compare.diff import Entry, Lists, fixed_checks, sort_cases
 from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence
 from llmreg.compare.gate import Gate
 from llmreg.compare.groups import Group
+from llmreg.compare.pairing import Pair
 from llmreg.compare.rates import Drop, case_rate, case_score
 from llmreg.compare.stats import wilson
 from llmreg.compare.thresholds import Rule
@@ -19,6 +20,8 @@ from llmreg.results.record import Report, Result
 from llmreg.results.summary import mean
 from llmreg.suite.project import Key
 from llmreg.suite.spec import Policy
+
+_MOST_CASES_IN_A_COMMAND = 5
 
 
 class RateRow(Struct, omit_defaults=True):
@@ -51,7 +54,7 @@ class Comparison(Lists, kw_only=True):
         return EXIT_CODES[self.verdict]
 
     def sides(self, entry: Entry) -> tuple[Result | None, Result]:
-        return self.results[entry.suite, entry.case, entry.target]
+        return self.results[entry.key]
 
     def as_data(self) -> dict[str, object]:
         fields = msgspec.structs.asdict(self)
@@ -59,16 +62,21 @@ class Comparison(Lists, kw_only=True):
         return {"verdict": self.verdict, "headline": self.headline} | fields
 
 
-def decide(current: Report, baseline: Report | None, policy: Policy, doubts: Sequence[Finding] = ()) -> Comparison:
-    """`doubts` are reasons not to trust the report at all, such as its being stale. They decide alone."""
+def decide(
+    current: Report, baseline: Report | None, policy: Policy, report_faults: Sequence[Finding] = ()
+) -> Comparison:
+    """`report_faults` are reasons not to trust the report at all, such as its being stale. They decide alone."""
     gate = Gate(current, baseline, policy)
     if current.run.shard:
         text = "this is shard {} of {}, which has no verdict".format(*current.run.shard)
-        doubts = [*doubts, Finding("inconclusive", Kind.SHARD, text, "Join the shards with llmreg merge.")]
-    findings = [*doubts] or [*gate.failures(), *gate.doubts()]
-    if not findings and any(sample.has_error for pair in gate.troubled for sample in pair.now.samples):
+        report_faults = [
+            *report_faults,
+            Finding("inconclusive", Kind.SHARD, text, "Join the shards with llmreg merge."),
+        ]
+    findings = [*report_faults] or [*gate.failures(), *gate.uncertainties()]
+    if not findings and any(sample.has_error for pair in gate.not_all_passing for sample in pair.now.samples):
         worst = Gate(current, baseline, policy, errors_fail=True)
-        for finding in [*worst.failures(), *worst.doubts()][:1]:
+        for finding in [*worst.failures(), *worst.uncertainties()][:1]:
             text = f"if the errors were failures, {finding.text}"
             findings.append(Finding("inconclusive", Kind.MASKED, text, "Fix the cause of the errors and run again."))
     lists = sort_cases(gate)
@@ -113,7 +121,7 @@ def _rate_row(group: Group, gate: Gate) -> RateRow | None:
     row = RateRow(group.label, len(rates), rate, wilson(rate, len(rates)))
     drops: list[Drop] = [d for each in (gate.tests.rates, gate.tests.scores) if (d := each.get(id(group)))]
     if drops:
-        row.before = mean(passed / size for passed, size in (p.history(group.check) for p in group.pairs) if size)
+        row.before = mean(before.rate for pair in group.pairs if (before := pair.history(group.check)).samples)
         row.p, row.regressed = min(drop.p for drop in drops), any(drop.is_regression for drop in drops)
     if group.has_scores:
         row.score = mean(s for pair in group.pairs if (s := case_score(pair.now.planned, names)) is not None)
@@ -131,9 +139,16 @@ def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
             "Nothing in the setup differs, only the results: that points at the provider, "
             "or at something that the target uses and 'depends_on' does not list."
         )
-    if fixed := [entry for entry in lists.newly_passing if entry.before.startswith(("0/", "1/"))]:
-        cases = dict.fromkeys(entry.case for entry in fixed)
-        flags = "".join(f" --case {shlex.quote(case)}" for case in cases) if len(cases) <= 5 else ""
+    if cases := dict.fromkeys(pair.now.case for pair in gate.pairs if _clearly_fixed(pair)):
+        flags = (
+            "".join(f" --case {shlex.quote(case)}" for case in cases) if len(cases) <= _MOST_CASES_IN_A_COMMAND else ""
+        )
         when = "If you keep this change, lock in" if moved_down else "To lock in"
         notes.append(f"{when} what now passes: llmreg baseline{flags}")
     return notes
+
+
+def _clearly_fixed(pair: Pair) -> bool:
+    """Something passes now that passed at most once in the baseline. With more, it may just be flaky."""
+    fixed = fixed_checks(pair)
+    return bool(fixed) and pair.history(fixed[0]).passes <= 1

@@ -22,7 +22,8 @@ def narrow(report: Report, project: Project, jobs: list[Job], selection: Selecti
     report.run.selection, report.run.left_out = selection, project.left_out(jobs)
 
 
-def doubts_about(report: Report, jobs: list[Job], selection: Selection) -> Iterator[Finding]:
+def mismatches(report: Report, jobs: list[Job], selection: Selection) -> Iterator[Finding]:
+    """How the report differs from what a run of these jobs would cover today."""
     results = {result.key: result for result in report.results}
     changed: dict[str, None] = {}
     for (name, target), suite in {(job.suite.name, job.target): job.suite for job in jobs}.items():

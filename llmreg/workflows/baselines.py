@@ -9,7 +9,7 @@ from llmreg.baseline.accepting import comparable_part, merged_baseline, obstacle
 from llmreg.baseline.file import encode_baseline
 from llmreg.compare.evidence import BEST_OF
 from llmreg.compare.findings import Finding, Kind
-from llmreg.compare.groups import setting
+from llmreg.compare.groups import threshold_for
 from llmreg.compare.noise import Noise, measure_noise
 from llmreg.compare.verdict import decide
 from llmreg.core.errors import UsageError
@@ -19,7 +19,7 @@ from llmreg.results.record import Report, Result
 from llmreg.runner.journal import MemoryJournal
 from llmreg.runner.options import Observer, RunOptions
 from llmreg.runner.session import Session
-from llmreg.runner.staleness import doubts_about, narrow
+from llmreg.runner.staleness import mismatches, narrow
 from llmreg.suite.locate import baseline_file
 from llmreg.suite.project import Selection
 from llmreg.workflows.outcome import Outcome
@@ -47,11 +47,11 @@ async def record_baseline(
     path, old = named or baseline_file(session.project.path), session.baseline
     session.baseline = old and comparable_part(old, session.project, options.selection)
     try:
-        report, doubts = _saved(session, source) if source else (await _sampled(session), [])
+        report, faults = _saved(session, source) if source else (await _sampled(session), [])
         if old and source:
             session.baseline = comparable_part(old, session.project, report.run.selection or Selection())
-        outcome = Outcome(report, session.baseline, decide(report, session.baseline, session.project.policy, doubts))
-        if refused := doubts or obstacles(outcome.diff, reason is not None):
+        outcome = Outcome(report, session.baseline, decide(report, session.baseline, session.project.policy, faults))
+        if refused := faults or obstacles(outcome.diff, reason is not None):
             return Recording(path, outcome, refused)
         if session.broker.journal:
             # From now on `not_worse` compares with these answers, so their grades must be against them too.
@@ -84,14 +84,14 @@ async def _announced_sample(session: Session) -> Report:
 
 
 def _saved(session: Session, source: Path) -> tuple[Report, list[Finding]]:
-    (report, doubts), selection = load_latest(source, session.project.path), session.options.selection
+    (report, faults), selection = load_latest(source, session.project.path), session.options.selection
     if selection == Selection():
         selection = report.run.selection or selection
     jobs = session.project.select(selection)
-    doubts += doubts_about(report, jobs, selection)
+    faults += mismatches(report, jobs, selection)
     narrow(report, session.project, jobs, selection)
     apply_labels(report, session.labels)
-    return report, doubts
+    return report, faults
 
 
 async def noise_floor(options: RunOptions, observer: Observer) -> tuple[list[Noise], list[Result]]:
@@ -109,7 +109,7 @@ async def noise_floor(options: RunOptions, observer: Observer) -> tuple[list[Noi
     untagged = {scope: msgspec.structs.replace(results[0], tags=()) for scope, results in scopes.items()}
     policy = session.project.policy
     found = [
-        measure_noise(scope, results, setting(policy, untagged[scope], None, "max_drop"))
+        measure_noise(scope, results, threshold_for(policy, untagged[scope], None, "max_drop"))
         for scope, results in scopes.items()
     ]
     if not any(found):

@@ -14,7 +14,7 @@ from llmreg.runner.journal import FileJournal
 from llmreg.runner.options import Forecast, Observer, RunOptions
 from llmreg.runner.session import Session, new_run_id, shard_of
 from llmreg.runner.shards import add_shard_records, require_whole_set
-from llmreg.runner.staleness import doubts_about
+from llmreg.runner.staleness import mismatches
 from llmreg.suite.locate import CURRENT, HISTORY, REPORTS
 from llmreg.suite.project import Selection
 from llmreg.workflows.outcome import Outcome
@@ -105,7 +105,7 @@ def _joined(session: Session, shards: dict[str, Report]) -> Report:
             cause = f"this shard ran at commit {shard.run.commit[:8]}, but the checkout is at {commit[:8]}"
             raise UsageError(cause, "Run the shards again.", name)
         own = [job for job in session.jobs if shard_of(job, shard.run.shard[1]) == shard.run.shard[0]]
-        for doubt in doubts_about(shard, own, session.options.selection):
-            raise UsageError(f"this shard does not match the suite: {doubt.text}", "Run the shards again.", name)
+        for mismatch in mismatches(shard, own, session.options.selection):
+            raise UsageError(f"this shard does not match the suite: {mismatch.text}", "Run the shards again.", name)
     results = {result.key: result for shard in shards.values() for result in shard.results}
     return Report(session.describe(), [results[job.key] for job in session.jobs])

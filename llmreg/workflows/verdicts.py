@@ -10,7 +10,7 @@ from llmreg.core.types import Message
 from llmreg.results.labels import apply_labels, read_labels
 from llmreg.results.record import Report, Result
 from llmreg.runner.journal import has_unfinished_run
-from llmreg.runner.staleness import UNFINISHED, doubts_about, narrow
+from llmreg.runner.staleness import UNFINISHED, mismatches, narrow
 from llmreg.suite.load import load_project, read_spec
 from llmreg.suite.locate import CURRENT, default_suite_file, labels_file, report_file, suite_file
 from llmreg.suite.project import Key, Selection
@@ -23,7 +23,7 @@ Source = Path | str
 def diff_reports(
     before: Source | Outcome, after: Source | Outcome, config: Source | None = None, ref: str | None = None
 ) -> Outcome:
-    report, doubts = (after.report, []) if isinstance(after, Outcome) else load_latest(after, config)
+    report, faults = (after.report, []) if isinstance(after, Outcome) else load_latest(after, config)
     suite = _own_suite(report, config)
     if isinstance(before, Outcome):
         baseline: Report | None = before.report
@@ -34,7 +34,7 @@ def diff_reports(
             baseline = load_baseline(used)
         else:
             baseline = load_baseline(find_baseline(suite or default_suite_file(), before, ref))
-    return _judge(report, baseline, suite, _policy(report, suite), doubts)
+    return _judge(report, baseline, suite, _policy(report, suite), faults)
 
 
 def check_report(
@@ -47,11 +47,11 @@ def check_report(
 ) -> Outcome:
     """The gate: the report must be the latest, match the suite as it is now, and cover the selection."""
     suite = suite_file(config)
-    report, doubts, policy = _against_suite(name, suite, selection, model)
+    report, faults, policy = _against_suite(name, suite, selection, model)
     used = report.run.baseline
     if baseline or ref or not used:
         used = find_baseline(suite, baseline, ref)
-    return _judge(report, load_baseline(used), suite, policy, doubts)
+    return _judge(report, load_baseline(used), suite, policy, faults)
 
 
 def _against_suite(
@@ -60,31 +60,31 @@ def _against_suite(
     """A function of its own, so that the suite's cases are freed before the baseline is read."""
     project = load_project(suite, model)
     jobs = project.select(selection)
-    report, doubts = load_latest(name, suite)
-    doubts += doubts_about(report, jobs, selection)
+    report, faults = load_latest(name, suite)
+    faults += mismatches(report, jobs, selection)
     if selection != (report.run.selection or Selection()):
         narrow(report, project, jobs, selection)
-    return report, doubts, project.policy
+    return report, faults, project.policy
 
 
 def open_report(name: Source | None, config: Source | None, baseline: Source | None = None) -> Outcome:
     """A report with the baseline that it was run against, for reading."""
-    report, doubts = load_latest(name, config)
+    report, faults = load_latest(name, config)
     suite, used = _own_suite(report, config), report.run.baseline
     if baseline or (suite and not (used and (used.ref or used.named))):
         used = find_baseline(suite, baseline, None)
     if used and not used.ref and not Path(used.path).exists():
         used = None
-    return _judge(report, load_baseline(used), suite, _policy(report, suite), doubts)
+    return _judge(report, load_baseline(used), suite, _policy(report, suite), faults)
 
 
 def check_freshness(outcome: Outcome, config: Source | None) -> list[Finding]:
     """Why an opened report may no longer speak for its suite."""
-    run, doubts = outcome.report.run, [finding for finding in outcome.diff.findings if finding is UNFINISHED]
+    run, faults = outcome.report.run, [finding for finding in outcome.diff.findings if finding is UNFINISHED]
     if suite := _own_suite(outcome.report, config):
         selection = run.selection or Selection()
-        doubts += doubts_about(outcome.report, load_project(suite, run.model).select(selection), selection)
-    return doubts
+        faults += mismatches(outcome.report, load_project(suite, run.model).select(selection), selection)
+    return faults
 
 
 def sent_messages(report: Report, results: list[Result], config: Source | None) -> dict[Key, list[Message]]:
@@ -123,10 +123,10 @@ def _policy(report: Report, suite: Path | None) -> Policy:
 
 
 def _judge(
-    report: Report, baseline: Report | None, suite: Path | None, policy: Policy, doubts: list[Finding]
+    report: Report, baseline: Report | None, suite: Path | None, policy: Policy, faults: list[Finding]
 ) -> Outcome:
     if suite and labels_file(suite).exists():
         labels = read_labels(labels_file(suite))
         for each in filter(None, (report, baseline)):
             apply_labels(each, labels)
-    return Outcome(report, baseline, decide(report, baseline, policy, doubts))
+    return Outcome(report, baseline, decide(report, baseline, policy, faults))
