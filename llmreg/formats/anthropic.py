@@ -24,7 +24,8 @@ from llmreg.formats.base import (
     require_known_keys,
 )
 from llmreg.formats.parts import sendable_arguments
-from llmreg.formats.turns import Block, alternate, split_instructions, user_side, with_reasoning_apart
+from llmreg.formats.strict import message_of
+from llmreg.formats.turns import Block, alternate, split_instructions, with_reasoning_apart
 
 NAME = "anthropic"
 
@@ -128,7 +129,7 @@ def read_message(item: dict[str, Any]) -> list[Message]:
         case {"role": "assistant", "content": content}:
             return [_model_turn(content, item.get("stop_reason") or "end_turn")]
         case {"role": "user", "content": content}:
-            return [user_side(read_content(content))]
+            return [message_of("user", read_content(content))]
         case {"role": "system", "content": content}:
             return [Message("system", tuple(read_content(content)))]
     raise Unreadable(item)

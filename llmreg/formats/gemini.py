@@ -27,7 +27,8 @@ from llmreg.formats.gemini_stream import is_event as is_event
 from llmreg.formats.gemini_stream import is_reply as is_reply
 from llmreg.formats.gemini_stream import join_stream as join_stream
 from llmreg.formats.parts import sendable_arguments
-from llmreg.formats.turns import Block, alternate, split_instructions, user_side, with_reasoning_apart
+from llmreg.formats.strict import message_of
+from llmreg.formats.turns import Block, alternate, split_instructions, with_reasoning_apart
 
 NAME = "gemini"
 
@@ -147,7 +148,7 @@ def read_message(item: dict[str, Any]) -> list[Message]:
     if parts and role == "system":
         return [Message("system", tuple(read_parts(parts)))]
     if parts and role in (None, "user", "function", "tool"):
-        return [user_side(read_parts(parts))]
+        return [message_of("user", read_parts(parts))]
     raise Unreadable(item)
 
 

@@ -88,8 +88,8 @@ def _server_tool_name(part: dict[str, Any]) -> str:
 
 
 def _function_result(name: str, result: dict[str, Any]) -> ToolResult:
-    response = result.get("response")
-    failed = isinstance(response, dict) and bool(response.get("error"))
+    response: Any = result.get("response")
+    failed = bool(response.get("error")) if isinstance(response, dict) else False
     # A response must be an object, so any other value comes under one key.
     if isinstance(response, dict) and len(response) == 1 and response.keys() & {"output", "result", "content", "error"}:
         [response] = response.values()

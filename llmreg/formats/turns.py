@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from llmreg.core.messages import Message, Part, Reasoning, Text, ToolResult
+from llmreg.core.messages import Message, Reasoning, Text
 from llmreg.formats.base import Unsupported
 from llmreg.formats.reasoning import split_reasoning
 
@@ -15,7 +15,7 @@ THINKING_BUDGETS = {"low": 1024, "medium": 2048, "high": 4096}
 
 def split_instructions(messages: list[Message]) -> tuple[list[str], list[Message]]:
     """The texts of the opening system and developer messages, and the conversation that follows them."""
-    instructions = []
+    instructions: list[str] = []
     for index, message in enumerate(messages):
         if message.role not in ("system", "developer"):
             return instructions, messages[index:]
@@ -44,12 +44,6 @@ def alternate(messages: list[Message], write: Callable[[Message], list[Block]]) 
     if not turns or turns[-1][0]:
         raise Unsupported("an answer for the model to continue")
     return turns
-
-
-def user_side(parts: list[Part]) -> Message:
-    """Text beside a tool's result is the application's remark, and starts no new turn."""
-    has_results = any(isinstance(part, ToolResult) for part in parts)
-    return Message("tool" if has_results else "user", tuple(parts))
 
 
 def with_reasoning_apart(message: Message) -> Message:
