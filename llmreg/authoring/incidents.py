@@ -95,7 +95,10 @@ def add_cases(project: Project, suite: Suite, cases: list[dict[str, Any]]) -> tu
             raise UsageError("the new cases did not land in the suite", "Add them by hand.")
     except BaseException as error:
         for path, content in originals.items():
-            path.unlink(missing_ok=True) if content is None else write_atomic(path, content)
+            if content is None:
+                path.unlink(missing_ok=True)
+            else:
+                write_atomic(path, content)
         if isinstance(error, UsageError):
             raise UsageError(f"nothing was added: {error.cause}", error.fix) from None
         raise

@@ -15,6 +15,9 @@ from llmreg.providers.endpoint import Reply
 from llmreg.providers.meter import Meter
 from llmreg.providers.model import Model
 from llmreg.providers.wire import from_wire
+from llmreg.suite.append import to_yaml
+from llmreg.suite.load import read_model, read_spec
+from llmreg.suite.locate import suite_file
 from llmreg.suite.rows import read_rows
 
 _MOST_CHARACTERS = 12_000
@@ -76,3 +79,18 @@ async def draft_personas(chats: list[str], model: Model) -> tuple[list[dict[str,
         names.append(name := "-".join(persona["name"].lower().split()))
         persona["name"] = name if names.count(name) == 1 else f"{name}-{names.count(name)}"
     return personas, errors
+
+
+def drafting_model(name: str | None, config: Path | None) -> Model:
+    """The one that is named, or else the suite file's first simulator."""
+    chosen: Any = name
+    if not chosen:
+        spec = read_spec(suite_file(config))[0]
+        chosen = next(filter(None, (spec.simulator, *(suite.simulator for suite in spec.suites.values()))), None)
+    if not chosen:
+        raise UsageError("there is no model to draft with", "Give --model, or add a 'simulator' to the suite file.")
+    return read_model(chosen, "", "simulator")
+
+
+def as_file(personas: list[dict[str, Any]]) -> str:
+    return "# Drafted by a model from real transcripts. Read and edit them before use.\n" + to_yaml(personas)

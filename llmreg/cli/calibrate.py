@@ -5,8 +5,6 @@ from typer import Exit, Option
 
 from llmreg.cli import flags
 
-_FEWEST_LABELS = 20
-
 
 def calibrate(
     report: flags.ReportName = None,
@@ -19,9 +17,10 @@ def calibrate(
     import sys
 
     from llmreg.compare import calibration
+    from llmreg.compare.findings import EXIT_CODES
     from llmreg.core.errors import UsageError
     from llmreg.render import terminal
-    from llmreg.render.studies import calibration_blocks
+    from llmreg.render.calibration import calibration_blocks
     from llmreg.results.labels import read_labels
     from llmreg.suite.locate import labels_file, suite_file
     from llmreg.workflows.verdicts import check_freshness, open_report
@@ -32,25 +31,13 @@ def calibrate(
         raise UsageError(
             "no label fits a judged output of the report", "Label its outputs with llmreg review.", str(path)
         )
-    terminal.write_json(found) if output_format == "json" else terminal.show(calibration_blocks(found))
-    if min_kappa is None:
-        return
-    kappas = {check.name: check.jury.kappa for check in found.checks}
-    sizes = {check.name: check.jury.labels for check in found.checks}
-    under = [
-        f"Kappa of {name} is {k:.4f}, under {min_kappa:g}."
-        for name, k in kappas.items()
-        if k is not None and k < min_kappa - 1e-9
-    ]
-    judged = {
-        check.name for result in outcome.results for sample in result.samples for check in sample.checks if check.votes
-    }
-    doubts = [
-        f"Kappa of {name} is not known: it needs {_FEWEST_LABELS} labels of these outputs, passes and fails."
-        for name in sorted(judged)
-        if kappas.get(name) is None or sizes[name] < _FEWEST_LABELS
-    ]
-    stale = [f"Inconclusive: {doubt.text}." for doubt in check_freshness(outcome, config)]
-    if problems := stale or under or doubts:
-        terminal.write("\n".join(problems), sys.stderr)
-        raise Exit(1 if problems is under else 3)
+    if output_format == "json":
+        terminal.write_json(found)
+    else:
+        terminal.show(calibration_blocks(found))
+    if min_kappa is not None:
+        stale = check_freshness(outcome, config)
+        verdict, problems = calibration.hold_to_kappa(found, outcome.report, min_kappa, stale)
+        if problems:
+            terminal.write("\n".join(problems), sys.stderr)
+        raise Exit(EXIT_CODES[verdict])

@@ -11,7 +11,7 @@ def history(
     """Show pass rate, scores, cost and latency over past runs."""
     from llmreg.core.errors import UsageError
     from llmreg.render import terminal
-    from llmreg.render.studies import case_history_blocks, history_blocks
+    from llmreg.render.history import case_history_blocks, history_blocks
     from llmreg.results.history import case_history, read_history
     from llmreg.suite.locate import HISTORY
 

@@ -22,8 +22,8 @@ def noise(
 
     from llmreg.cli.finish import user_code_running
     from llmreg.render import terminal
+    from llmreg.render.noise import noise_blocks
     from llmreg.render.progress import ConsoleObserver
-    from llmreg.render.studies import noise_blocks
     from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
     from llmreg.workflows.baselines import noise_floor

@@ -6,11 +6,15 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from llmreg.compare.stats import fisher, kappa, wilson
+from llmreg.compare.findings import Finding, Verdict
+from llmreg.compare.stats import EPSILON, fisher, kappa, wilson
 from llmreg.core.types import CheckResult, Status
 from llmreg.results.labels import HUMAN, Label, output_id
 from llmreg.results.record import Report, Result, Sample
 from llmreg.results.summary import mean
+
+_FEWEST_LABELS = 20  # with fewer, kappa is too uncertain to pass a jury on
+_BIAS_LEVEL = 0.05  # the chance of reporting that a fair judge favours long answers
 
 
 class Disagreement(Struct):
@@ -82,6 +86,30 @@ def calibrate(report: Report, labels: list[Label]) -> Calibration:
     return Calibration(checks, unmatched)
 
 
+def hold_to_kappa(
+    calibration: Calibration, report: Report, least: float, report_faults: list[Finding]
+) -> tuple[Verdict, list[str]]:
+    """Whether every jury in the report is shown to reach a kappa of `least`, and the reasons if not."""
+    if report_faults:
+        return "inconclusive", [f"Inconclusive: {fault.text}." for fault in report_faults]
+    juries = {check.name: check.jury for check in calibration.checks}
+    too_low = [
+        f"Kappa of {name} is {jury.kappa:.4f}, under {least:g}."
+        for name, jury in juries.items()
+        if jury.kappa is not None and jury.kappa < least - EPSILON
+    ]
+    if too_low:
+        return "fail", too_low
+    samples = (sample for result in report.results for sample in result.samples)
+    judged = {check.name for sample in samples for check in sample.checks if check.votes}
+    measured = {name for name, jury in juries.items() if jury.kappa is not None and jury.labels >= _FEWEST_LABELS}
+    unknown = [
+        f"Kappa of {name} is not known: it needs {_FEWEST_LABELS} labels of these outputs, passes and fails."
+        for name in sorted(judged - measured)
+    ]
+    return ("inconclusive" if unknown else "pass"), unknown
+
+
 def _graded(label: Label, results: list[Result]) -> list[tuple[Sample, CheckResult]]:
     """The judged sample that a label is about. Without an output id, the case must have only one output."""
     samples = [
@@ -115,6 +143,6 @@ def _agreement(ratings: list[_Rating]) -> Agreement:
         false_fail_rate=mean(rating.verdict == "fail" for rating in ratings if rating.human == "pass"),
         errors=sum(rating.verdict == "error" for rating in ratings),
         length_bias=bias,
-        favours_long=chance <= 0.05 and (bias or 0) > 0,
+        favours_long=chance <= _BIAS_LEVEL and (bias or 0) > 0,
         disagreements=[Disagreement(r.case, r.human, r.verdict, r.reason) for r in ratings if r.human != r.verdict],
     )

@@ -2,14 +2,15 @@
 
 import json
 import math
-import types
 from functools import cache
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.text import Written, as_text, excerpt
+from llmreg.core.typeinfo import Form, type_info
+from llmreg.core.typeinfo import Unparsed as Unparsed
 
 T = TypeVar("T")
 
@@ -18,9 +19,15 @@ Amount = Annotated[float, msgspec.Meta(ge=0)]
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 Count = Annotated[int, msgspec.Meta(ge=0)]
 AtLeastOne = Annotated[int, msgspec.Meta(ge=1)]
-# Left as it was loaded, with its lines, for a later step to read.
-Unparsed = Annotated[Any, "unparsed"]
-
+_NUMBER_WORDS: dict[Any, str] = {
+    Rate: "a number from 0 to 1",
+    Amount: "a number, 0 or more",
+    Positive: "a number above 0",
+    Count: "a whole number, 0 or more",
+    AtLeastOne: "a whole number, 1 or more",
+    int: "a whole number",
+}
+_SCALAR_WORDS = {Form.NUMBER: "a number", Form.BOOLEAN: "true or false"}
 _YES_NO = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(("false", "no", "n", "off", "0"), False)
 
 
@@ -64,61 +71,58 @@ def convert(value: Any, kind: type[T], where: str, key: str = "value") -> T:
 
 @cache
 def struct_fields(kind: type[msgspec.Struct]) -> dict[str, msgspec.structs.FieldInfo]:
+    """By the key that each has in a suite file."""
     return {field.encode_name: field for field in msgspec.structs.fields(kind)}
 
 
-@cache
-def _shape(kind: Any) -> tuple[str, tuple[Any, ...]]:
-    origin, arguments = get_origin(kind), get_args(kind)
-    if kind is Unparsed:
-        return "unparsed", ()
-    if origin in (Union, types.UnionType):
-        return "union", arguments
-    if origin in (list, dict, Literal):
-        return {list: "list", dict: "mapping", Literal: "choice"}[origin], arguments
-    if isinstance(kind, type) and issubclass(kind, msgspec.Struct):
-        return "struct", ()
-    return {str: "text", bool: "boolean", Any: "any", type(None): "null"}.get(kind, "number"), ()
-
-
 def _convert(value: Any, kind: Any, where: str, key: str) -> Any:
-    shape, arguments = _shape(kind)
-    if shape == "unparsed":
+    form, item_type, options = type_info(kind)
+    if form is Form.UNPARSED:
         return value
-    if shape == "any":
+    if form is Form.ANY:
         return plain(value)
-    if shape == "union":
-        if value is None and type(None) in arguments:
+    if form is Form.UNION:
+        if value is None and type(None) in options:
             return None
-        fitting = {"struct", "mapping"} if isinstance(value, dict) else {"list"} if isinstance(value, list) else set()
-        member = next((each for each in arguments if _shape(each)[0] in fitting), arguments[0])
-        return _convert(value, member, where, key)
-    if shape == "struct":
+        return _convert(value, _member_for(value, options), where, key)
+    if form is Form.STRUCT:
         return _struct(value, kind, where, key)
-    if shape == "mapping":
+    if form is Form.MAPPING:
         if not isinstance(value, dict):
             raise mistyped(key, "a mapping", value, where)
-        return {name: _convert(item, arguments[1], place(value, name, where), name) for name, item in value.items()}
-    if shape == "list":
+        return {name: _convert(item, item_type, place(value, name, where), name) for name, item in value.items()}
+    if form is Form.LIST:
         if value is None:
             raise mistyped(key, "a list", value, where)
         items = value if isinstance(value, list) else [value]
-        return [_convert(item, arguments[0], place(value, i, where), key) for i, item in enumerate(items)]
+        return [_convert(item, item_type, place(value, i, where), key) for i, item in enumerate(items)]
     return _scalar(value, kind, where, key)
 
 
+def _member_for(value: Any, members: tuple[Any, ...]) -> Any:
+    """A mapping or a list goes to the union's first member of that form, and all else to its first member."""
+    fitting: tuple[Form, ...]
+    if isinstance(value, dict):
+        fitting = Form.STRUCT, Form.MAPPING
+    elif isinstance(value, list):
+        fitting = (Form.LIST,)
+    else:
+        return members[0]
+    return next((member for member in members if type_info(member).form in fitting), members[0])
+
+
 def _scalar(value: Any, kind: Any, where: str, key: str) -> Any:
-    shape, choices = _shape(kind)
+    form, _, choices = type_info(kind)
     if value is None or isinstance(value, dict | list):
-        raise mistyped(key, {"number": "a number", "boolean": "true or false"}.get(shape, "text"), value, where)
+        raise mistyped(key, _SCALAR_WORDS.get(form, "text"), value, where)
     text = as_text(value)
-    if shape == "text":
+    if form is Form.TEXT:
         return text
-    if shape == "choice":
+    if form is Form.CHOICE:
         if text not in choices:
             raise unknown(f"'{key}'", text, choices, where)
         return text
-    if shape == "boolean":
+    if form is Form.BOOLEAN:
         if text.lower() not in _YES_NO:
             raise mistyped(key, "true or false", value, where)
         return _YES_NO[text.lower()]
@@ -128,9 +132,7 @@ def _scalar(value: Any, kind: Any, where: str, key: str) -> Any:
             return number
     except msgspec.ValidationError:
         pass
-    wanted: dict[Any, str] = {Rate: "a number from 0 to 1", Amount: "a number, 0 or more", Positive: "a number above 0"}
-    wanted |= {Count: "a whole number, 0 or more", AtLeastOne: "a whole number, 1 or more", int: "a whole number"}
-    raise mistyped(key, wanted.get(kind, "a number"), value, where)
+    raise mistyped(key, _NUMBER_WORDS.get(kind, "a number"), value, where)
 
 
 def _struct(value: Any, kind: type[msgspec.Struct], where: str, key: str) -> Any:

@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+from llmreg.compare.diff import Entry
 from llmreg.compare.findings import sentence
 from llmreg.compare.verdict import Comparison
 from llmreg.core.text import excerpt, printable
@@ -10,9 +11,8 @@ from llmreg.results.record import Report
 
 def to_junit(report: Report, comparison: Comparison) -> bytes:
     root, suites = ElementTree.Element("testsuites", name="llmreg"), dict[str, ElementTree.Element]()
-    entries = {
-        (e.suite, e.case, e.target): e for e in (*comparison.errored, *comparison.failing, *comparison.newly_failing)
-    }
+    failed = {entry.key: entry for entry in (*comparison.failing, *comparison.newly_failing)}
+    errored = {entry.key: entry for entry in comparison.errored}
 
     def add(suite: str, name: str, problem: str = "", text: str = "", **attributes: str) -> None:
         if suite not in suites:
@@ -24,12 +24,12 @@ def to_junit(report: Report, comparison: Comparison) -> bytes:
 
     for result in report.results:
         problem, text = ("skipped", "no checks") if result.status == "unchecked" else ("", "")
-        if entry := entries.get(result.key):
-            accepted = comparison.verdict == "pass" or entry.evidence == "flaky"
-            problem = "skipped" if accepted else "failure" if entry.after else "error"
-            text = (
-                f"{entry.before} -> {entry.after}, {entry.evidence}: {entry.reason}" if entry.evidence else entry.reason
-            )
+        if entry := failed.get(result.key):
+            problem, text = "failure", _explanation(entry)
+        elif entry := errored.get(result.key):
+            problem, text = "error", entry.reason
+        if entry and (comparison.verdict == "pass" or entry.evidence == "flaky"):
+            problem = "skipped"
         seconds = f"{sum(sample.latency or 0 for sample in result.planned):.3f}"
         add(
             f"{result.suite}.{result.target}",
@@ -52,3 +52,7 @@ def to_junit(report: Report, comparison: Comparison) -> bytes:
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
     xml: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
     return xml
+
+
+def _explanation(entry: Entry) -> str:
+    return f"{entry.before} -> {entry.after}, {entry.evidence}: {entry.reason}" if entry.evidence else entry.reason

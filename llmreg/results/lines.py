@@ -16,8 +16,6 @@ class Appender:
     """Each record is one unbuffered write, so it outlives a kill and does not mix with another process's."""
 
     def __init__(self, path: Path) -> None:
-        import jsonlines
-
         self._path = path
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -28,18 +26,12 @@ class Appender:
                     self._file.write(b"\n")
         except OSError as error:
             raise unwritable(path, error) from None
-        self._pending = bytearray()
-        self._writer = jsonlines.Writer(self, dumps=msgspec.json.encode)  # type: ignore[arg-type]
-
-    def write(self, data: bytes) -> None:
-        """Collects the two writes that jsonlines makes for a record."""
-        self._pending += data
 
     def add(self, record: Any) -> None:
-        self._writer.write(record)
+        unwritten = msgspec.json.encode(record) + b"\n"
         try:
-            while self._pending:
-                del self._pending[: self._file.write(self._pending)]
+            while unwritten:  # a disk that is filling up takes only a part
+                unwritten = unwritten[self._file.write(unwritten) :]
         except OSError as error:
             raise unwritable(self._path, error) from None
 
@@ -52,9 +44,10 @@ class Appender:
 
 def read_lines(path: Path, kind: type[T]) -> Iterator[T]:
     """The whole records. A line that a crash cut short is passed over."""
-    import jsonlines
-
     decoder = msgspec.json.Decoder(kind)
     with path.open(encoding="utf-8-sig", errors="replace") as file:
-        reader: Any = jsonlines.Reader(file, loads=decoder.decode)
-        yield from reader.iter(skip_invalid=True, skip_empty=True)
+        for line in file:
+            try:
+                yield decoder.decode(line)
+            except msgspec.DecodeError:
+                continue

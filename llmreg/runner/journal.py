@@ -72,10 +72,17 @@ class FileJournal(MemoryJournal):
         """Call once the report is safely written. A spot check of a few cases leaves an earlier run to be resumed."""
         for path in self._earlier:
             with contextlib.suppress(FileNotFoundError, PermissionError):  # Windows refuses while it is open
-                kept = spot_check and _UNSTARTED not in path.name
-                path.rename(path.with_suffix(".stopped")) if kept else path.unlink()
+                _retire(path, keep=spot_check and _UNSTARTED not in path.name)
         with contextlib.suppress(FileNotFoundError):
-            self._path.rename(self._path.with_suffix(".stopped")) if resumable else self._path.unlink()
+            _retire(self._path, keep=resumable)
+
+
+def _retire(path: Path, keep: bool) -> None:
+    """A journal that is kept can be resumed, but no longer marks an unfinished run."""
+    if keep:
+        path.rename(path.with_suffix(".stopped"))
+    else:
+        path.unlink()
 
 
 def _lock(descriptor: int) -> bool:

@@ -1,13 +1,13 @@
 """A JSON Schema of the suite file, generated from the types that validate it."""
 
-import types
 from collections.abc import Callable
-from typing import Any, Union, get_args, get_origin
+from typing import Any
 
 import msgspec
 
 from llmreg.checks import KINDS as CHECK_KINDS
-from llmreg.core.convert import Unparsed, struct_fields
+from llmreg.core.convert import struct_fields
+from llmreg.core.typeinfo import Form, Unparsed, type_info
 from llmreg.core.types import Persona
 from llmreg.providers.model import ModelSpec
 from llmreg.suite.cases import CaseSpec
@@ -47,18 +47,25 @@ def _one_or_many(item: Schema) -> Schema:
 
 
 def _of(kind: Any) -> Schema:
-    """Mirrors `convert`: any scalar can be text, and a single value can stand for a list."""
-    origin, arguments = get_origin(kind), get_args(kind)
-    if kind in (Any, Unparsed):
-        return {}
-    if origin in (Union, types.UnionType):
-        return _any(*map(_of, arguments))
-    if origin is list:
-        return _one_or_many(_of(arguments[0]))
-    if origin is dict:
-        return {"type": "object", "additionalProperties": _of(arguments[1])}
-    if not (isinstance(kind, type) and issubclass(kind, msgspec.Struct)):
-        return _TEXT if kind is str else msgspec.json.schema(kind)
+    form, item_type, options = type_info(kind)
+    match form:
+        case Form.ANY | Form.UNPARSED:
+            return {}
+        case Form.UNION:
+            return _any(*map(_of, options))
+        case Form.LIST:
+            return _one_or_many(_of(item_type))
+        case Form.MAPPING:
+            return {"type": "object", "additionalProperties": _of(item_type)}
+        case Form.STRUCT:
+            return _struct(kind)
+        case Form.TEXT:
+            return _TEXT
+        case _:
+            return msgspec.json.schema(kind)
+
+
+def _struct(kind: type[msgspec.Struct]) -> Schema:
     fields = struct_fields(kind)
     properties = {name: _field(name, field.type) for name, field in fields.items()}
     required = [name for name, field in fields.items() if field.required]

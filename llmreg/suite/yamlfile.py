@@ -14,7 +14,7 @@ from llmreg.core.text import Written
 MAX_YAML_BYTES = 64 * 2**20
 MAX_DEPTH = 100
 MAX_ALIASED_BYTES = 64 * 2**20
-_NODE_BYTES = 16
+_NODE_BYTES = 16  # what each value counts towards the limit on aliases, besides its text
 _CONSTANTS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {"true": True, "false": False}
 _CONSTANTS |= {word: Written(word) for word in ("True", "TRUE", "False", "FALSE")}
 _NUMBER = re.compile(r"-?((0|[1-9]\d{0,30})(\.\d+)?|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
@@ -26,6 +26,12 @@ def number(text: str) -> Any:
     """The number, if writing it out again gives the same text."""
     value = int(text) if text.lstrip("-").isdecimal() else float(text)
     return value if str(value) == text and "e" not in text else Written(text)
+
+
+def _unquoted(text: str) -> Any:
+    if text in _CONSTANTS:
+        return _CONSTANTS[text]
+    return number(text) if _NUMBER.fullmatch(text) else text
 
 
 def load_yaml(path: Path) -> Any:
@@ -78,9 +84,7 @@ class _Builder:
             value = event.value
             self._size += len(value)
             if event.implicit[0]:
-                value = (
-                    _CONSTANTS[value] if value in _CONSTANTS else number(value) if _NUMBER.fullmatch(value) else value
-                )
+                value = _unquoted(value)
         else:
             value = self._sequence(depth + 1) if kind is yaml.SequenceStartEvent else self._mapping(depth + 1)
         if event.anchor:

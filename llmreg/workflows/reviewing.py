@@ -4,7 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from llmreg.core.errors import UsageError
+from llmreg.core.files import write_atomic
 from llmreg.core.text import as_text, digest
+from llmreg.render.csv import to_csv
 from llmreg.results.definition import read_definition
 from llmreg.results.labels import HUMAN, Label, is_label_graded, output_id, read_labels
 from llmreg.results.record import Report, Result, Sample
@@ -49,9 +51,28 @@ def questions(report: Report, seed: int, check: str | None = None) -> list[Quest
     return [found[key] for key in sorted(found, key=lambda key: digest([seed, key]))]
 
 
-def unanswered(asked: list[Question], labels: list[Label]) -> list[Question]:
+def still_to_ask(asked: list[Question], labels: list[Label], size: int) -> list[Question]:
+    """Those of the first `size` questions that have no label yet.
+
+    An output that replaced a labelled one holds up the gate, so it is asked for wherever it stands.
+    """
     done = {(label.suite, label.case, label.check, label.output_id) for label in labels}
-    return [question for question in asked if question.key not in done]
+    labelled_cases = {(label.suite, label.case) for label in labels if label.check == HUMAN}
+    holding_up = [each for each in asked[size:] if each.check == HUMAN and each.key[:2] in labelled_cases]
+    return [question for question in (*asked[:size], *holding_up) if question.key not in done]
+
+
+def export_sheet(todo: list[Question], path: Path) -> None:
+    if path.suffix.lower() != ".csv" or path.exists():
+        raise UsageError("--export needs the name of a new .csv file", "An existing one may hold labels.", str(path))
+    rows = [["case", "check", "label", "criterion", "input", "expected", "note", "output", "suite", "output_id"]]
+    for question in todo:
+        (suite, case, check, output_id), result, sample = question.key, question.result, question.sample
+        output = "\n".join(f"{message.role}: {message.content}" for message in sample.messages or ()) or sample.output
+        rows.append(
+            [case, check, "", question.criterion, result.input, result.expected, result.note, output, suite, output_id]
+        )
+    write_atomic(path, to_csv(rows).encode("utf-8-sig"))  # without the mark, Excel misreads UTF-8
 
 
 def labels_from_sheet(path: Path, asked: list[Question]) -> tuple[list[Label], int]:

@@ -1,0 +1,53 @@
+"""Putting the starter files into a project, without overwriting anything."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from llmreg.authoring.starter import IGNORED, Starter
+from llmreg.core.files import read_text, write_atomic
+from llmreg.suite.locate import default_suite_file
+
+_GITIGNORE = Path(".gitignore")
+
+
+def set_up_project(starter: Starter) -> Iterator[str]:
+    """Does each step as it is asked for the line that reports it."""
+    existing = default_suite_file()
+    for path, text in starter.files(existing.parent if existing else Path("evals")).items():
+        is_unused_prompt = existing is not None and path.suffix == ".md"
+        if path.exists():
+            yield f"kept   {path}"
+        elif not is_unused_prompt:
+            write_atomic(path, text)
+            yield f"wrote  {path}"
+    if added := _add_ignore_rules():
+        yield f"added  {', '.join(added)} to {_GITIGNORE}"
+    if existing:
+        yield f"\n{existing} was already there, and is unchanged."
+        return
+    if starter.sheet:
+        yield "\n" + starter.sheet.summary(has_judge=bool(starter.judge))
+    yield f"\nThe suite tests {starter.model}. Next:"
+    for number, step in enumerate(_next_steps(starter), 1):
+        yield f"  {number}. {step}"
+
+
+def _add_ignore_rules() -> list[str]:
+    rules = read_text(_GITIGNORE) if _GITIGNORE.exists() else ""
+    missing = [rule for rule in IGNORED if rule not in rules.split()]
+    if missing:
+        with _GITIGNORE.open("a", encoding="utf-8") as file:
+            if rules and not rules.endswith("\n"):
+                file.write("\n")
+            file.writelines(f"{rule}\n" for rule in missing)
+    return missing
+
+
+def _next_steps(starter: Starter) -> Iterator[str]:
+    if starter.lacks_key:
+        yield f"Put {starter.keys[0]}=... in .env, or name another model in evals/test_suite.yaml."
+    yield "Put your own prompt in evals/prompts/system.md."
+    yield "llmreg run, to see today's answers graded."
+    yield "llmreg baseline, and commit evals/baseline.json. From then on, llmreg run catches regressions."
+    if starter.is_local:
+        yield "GitHub cannot reach this machine: have the workflow start the model's server, or delete it."
