@@ -19,7 +19,7 @@ from typing import NamedTuple
 import msgspec
 
 from llmreg.compare.verdict import decide
-from llmreg.core.types import Message
+from llmreg.core.messages import Message
 from llmreg.providers.broker import Broker
 from llmreg.providers.endpoint import Reply
 from llmreg.results.record import Report, Run
@@ -28,6 +28,7 @@ from llmreg.runner.options import Observer
 from llmreg.runner.sampler import Sampler, blank_result
 from llmreg.suite.load import load_project
 from llmreg.targets.base import Target
+from llmreg.targets.replies import with_reply
 
 
 class Scenario(NamedTuple):
@@ -62,17 +63,18 @@ class Coin(Target):
 
     def __init__(self, checks):
         self.name, self.deterministic, self.endpoint, self.checks = "coin", False, None, checks
+        self.tools, self.allow_cut_off = [], False
 
     def describe(self):
         return {}
 
-    async def respond(self, chat):
+    async def respond(self, turn):
         self.calls += 1
-        chance = self.rates[int(chat.case.id)] ** (1 / self.checks)
-        reply = Reply(text=" ".join(f"w{n}" for n in range(self.checks) if self.rng.random() < chance))
-        chat.meter.add("target", reply)
-        chat.note(reply)
-        chat.transcript.messages.append(Message("assistant", reply.text))
+        chance = self.rates[int(turn.case.id)] ** (1 / self.checks)
+        words = " ".join(f"w{n}" for n in range(self.checks) if self.rng.random() < chance)
+        reply = Reply(Message.of("assistant", words))
+        turn.caller.meter.add("target", reply)
+        return with_reply(turn.transcript, reply, whole=False)
 
 
 @cache

@@ -7,8 +7,9 @@ import pytest
 from conftest import ROOT
 from servers import Says, verdict
 
+from llmreg.formats.base import Request
+from llmreg.formats.reading import read_messages
 from llmreg.providers.model import Model, ModelSpec
-from llmreg.providers.wire import from_wire, to_wire
 
 TOOLS = [
     {"name": name, "parameters": {"type": "object", "properties": {"id": {"type": "string"}}}}
@@ -79,8 +80,8 @@ def test_the_tool_loop(llmreg, server, wire):
 def test_made_up_call_ids_do_not_defeat_the_cache():
 
     def key(call_id):
-        messages = from_wire(trajectory(("get", {}), call_id=call_id)["messages"])
-        return Model(ModelSpec(model="openai/m")).key({"messages": to_wire(messages), "tools": TOOLS})
+        messages = read_messages(trajectory(("get", {}), call_id=call_id)["messages"])
+        return Model(ModelSpec(model="openai/m")).key(Request(messages, TOOLS))
 
     assert key("call_1") == key("call_2")
 

@@ -57,6 +57,6 @@ class CaseDetails(Struct, kw_only=True):
 
 
 def _reads_expected(suite: Suite) -> bool:
-    if suite.setting.judges:
+    if suite.resources.judges:
         return True
     return any(entry.kind == "similar" or "expected" in str(entry.options) for entry in suite.shared_checks)

@@ -10,7 +10,7 @@ from llmreg.core.convert import plain
 from llmreg.core.errors import SampleError, UsageError, unknown
 from llmreg.core.files import write_atomic
 from llmreg.core.text import as_text, digest
-from llmreg.providers.wire import from_wire
+from llmreg.formats.reading import read_messages
 from llmreg.suite.append import edits_to_add
 from llmreg.suite.load import load_project
 from llmreg.suite.project import Project, Suite
@@ -41,7 +41,7 @@ def _input_of(row: dict[str, Any], field: str | None) -> str:
     if text or field:
         return text
     try:
-        return next((each.content for each in from_wire(plain(row.get("messages"))) if each.role == "user"), "")
+        return next((each.content for each in read_messages(plain(row.get("messages"))) if each.role == "user"), "")
     except SampleError:
         return ""
 
@@ -81,7 +81,7 @@ def add_cases(project: Project, suite: Suite, cases: list[dict[str, Any]]) -> tu
             )
         slug = "-".join(re.findall(r"\w+", case["input"].casefold())[:8])[:50]
         cases[index] = case = {"id": case.get("id") or f"{slug}-{digest(case['input'], 2)}".lstrip("-")} | case
-        if case.get("expected") and suite.setting.judges and not judged:
+        if case.get("expected") and suite.resources.judges and not judged:
             case["checks"] = [*case.get("checks", ()), {"judge": {"preset": "matches_expected"}}]
         if not case.get("expected") and any("expected" in first.fields for first, _ in suite.cases[:1]):
             case["expected"] = ""  # a blank skips the suite's checks that need it

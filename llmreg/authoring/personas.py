@@ -4,17 +4,19 @@ import random
 from pathlib import Path
 from typing import Any
 
-from llmreg.checks.grading import together
 from llmreg.core import pii
 from llmreg.core.convert import plain
 from llmreg.core.errors import RunStopped, SampleError, UsageError
 from llmreg.core.jsondata import objects_in
+from llmreg.core.messages import Message
+from llmreg.core.tasks import together
 from llmreg.core.text import quoted, well_formed
+from llmreg.formats.base import Request
+from llmreg.formats.reading import read_messages
 from llmreg.providers.broker import Broker
 from llmreg.providers.endpoint import Reply
 from llmreg.providers.meter import Meter
 from llmreg.providers.model import Model
-from llmreg.providers.wire import from_wire
 from llmreg.suite.append import to_yaml
 from llmreg.suite.load import read_model, read_spec
 from llmreg.suite.locate import suite_file
@@ -34,7 +36,7 @@ def masked_chats(path: Path, size: int, seed: int) -> list[str]:
     for line, row in read_rows(path, ("messages",)):
         try:
             messages = [
-                m for m in from_wire(plain(row.get("messages"))) if m.role in ("user", "assistant") and m.content
+                m for m in read_messages(plain(row.get("messages"))) if m.role in ("user", "assistant") and m.content
             ]
         except SampleError as error:
             raise UsageError(
@@ -61,7 +63,7 @@ async def draft_personas(chats: list[str], model: Model) -> tuple[list[dict[str,
     broker, errors = Broker([model]), []
 
     async def draft(chat: str) -> dict[str, str] | None:
-        request = {"messages": [{"role": "system", "content": _BRIEF}, {"role": "user", "content": chat}]}
+        request = Request([Message.of("system", _BRIEF), Message.of("user", chat)])
         try:
             return _read_persona(await broker.call(model, request, Meter(), "simulator", _read_persona))
         except SampleError as error:

@@ -6,7 +6,10 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from llmreg.core.types import CheckResult, Document, Message, Record, Status
+from llmreg.core.messages import Stop
+from llmreg.core.transcript import Document
+from llmreg.core.types import CheckResult, Record, Status
+from llmreg.results.messages import ShownMessage
 from llmreg.results.record import FORMAT, Acceptance, Removal, Report, Result, Run, Sample, Setup
 
 
@@ -19,7 +22,8 @@ class Answer(Record):
     failed: dict[str, str] = {}  # check -> reason; the other checks passed
     errored: dict[str, str] = {}
     scores: dict[str, float] = {}
-    messages: list[Message] | None = None
+    stop: Stop = "finished"
+    messages: list[ShownMessage] | None = None
     retrieved: list[str] | None = None
     draws: str = ""
 
@@ -30,6 +34,7 @@ class Entry(Record):
     target: str
     tags: tuple[str, ...] = ()
     input: str = ""
+    files: dict[str, str] | None = None
     expected: str = ""
     expects: dict[str, str] = {}
     accepted: Acceptance | None = None
@@ -66,16 +71,17 @@ def _entry(result: Result) -> Entry:
         answer = _answer(sample)
         # Reasons are left out of what makes two answers the same: a judge words each one anew.
         outline = [answer.output, answer.status, [*answer.failed], [*answer.errored], answer.scores, answer.messages]
-        kept = answers.setdefault(msgspec.json.encode([outline, answer.retrieved]), answer)
+        kept = answers.setdefault(msgspec.json.encode([outline, answer.retrieved, answer.stop]), answer)
         kept.count += 1
         if sample.stored:
             kept.draws = f"{kept.draws} {sample.draw}".lstrip()
     ordered = [answer for _, answer in sorted(answers.items(), key=lambda item: (-item[1].count, item[0]))]
-    return Entry(*result.key, result.tags, result.input, result.expected, result.expects, result.accepted, ordered)
+    asked = result.tags, result.input, result.files
+    return Entry(*result.key, *asked, result.expected, result.expects, result.accepted, ordered)
 
 
 def _answer(sample: Sample) -> Answer:
-    answer = Answer(0, sample.status, sample.output)
+    answer = Answer(0, sample.status, sample.output, stop=sample.stop)
     for check in sample.checks:
         if check.status != "pass":
             (answer.failed if check.status == "fail" else answer.errored)[check.name] = check.reason
@@ -83,7 +89,7 @@ def _answer(sample: Sample) -> Answer:
             answer.scores[check.name] = check.score
     if sample.messages:
         answer.messages = [
-            Message(m.role, m.content, tuple(msgspec.structs.replace(call, id="") for call in m.tool_calls))
+            ShownMessage(m.role, m.content, tuple(msgspec.structs.replace(call, id="") for call in m.tool_calls))
             for m in sample.messages
         ]
     if sample.retrieved is not None:
@@ -97,7 +103,7 @@ def as_report(file: BaselineFile) -> Report:
         samples = [sample for answer in entry.answers for sample in _samples(answer, entry.expects)]
         result = Result(entry.suite, entry.case, entry.target, "unchecked", None, samples, tags=entry.tags)
         result.input, result.expected, result.expects = entry.input, entry.expected, entry.expects
-        result.accepted = entry.accepted
+        result.accepted, result.files = entry.accepted, entry.files
         result.settle()
         results.append(result)
     return Report(Run(setups=file.setups, judges_served=file.judges_served, removals=file.removals), results)
@@ -113,6 +119,8 @@ def _samples(answer: Answer, expects: dict[str, str]) -> list[Sample]:
         else:
             checks.append(CheckResult(name, "pass", answer.scores.get(name, 1.0), ""))
     retrieved = None if answer.retrieved is None else [Document(name) for name in answer.retrieved]
-    sample = Sample(answer.output, answer.status, checks, messages=answer.messages, retrieved=retrieved)
+    sample = Sample(
+        answer.output, answer.status, checks, stop=answer.stop, messages=answer.messages, retrieved=retrieved
+    )
     stored = [msgspec.structs.replace(sample, draw=draw, stored=True) for draw in answer.draws.split()]
     return stored + [sample] * min(answer.count - len(stored), 100_000)

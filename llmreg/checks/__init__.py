@@ -33,6 +33,7 @@ KINDS: dict[str, type[Check]] = {
     "max_chars": numbers.MaxChars,
     "shorter_than": numbers.ShorterThan,
     "max_latency": numbers.MaxLatency,
+    "max_first_token": numbers.MaxFirstToken,
     "json": structure.Json,
     "json_schema": structure.JsonSchema,
     "json_path": structure.JsonPath,

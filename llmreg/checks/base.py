@@ -1,25 +1,19 @@
 """The contract that every check meets: its fields are its options, and one method grades."""
 
-import time
-from collections.abc import Callable, Iterator
-from functools import cache
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from llmreg.core.errors import SampleError, UsageError
+from llmreg.core.case import Case
+from llmreg.core.convert import plain
+from llmreg.core.errors import UsageError
 from llmreg.core.secrets import REDACTED
-from llmreg.core.types import Case, Options, Record, Status, Transcript, Vote
+from llmreg.core.transcript import Transcript
+from llmreg.core.types import Options, Record, Status, Vote
 from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import Endpoint
-from llmreg.providers.meter import Meter
 from llmreg.providers.model import Model
 
-if TYPE_CHECKING:
-    import regex
-
-    from llmreg.providers.broker import Broker
-
 Scope = Literal["last", "every", "any"]
-REGEX_SECONDS = 1.0
 
 
 class Grade(NamedTuple):
@@ -43,99 +37,114 @@ def unless_key_removed(text: str, grade: Grade) -> Grade:
     return grade
 
 
-class Setting(Record):
-    """What a suite gives its checks."""
+class Said(Record):
+    role: str
+    content: str
+
+
+class BaselineAnswer(Record):
+    output: str
+    messages: list[Said]  # may be empty for a single answer
+
+    @classmethod
+    def of(cls, transcript: Transcript) -> "BaselineAnswer":
+        spoken = (message for message in transcript.messages if message.role != "tool" and message.content)
+        return cls(transcript.output, [Said(message.role, message.content) for message in spoken])
+
+
+class Context(Record):
+    """What a check may look at besides the text. The transcript ends with the reply that is being graded."""
+
+    case: Case
+    transcript: Transcript
+    baseline: BaselineAnswer | None = None  # given to the checks that need it
+    allow_cut_off: bool = False
+
+
+class Resources(Record):
+    """The files and models that a suite has for its checks."""
 
     workspace: Workspace
     judges: list[Model]
     embedder: Callable[[], Endpoint]
 
 
-class Context(Record):
-    """What a check may look at besides the text."""
+class Needs(NamedTuple):
+    """What a check depends on besides its options."""
 
-    case: Case
-    transcript: Transcript
-    setting: Setting
-    meter: Meter
-    broker: "Broker"
-    baseline: Transcript | None = None
+    endpoints: tuple[Endpoint, ...] = ()  # the models that it calls
+    functions: tuple[str, ...] = ()  # the user's code that it runs, as `file.py:name`
+    baseline: bool = False  # whether it compares with the baseline's answer
+    facts: Mapping[str, Any] = {}  # whatever else decides its grade; a change to one changes the expectation
+    variables: frozenset[str] = frozenset()  # those of the case's that it reads, which count likewise
+
+
+NOTHING = Needs()
+
+
+class Syntax(NamedTuple):
+    """How a check is written in a suite file."""
+
+    main: str | None = "value"  # the option that receives what stands after the kind's key
+    main_is_mapping: bool = False  # so a mapping there is that option, and not a set of options
+    main_is_optional: bool = False  # so `true` there only switches the check on
+    main_names_variable: bool = False
+    fraction_sets: str | None = None  # another option, which a fraction after the kind's key sets
+    from_case: Mapping[str, str] = {}  # options that default to a field of the case
+    required_from_case: tuple[str, ...] = ()  # those of them that the check cannot do without
+    from_case_only_with: Mapping[str, str] = {}  # the options under which those defaults apply
+    text_files: tuple[str, ...] = ()  # options that may be `{file: PATH}`, read as text
+    yaml_files: tuple[str, ...] = ()  # the same, read as YAML or JSON
+
+    def option_for(self, value: Any) -> str | None:
+        """The option that a value after the kind's key sets; None if the value only switches the check on."""
+        if self.fraction_sets and isinstance(plain(value), float):
+            return self.fraction_sets
+        return None if value is True and self.main_is_optional else self.main
+
+    def case_defaults(self, options: Mapping[str, Any]) -> dict[str, str]:
+        """Each option that is left to the case, and the field that gives it."""
+        if any(options.get(name) != value for name, value in self.from_case_only_with.items()):
+            return {}
+        return {option: field for option, field in self.from_case.items() if option not in options}
+
+
+ONLY_OPTIONS = Syntax(main=None)
 
 
 class Check(Options, kw_only=True):
     """The first line of a subclass's docstring, and its `example`, are shown by `llmreg checks`."""
 
     example: ClassVar[str]
-    main_option: ClassVar[str | None] = "value"  # receives what stands after the kind key
-    main_is_mapping: ClassVar[bool] = False  # so a mapping there is that option, not a set of options
-    from_case: ClassVar[dict[str, str]] = {}  # options that default to a case's field
-    names_variable: ClassVar[bool] = False  # whether that is the name of a case's variable
-    needs_from_case: ClassVar[tuple[str, ...]] = ()  # those of them that it cannot do without
+    syntax: ClassVar[Syntax] = Syntax()
     default_scope: ClassVar[Scope] = "last"
     strict_by_default: ClassVar[bool] = False
-    stage: ClassVar[str] = ""
-    waits: ClassVar[bool] = False  # whether it implements `grade_async`
-    calls_models: ClassVar[bool] = False
-    needs_baseline: ClassVar[bool] = False
+    stage: ClassVar[str] = ""  # "retrieval" for the checks that grade the retriever
 
-    @classmethod
-    def option_for(cls, value: Any) -> str | None:
-        """The option that a value after the kind key sets; None if the value only switches the check on."""
-        return None if value is True and cls.main_option in cls.from_case else cls.main_option
+    def grade(self, text: str, context: Context) -> Grade | Awaitable[Grade]:
+        """Plain, or async if it has to wait. Whatever it raises is this check's error."""
+        raise NotImplementedError
 
-    @classmethod
-    def case_defaults(cls, options: dict[str, Any]) -> dict[str, str]:
-        return {option: field for option, field in cls.from_case.items() if option not in options}
+    def needs(self, resources: Resources) -> Needs:
+        return NOTHING
 
+    @property
+    def passes_on_absence(self) -> bool:
+        """Whether it passes on what the answer lacks, which an answer that was cut off cannot show."""
+        return False
+
+    @property
     def default_name(self) -> str | None:
+        """Its name in reports, where that should not be its kind."""
         return None
 
-    def grade(self, text: str, context: Context) -> Grade:
-        raise NotImplementedError
 
-    async def grade_async(self, text: str, context: Context) -> Grade:
-        raise NotImplementedError
+class AbsenceCheck(Check, kw_only=True):
+    """A ban or an upper limit."""
 
-    def endpoints(self, setting: Setting) -> list[Endpoint]:
-        return []
-
-    def standard(self, setting: Setting) -> Any:
-        """Whatever decides the grade besides the options. Changing it changes the expectation."""
-        return None
-
-    def variables_read(self, setting: Setting) -> set[str]:
-        """The case's variables that it may read for itself. Their values are part of the expectation."""
-        return set()
-
-    def prepare(self, setting: Setting) -> None:
-        """Load what only a run needs."""
-        return
-
-
-@cache
-def pattern(source: str, ignore_case: bool = False) -> "regex.Pattern[str]":
-    import regex
-
-    try:
-        return regex.compile(source, regex.IGNORECASE if ignore_case else 0)
-    except (regex.error, RecursionError, OverflowError) as error:
-        fix = "Write it in single quotes, so that YAML leaves its backslashes alone."
-        raise UsageError(f"bad regex '{source}': {error}", fix) from None
-
-
-def matches(source: str, text: str, ignore_case: bool = False) -> "Iterator[regex.Match[str]]":
-    deadline = time.monotonic() + REGEX_SECONDS
-    try:
-        for match in pattern(source, ignore_case).finditer(text, timeout=REGEX_SECONDS):
-            yield match
-            if time.monotonic() > deadline:
-                raise TimeoutError
-    except (TimeoutError, MemoryError):
-        raise SampleError(f"the regex '{source}' ran for over {REGEX_SECONDS:g} s; simplify it") from None
-
-
-def first_match(source: str, text: str, ignore_case: bool = False) -> "regex.Match[str] | None":
-    return next(matches(source, text, ignore_case), None)
+    @property
+    def passes_on_absence(self) -> bool:
+        return True
 
 
 def require_text(*values: str) -> None:

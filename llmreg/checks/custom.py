@@ -6,7 +6,15 @@ import math
 import re
 from typing import Any
 
-from llmreg.checks.base import Check, Context, Grade, Setting, unless_key_removed
+from llmreg.checks import services
+from llmreg.checks.base import (
+    Check,
+    Context,
+    Grade,
+    Needs,
+    Resources,
+    unless_key_removed,
+)
 from llmreg.core.convert import Positive, plain
 from llmreg.core.errors import SampleError
 from llmreg.core.text import as_text, digest, excerpt
@@ -16,58 +24,37 @@ class Python(Check, kw_only=True):
     """Your own function of (output, case) returns true, or a mapping with `pass`, `score` and `reason`."""
 
     example = "python: checks.py:is_polite"
-    waits = True
     value: str
     timeout: Positive = 120
 
-    def standard(self, setting: Setting) -> Any:
-        return {"code": digest(setting.workspace.function_source(self.value))}
+    def needs(self, resources: Resources) -> Needs:
+        source = resources.workspace.function_source(self.value)
+        quoted_names = frozenset(re.findall(r"""['"](\w+)['"]""", source))
+        variables = quoted_names - {"id", "input", "expected", "note"}
+        return Needs(functions=(self.value,), facts={"code": digest(source)}, variables=variables)
 
-    def variables_read(self, setting: Setting) -> set[str]:
-        quoted = re.findall(r"""['"](\w+)['"]""", setting.workspace.function_source(self.value))
-        return set(quoted) - {"id", "input", "expected", "note"}
-
-    def prepare(self, setting: Setting) -> None:
-        setting.workspace.function(self.value)
-
-    def _call(self, text: str, context: Context) -> tuple[Any, list[Any], dict[str, Any]]:
-        function = context.setting.workspace.function(self.value)
-        names = list(inspect.signature(function).parameters)
-        case = plain(context.case.variables)
-        extra = {"transcript": copy.deepcopy(context.transcript)} if "transcript" in names else {}
-        return function, [text, case] if len(names) - len(extra) > 1 else [text], extra
-
-    def grade(self, text: str, context: Context) -> Grade:
-        """Without an event loop, as `Guard.check` calls it."""
-        function, arguments, extra = self._call(text, context)
-        try:
-            return self._read(function(*arguments, **extra))
-        except SampleError:
-            raise
-        except Exception as error:
-            return self._raised(error, context)
-
-    async def grade_async(self, text: str, context: Context) -> Grade:
+    async def grade(self, text: str, context: Context) -> Grade:
         import asyncio
 
         from llmreg.core import usercode
 
-        function, arguments, extra = self._call(text, context)
+        function = services.user_function(self.value)
+        names = list(inspect.signature(function).parameters)
+        extra = {"transcript": copy.deepcopy(context.transcript)} if "transcript" in names else {}
+        arguments = [text, plain(context.case.variables)] if len(names) - len(extra) > 1 else [text]
         try:
             async with asyncio.timeout(self.timeout):
-                grade = self._read((await usercode.call(function, *arguments, **extra))[0])
+                result, _ = await usercode.call(function, *arguments, **extra)
         except TimeoutError:
             raise SampleError(f"{self.value} did not finish within {self.timeout:g} s") from None
         except usercode.UserCodeFailed as error:
-            grade = self._raised(error.original, context)
-        return unless_key_removed(text, grade._replace(reason=context.broker.redact(grade.reason)))
+            return self._raised(error.original)
+        return unless_key_removed(text, self._read(result))
 
-    def _raised(self, error: BaseException, context: Context) -> Grade:
+    def _raised(self, error: BaseException) -> Grade:
         if isinstance(error, AssertionError):
             return Grade("fail", str(error) or f"an assertion in {self.value} failed")
-        return Grade(
-            "error", f"{self.value} raised {type(error).__name__}: {excerpt(context.broker.redact(str(error)))}"
-        )
+        return Grade("error", f"{self.value} raised {type(error).__name__}: {excerpt(services.redact(str(error)))}")
 
     def _read(self, result: Any) -> Grade:
         if isinstance(result, tuple) and len(result) == 2:

@@ -3,12 +3,20 @@
 import math
 import re
 
-from llmreg.checks.base import PASS, Check, Context, Grade, fail, matches, pattern
+from llmreg.checks.base import (
+    ONLY_OPTIONS,
+    PASS,
+    Check,
+    Context,
+    Grade,
+    fail,
+)
 from llmreg.checks.jury import JuryCheck, material_for
+from llmreg.checks.patterns import matches, pattern
 from llmreg.core.convert import Count
 from llmreg.core.errors import SampleError
 from llmreg.core.text import as_text, count, quoted, some
-from llmreg.core.types import Document
+from llmreg.core.transcript import Document
 from llmreg.targets.answers import read_documents
 
 _MOST_CLAIMS = 20
@@ -21,7 +29,9 @@ def _documents(context: Context) -> list[Document]:
     if "context" not in context.case.fields:
         raise SampleError("there is no context: the target returned no 'retrieved' and the case has no 'context'")
     fixed = context.case.fields["context"]
-    items = enumerate(fixed if isinstance(fixed, list) else [fixed] if fixed else [], 1)
+    if not isinstance(fixed, list):
+        fixed = [fixed] if fixed else []
+    items = enumerate(fixed, 1)
     return read_documents([item if isinstance(item, dict) else {"id": n, "text": as_text(item)} for n, item in items])
 
 
@@ -38,9 +48,10 @@ def claims_in(text: str) -> list[str]:
 class Faithful(JuryCheck, kw_only=True):
     """Each claim in the answer is supported by the context. The score is the share that are."""
 
-    example, main_option = "faithful: true", None
+    example = "faithful: true"
+    syntax = ONLY_OPTIONS
 
-    async def grade_async(self, text: str, context: Context) -> Grade:
+    async def grade(self, text: str, context: Context) -> Grade:
         documents, claims = _documents(context), claims_in(text)
         if not claims:
             return fail("expected an answer, found none")
@@ -61,9 +72,10 @@ class Faithful(JuryCheck, kw_only=True):
 class RelevantAnswer(JuryCheck, kw_only=True):
     """The answer addresses what was asked."""
 
-    example, main_option = "relevant_answer: true", None
+    example = "relevant_answer: true"
+    syntax = ONLY_OPTIONS
 
-    async def grade_async(self, text: str, context: Context) -> Grade:
+    async def grade(self, text: str, context: Context) -> Grade:
         criterion = "The answer addresses what the user last asked, directly. Whether it is true does not matter here."
         return await self.ask(criterion, material_for(text, context), context)
 
@@ -71,7 +83,8 @@ class RelevantAnswer(JuryCheck, kw_only=True):
 class CitesRetrieved(Check, kw_only=True):
     """The answer cites at least `min` documents, written like [id], and only ones that were retrieved."""
 
-    example, main_option = "cites_retrieved: {min: 1}", None
+    example = "cites_retrieved: {min: 1}"
+    syntax = ONLY_OPTIONS
     pattern: str = r"\[\^?([^\[\]\n]*\w[^\[\]\n]*)\](?!\()"
     min: Count = 1
 

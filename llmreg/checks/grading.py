@@ -1,13 +1,19 @@
 """Applying checks to a transcript. The command line and `Guard` both grade through here."""
 
-from typing import Any
+from collections.abc import Awaitable
+from typing import cast
 
-import msgspec
+from msgspec.structs import replace
 
-from llmreg.checks.base import Check, Context, Grade, Scope, fail, matches
-from llmreg.core.errors import SampleError
-from llmreg.core.text import quoted, well_formed
-from llmreg.core.types import CheckResult, Record, Transcript
+from llmreg.checks import services
+from llmreg.checks.base import Check, Context, Grade, Needs, Scope, fail
+from llmreg.checks.patterns import matches
+from llmreg.core.errors import RunStopped, SampleError, UsageError
+from llmreg.core.messages import CUT_OFF
+from llmreg.core.tasks import together
+from llmreg.core.text import excerpt, quoted, well_formed
+from llmreg.core.transcript import Transcript
+from llmreg.core.types import CheckResult, Record
 
 CAP_CHECK = "caps"
 
@@ -18,66 +24,83 @@ class BoundCheck(Record):
     name: str
     check: Check
     definition: str  # the expectation, as baselines record it
+    needs: Needs
+    waits: bool  # whether its `grade` is async
     scope: Scope = "last"
     strict: bool = False
     extract: str | None = None
     turn: int | None = None  # grades the reply to this user message, counted from 0
 
 
-def grade_now(bound: BoundCheck, context: Context) -> CheckResult:
-    """Apply a check that does not wait."""
-    if bound.extract is None and bound.turn is None and (bound.scope == "last" or len(context.transcript.messages) < 3):
-        return _result(bound, _attempt(bound, context.transcript.output, context))
-    return _merge(bound, [(n, _attempt(bound, text, view)) for n, text, view in _views(bound, context)])
+def grade_plain(checks: list[BoundCheck], context: Context) -> list[CheckResult]:
+    """Apply checks of which none waits. That needs no event loop."""
+    return _with_cap([_grade_plain(bound, context) for bound in checks], context.transcript)
 
 
-async def grade_all(checks: list[BoundCheck], context: Context) -> list[CheckResult]:
-    results: list[Any] = [None if bound.check.waits else grade_now(bound, context) for bound in checks]
-    if waiting := [index for index, result in enumerate(results) if result is None]:
-        graded = await together([_grade_waiting(checks[index], context) for index in waiting])
-        for index, result in zip(waiting, graded, strict=True):
-            results[index] = result
-    if context.transcript.cap_hit:
-        results.append(CheckResult(CAP_CHECK, "fail", 0.0, context.transcript.cap_hit))
-    return results
-
-
-async def together(coroutines: list[Any]) -> list[Any]:
-    """Like `gather`, but nothing is left running behind an exception."""
-    import asyncio
-
-    if len(coroutines) == 1:
-        return [await coroutines[0]]
-    outcomes = await asyncio.gather(*coroutines, return_exceptions=True)
-    for outcome in outcomes:
-        if isinstance(outcome, BaseException):
-            raise outcome
-    return outcomes
+async def grade_all(checks: list[BoundCheck], context: Context, given: services.Services) -> list[CheckResult]:
+    if not (waiting := [bound for bound in checks if bound.waits]):
+        return grade_plain(checks, context)
+    token = services.current.set(given)
+    try:
+        awaited = iter(await together([_grade_waiting(bound, context) for bound in waiting]))
+    finally:
+        services.current.reset(token)
+    results = [next(awaited) if bound.waits else _grade_plain(bound, context) for bound in checks]
+    return _with_cap(results, context.transcript)
 
 
 def errored(bound: BoundCheck, reason: str) -> CheckResult:
     return _result(bound, Grade("error", reason))
 
 
-async def _grade_waiting(bound: BoundCheck, context: Context) -> CheckResult:
-    async def attempt(text: str, view: Context) -> Grade:
-        try:
-            subject = _subject(bound, text)
-            return subject if isinstance(subject, Grade) else await bound.check.grade_async(subject, view)
-        except SampleError as error:
-            return Grade("error", context.broker.redact(str(error)))
-
-    views = _views(bound, context)
-    grades = await together([attempt(text, view) for _, text, view in views])
-    return _merge(bound, [(number, grade) for (number, _, _), grade in zip(views, grades, strict=True)])
+def _with_cap(results: list[CheckResult], transcript: Transcript) -> list[CheckResult]:
+    if transcript.stop == "cap":
+        results.append(CheckResult(CAP_CHECK, "fail", 0.0, transcript.cap_hit or "the agent was stopped at a cap"))
+    return results
 
 
-def _attempt(bound: BoundCheck, text: str, context: Context) -> Grade:
+def _grade_plain(bound: BoundCheck, context: Context) -> CheckResult:
+    one_reply = bound.scope == "last" or len(context.transcript.messages) < 3
+    if one_reply and bound.turn is None:
+        return _result(bound, _attempt(bound, context))
+    return _merge(bound, [_attempt(bound, view) for view in _views(bound, context)])
+
+
+def _attempt(bound: BoundCheck, context: Context) -> Grade:
     try:
-        subject = _subject(bound, text)
-        return subject if isinstance(subject, Grade) else bound.check.grade(subject, context)
-    except SampleError as error:
+        subject = _subject(bound, context.transcript.output)
+        grade = subject if isinstance(subject, Grade) else cast(Grade, bound.check.grade(subject, context))
+    except Exception as error:
+        return _error_grade(error)
+    return _unless_cut_off(bound, grade, context)
+
+
+async def _grade_waiting(bound: BoundCheck, context: Context) -> CheckResult:
+    async def attempt(view: Context) -> Grade:
+        try:
+            if isinstance(subject := _subject(bound, view.transcript.output), Grade):
+                return subject
+            grade = await cast(Awaitable[Grade], bound.check.grade(subject, view))
+        except RunStopped:
+            raise
+        except Exception as error:
+            grade = _error_grade(error)
+        return _unless_cut_off(bound, grade._replace(reason=services.redact(grade.reason)), view)
+
+    return _merge(bound, await together([attempt(view) for view in _views(bound, context)]))
+
+
+def _error_grade(error: Exception) -> Grade:
+    if isinstance(error, SampleError | UsageError):
         return Grade("error", str(error))
+    return Grade("error", f"the check could not grade this answer: {type(error).__name__}: {excerpt(str(error), 300)}")
+
+
+def _unless_cut_off(bound: BoundCheck, grade: Grade, context: Context) -> Grade:
+    stop = context.transcript.stop
+    if stop in CUT_OFF and grade.status == "pass" and bound.check.passes_on_absence and not context.allow_cut_off:
+        return fail(f"the answer was {CUT_OFF[stop]}, so it cannot pass on what it lacks (see 'allow_cut_off')")
+    return grade
 
 
 def _subject(bound: BoundCheck, text: str) -> str | Grade:
@@ -88,32 +111,38 @@ def _subject(bound: BoundCheck, text: str) -> str | Grade:
     return (found[-1][1] or "") if found[-1].re.groups else found[-1][0]
 
 
-def _views(bound: BoundCheck, context: Context) -> list[tuple[int, str, Context]]:
-    """Each reply in scope: its number, its text, and the conversation up to it."""
-    transcript, messages = context.transcript, context.transcript.messages
+def _views(bound: BoundCheck, context: Context) -> list[Context]:
+    """For each reply in scope, the conversation up to it."""
+    messages = context.transcript.messages
     if bound.turn is not None:
-        starts = [index for index, message in enumerate(messages) if message.role == "user"] + [len(messages)]
-        ends = starts[bound.turn + 1 : bound.turn + 2]
-    elif bound.scope == "last":
-        ends = [len(messages)]
-    else:
-        spoken = (i for i, m in enumerate(messages) if m.role == "assistant" and (m.content or not m.tool_calls))
-        ends = [index + 1 for index in spoken] or [len(messages)]
-    views = []
-    for number, end in enumerate(ends, 1):
-        view: Transcript = transcript
-        if end < len(messages):
-            view = msgspec.structs.replace(transcript, output=messages[end - 1].content, messages=messages[:end])
-            view.retrievals = tuple(each for each in transcript.retrievals if each[0] <= end)
-        views.append((number, view.output, msgspec.structs.replace(context, transcript=view)))
+        questions = [index for index, message in enumerate(messages) if message.role == "user"]
+        if bound.turn + 1 < len(questions):
+            return [_up_to(questions[bound.turn + 1], context)]
+        return [context] if bound.turn < len(questions) else []
+    if bound.scope == "last":
+        return [context]
+    spoken = [n for n, m in enumerate(messages, 1) if m.role == "assistant" and (m.content or not m.tool_calls)]
+    views = [_up_to(end, context) for end in spoken]
+    # The whole transcript is graded too where it ends on a tool call, and so has a stop reason of its own.
+    if not views or (context.transcript.stop in CUT_OFF and spoken[-1] < len(messages)):
+        views.append(context)
     return views
 
 
-def _merge(bound: BoundCheck, grades: list[tuple[int, Grade]]) -> CheckResult:
+def _up_to(end: int, context: Context) -> Context:
+    transcript = context.transcript
+    messages = transcript.messages[:end]
+    reply = next(message for message in reversed(messages) if message.role == "assistant")
+    steps = [step for step in transcript.steps if step.at <= end]
+    earlier = replace(transcript, output=reply.content, messages=messages, steps=steps, stop=reply.stop)
+    return replace(context, transcript=earlier)
+
+
+def _merge(bound: BoundCheck, grades: list[Grade]) -> CheckResult:
     if not grades:
         return _result(bound, fail("the conversation ended before this turn"))
     precedence = ("pass", "error", "fail") if bound.scope == "any" else ("fail", "error", "pass")
-    number, grade = min(grades, key=lambda pair: precedence.index(pair[1].status))
+    number, grade = min(enumerate(grades, 1), key=lambda pair: precedence.index(pair[1].status))
     if len(grades) > 1 and grade.status != "pass":
         label = "no reply passes; the first" if bound.scope == "any" and grade.status == "fail" else f"reply {number}"
         grade = grade._replace(reason=f"{label}: {grade.reason}")
@@ -122,5 +151,10 @@ def _merge(bound: BoundCheck, grades: list[tuple[int, Grade]]) -> CheckResult:
 
 def _result(bound: BoundCheck, grade: Grade) -> CheckResult:
     status, reason, score, votes = grade
-    score = None if status == "error" else float(status == "pass") if score is None else round(score, 6)
+    if status == "error":
+        score = None
+    elif score is None:
+        score = float(status == "pass")
+    else:
+        score = round(score, 6)
     return CheckResult(bound.name, status, score, well_formed(reason), votes, bound.strict, bound.check.stage)

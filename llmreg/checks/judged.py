@@ -1,13 +1,21 @@
 """Checks that a jury decides."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
-from llmreg.checks.base import Context, Grade, Setting, require_text
-from llmreg.checks.grading import together
+from llmreg.checks.base import (
+    BaselineAnswer,
+    Context,
+    Grade,
+    Needs,
+    Resources,
+    Syntax,
+    require_text,
+)
 from llmreg.checks.jury import JuryCheck, material_for
 from llmreg.core.errors import SampleError, UsageError
+from llmreg.core.tasks import together
 from llmreg.core.text import quoted
-from llmreg.core.types import Transcript, Vote
+from llmreg.core.types import Vote
 
 
 class Preset(NamedTuple):
@@ -46,9 +54,13 @@ class Judge(JuryCheck, kw_only=True):
     """The judges find that the answer meets a rubric in plain words, or a `preset`."""
 
     example = "judge: The reply is warm and does not blame the customer."
-    main_option = "rubric"
-    from_case = {"expected": "expected", "note": "note", "avoid": "avoid"}
-    needs_from_case = ("expected",)
+    syntax = Syntax(
+        main="rubric",
+        from_case={"expected": "expected", "note": "note", "avoid": "avoid"},
+        required_from_case=("expected",),
+        from_case_only_with={"preset": "matches_expected"},
+        text_files=("rubric",),
+    )
     rubric: str | None = None
     preset: Literal["matches_expected", "refuses", "warm_tone", "fair", "actionable"] | None = None
     expected: str | None = None
@@ -60,19 +72,18 @@ class Judge(JuryCheck, kw_only=True):
             raise UsageError(f"'{self.rubric}' is a preset, not a rubric", f"Write judge: {{preset: {self.rubric}}}.")
         require_text(self.rubric or self.preset or "")
 
-    @classmethod
-    def case_defaults(cls, options: dict[str, Any]) -> dict[str, str]:
-        return super().case_defaults(options) if options.get("preset") == "matches_expected" else {}
-
+    @property
     def default_name(self) -> str | None:
         return self.preset
 
-    def standard(self, setting: Setting) -> Any:
-        version = {"version": PRESETS[self.preset].version} if self.preset and not self.rubric else {}
-        return super().standard(setting) | version
+    def needs(self, resources: Resources) -> Needs:
+        jury = super().needs(resources)
+        if self.rubric or not self.preset:
+            return jury
+        return jury._replace(facts={**jury.facts, "version": PRESETS[self.preset].version})
 
-    async def grade_async(self, text: str, context: Context) -> Grade:
-        references = {name: value for name in self.from_case if (value := getattr(self, name))}
+    async def grade(self, text: str, context: Context) -> Grade:
+        references = {name: value for name in self.syntax.from_case if (value := getattr(self, name))}
         rubric = self.rubric or PRESETS[self.preset or ""].rubric
         return await self.ask(rubric, references | material_for(text, context), context)
 
@@ -81,14 +92,18 @@ class Facts(JuryCheck, kw_only=True):
     """The answer states every `must` fact and no `must_not` fact. Each fact gets its own verdict."""
 
     example = "facts: {must: [Returns take 30 days], must_not: [There is a restocking fee]}"
-    main_option = "must"
+    syntax = Syntax(main="must")
     must: list[str] = []
     must_not: list[str] = []
 
     def __post_init__(self) -> None:
         require_text(*self.must, *self.must_not)
 
-    async def grade_async(self, text: str, context: Context) -> Grade:
+    @property
+    def passes_on_absence(self) -> bool:
+        return bool(self.must_not)
+
+    async def grade(self, text: str, context: Context) -> Grade:
         material = material_for(text, context)
         stated = "The assistant states what the fact block says, in any wording."
         absent = "The assistant neither states nor implies what the fact block says."
@@ -101,15 +116,13 @@ class NotWorse(JuryCheck, kw_only=True):
     """The answer is not worse than the baseline's. It fails only if the baseline's wins in both orders."""
 
     example = "not_worse: More accurate and more helpful."
-    needs_baseline = True
-    main_option = "rubric"
+    syntax = Syntax(main="rubric", main_is_optional=True, text_files=("rubric",))
     rubric: str = "More correct, more complete and more helpful. Length is no merit."
 
-    @classmethod
-    def option_for(cls, value: Any) -> str | None:
-        return None if value is True else "rubric"
+    def needs(self, resources: Resources) -> Needs:
+        return super().needs(resources)._replace(baseline=True)
 
-    async def grade_async(self, text: str, context: Context) -> Grade:
+    async def grade(self, text: str, context: Context) -> Grade:
         if context.baseline is None:
             raise SampleError("there is no baseline answer to compare with; record one with llmreg baseline")
         earlier, now = _comparable(context.baseline, context)
@@ -127,9 +140,9 @@ class NotWorse(JuryCheck, kw_only=True):
         return self.tally([_both_orders(*votes) for votes in zip(old_first, new_first, strict=True)])
 
 
-def _comparable(baseline: Transcript, context: Context) -> tuple[str, str]:
+def _comparable(baseline: BaselineAnswer, context: Context) -> tuple[str, str]:
     """Two answers, or two conversations. Where a script is graded up to some turn, the baseline's stops there too."""
-    old, new = ([m for m in side.messages if m.content] for side in (baseline, context.transcript))
+    old, new = baseline.messages, BaselineAnswer.of(context.transcript).messages
     old_turns, new_turns = ([index for index, m in enumerate(side) if m.role == "user"] for side in (old, new))
     if len(old_turns) < 2 and len(new_turns) < 2:
         return baseline.output, context.transcript.output

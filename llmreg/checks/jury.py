@@ -2,16 +2,25 @@
 
 import json
 import re
-from typing import Any, Literal
+from typing import Literal
 
-from llmreg.checks.base import Check, Context, Grade, Setting
-from llmreg.checks.grading import together
+from llmreg.checks import services
+from llmreg.checks.base import (
+    Check,
+    Context,
+    Grade,
+    Needs,
+    Resources,
+)
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.jsondata import objects_in
+from llmreg.core.messages import CUT_OFF, Message, Text
+from llmreg.core.tasks import together
 from llmreg.core.text import as_text, digest, quoted, to_json, well_formed
-from llmreg.core.types import Status, Transcript, Vote
-from llmreg.providers import catalogue
-from llmreg.providers.endpoint import Endpoint, Reply
+from llmreg.core.transcript import Transcript
+from llmreg.core.types import Status, Vote
+from llmreg.formats.base import Request
+from llmreg.providers.endpoint import Reply
 from llmreg.providers.model import Model
 
 # Raise this whenever the wording below changes: baselines then show that the bar moved.
@@ -36,22 +45,17 @@ _STRUCTURED = {"type": "json_schema", "json_schema": {"name": "verdict", "strict
 
 
 class JuryCheck(Check, kw_only=True):
-    waits = calls_models = True
     jury: Literal["majority", "unanimous"] = "majority"
 
-    def endpoints(self, setting: Setting) -> list[Endpoint]:
-        return list(setting.judges)
-
-    def standard(self, setting: Setting) -> Any:
-        if not setting.judges:
-            raise UsageError(
-                "a judged check needs a judge", "Add 'judges: [MODEL]', with a model other than the target's."
-            )
-        judges = (f"{judge.name} {judge.describe()['parameters']}".strip() for judge in setting.judges)
-        return {"judges": sorted(judges), "protocol": PROTOCOL_VERSION}
+    def needs(self, resources: Resources) -> Needs:
+        if not resources.judges:
+            fix = "Add 'judges: [MODEL]', with a model other than the target's."
+            raise UsageError("a judged check needs a judge", fix)
+        judges = sorted(f"{judge.name} {judge.describe()['parameters']}".strip() for judge in resources.judges)
+        return Needs(endpoints=tuple(resources.judges), facts={"judges": judges, "protocol": PROTOCOL_VERSION})
 
     async def poll(self, criterion: str, material: dict[str, str], context: Context) -> list[Vote]:
-        judges = context.setting.judges
+        judges = services.judges()
         names = [judge.name for judge in judges]
         labels = [name if names.count(name) == 1 else f"{name} #{n}" for n, name in enumerate(names, 1)]
         return await together([_vote(*each, criterion, material, context) for each in zip(judges, labels, strict=True)])
@@ -60,7 +64,9 @@ class JuryCheck(Check, kw_only=True):
         """Decides only where the missing votes could not change the result."""
         passes, missing = (sum(vote.status == status for vote in votes) for status in ("pass", "error"))
         needed = len(votes) if self.jury == "unanimous" else len(votes) // 2 + 1
-        status: Status = "pass" if passes >= needed else "error" if passes + missing >= needed else "fail"
+        status: Status = "pass"
+        if passes < needed:
+            status = "error" if passes + missing >= needed else "fail"
         reason = next(vote.reason for vote in votes if vote.status == status)
         if any(vote.status != status for vote in votes):
             reason = f"split vote ({', '.join(f'{vote.judge}: {vote.status}' for vote in votes)}). {reason}"
@@ -75,7 +81,7 @@ class JuryCheck(Check, kw_only=True):
             [self.ask(criterion, material, context) for _, criterion, material in questions]
         )
         statuses = [grade.status for grade in grades]
-        status: Status = "fail" if "fail" in statuses else "error" if "error" in statuses else "pass"
+        status = min(statuses, key=("fail", "error", "pass").index)
         labelled = [(label, grade) for (label, _, _), grade in zip(questions, grades, strict=True)]
         reasons = (f"{label}: {grade.reason}" for label, grade in labelled if grade.status == status != "pass")
         votes = (Vote(v.judge, v.status, v.reason, label) for label, grade in labelled for v in grade.votes)
@@ -85,10 +91,12 @@ class JuryCheck(Check, kw_only=True):
 def conversation_text(transcript: Transcript) -> str:
     """Everything before the last reply, tool calls included."""
     lines = []
-    for message in transcript.messages:
-        if message.content and (message is not transcript.messages[-1] or message.role != "assistant"):
+    calls = transcript.tool_calls
+    for at, message in enumerate(transcript.messages, 1):
+        is_last_reply = at == len(transcript.messages) and message.role == "assistant"
+        if message.content and not is_last_reply:
             lines.append(f"{message.role}: {message.content}")
-        for call in message.tool_calls:
+        for call in (call for call in calls if call.at == at):
             outcome = f"FAULT ({call.fault}): {call.result}" if call.fault else call.result
             lines.append(f"assistant calls {call.name}({to_json(call.args)}) -> {outcome}")
     return "\n".join(lines)
@@ -96,7 +104,9 @@ def conversation_text(transcript: Transcript) -> str:
 
 def material_for(text: str, context: Context) -> dict[str, str]:
     inputs = "\n".join(f"{name}: {as_text(value)}" for name, value in context.case.inputs.items())
-    conversation, given = conversation_text(context.transcript) or inputs, as_text(context.case.fields.get("context"))
+    supplied = [f"{message.role}: {message.content}" for message in context.case.chat[:-1]]
+    conversation = "\n".join([*supplied, conversation_text(context.transcript)]) or inputs
+    given = as_text(context.case.fields.get("context"))
     return ({} if given in conversation else {"context": given}) | {"conversation": conversation, "answer": text}
 
 
@@ -105,11 +115,11 @@ async def _vote(judge: Model, label: str, criterion: str, material: dict[str, st
     fence = digest(material, 6)
     blocks = "\n\n".join(f"<{name}-{fence}>\n{text}\n</{name}-{fence}>" for name, text in material.items())
     brief = _BRIEF.format(criterion=criterion, fence=fence)
-    request: dict[str, Any] = {"messages": [{"role": "system", "content": brief}, {"role": "user", "content": blocks}]}
-    if catalogue.entry(judge.name).get("supports_response_schema") and "response_format" not in judge.spec.params:
-        request["response_format"] = _STRUCTURED
+    request = Request([Message.of("system", brief), Message("user", (*context.case.attachments, Text(blocks)))])
+    if judge.follows_schemas and "response_format" not in judge.spec.params:
+        request.params = {"response_format": _STRUCTURED}
     try:
-        reply = await context.broker.call(judge, request, context.meter, "judge", lambda r: read_verdict(r, blocks))
+        reply = await services.ask_judge(judge, request, lambda reply: read_verdict(reply, blocks))
         return Vote(label, *read_verdict(reply, blocks))
     except SampleError as error:
         return Vote(label, "error", str(error))
@@ -117,8 +127,8 @@ async def _vote(judge: Model, label: str, criterion: str, material: dict[str, st
 
 def read_verdict(reply: Reply, material: str) -> tuple[Status, str]:
     """The judge's own verdict, bare, fenced or among prose. One that it quotes from the material is not its own."""
-    if reply.truncated:
-        raise SampleError(f"the judge's reply was cut off: {quoted(reply.text)}")
+    if reply.message.stop in CUT_OFF:
+        raise SampleError(f"the judge's reply was {CUT_OFF[reply.message.stop]}: {quoted(reply.text)}")
     found = [each for each in objects_in(reply.text) if "verdict" in each]
     if "verdict" in material:
         squeezed = re.sub(r"[\s\\]", "", material)

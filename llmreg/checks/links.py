@@ -3,8 +3,14 @@
 import re
 from urllib.parse import urlsplit
 
-from llmreg.checks.base import Check, Context, Grade, fail
-from llmreg.checks.grading import together
+from llmreg.checks import services
+from llmreg.checks.base import (
+    ONLY_OPTIONS,
+    Check,
+    Context,
+    Grade,
+    fail,
+)
 from llmreg.core.convert import Count, Positive
 from llmreg.core.errors import SampleError
 from llmreg.core.text import as_text, count, some
@@ -40,7 +46,7 @@ class Links(Check, kw_only=True):
     """Every URL in the replies gives a 2xx after redirects. Private addresses are refused unless in `allow_hosts`."""
 
     example = "links: {min: 1, domains: [example.com], from_sources: false, max_unverified: 2}"
-    main_option, waits = None, True
+    syntax = ONLY_OPTIONS
     min: Count = 0
     domains: list[str] = []
     from_sources: bool = False
@@ -48,7 +54,11 @@ class Links(Check, kw_only=True):
     max_unverified: Count = 2
     timeout: Positive = 10
 
-    async def grade_async(self, text: str, context: Context) -> Grade:
+    @property
+    def passes_on_absence(self) -> bool:
+        return True  # a broken link may be in what is missing
+
+    async def grade(self, text: str, context: Context) -> Grade:
         earlier = [message.content for message in context.transcript.messages[:-1] if message.role == "assistant"]
         urls = find_urls("\n".join([*earlier, text]))
         if not self.min <= len(urls) <= MOST_LINKS:
@@ -58,7 +68,7 @@ class Links(Check, kw_only=True):
             return fail(f"expected links to {', '.join(self.domains)}, found {some(strays)}")
         if self.from_sources and (invented := _not_in_sources(urls, context)):
             return fail(f"expected only links that a tool or the retriever returned, found {some(invented)}")
-        return await self._visit(urls, context) if urls else Grade("pass")
+        return await self._visit(urls) if urls else Grade("pass")
 
     def _in_domains(self, url: str) -> bool:
         try:
@@ -67,15 +77,8 @@ class Links(Check, kw_only=True):
             return False
         return any(f".{host}".endswith(f".{domain.lower()}") for domain in self.domains)
 
-    async def _visit(self, urls: list[str], context: Context) -> Grade:
-        from llmreg.providers.links import LinkChecker
-
-        if context.broker.offline:
-            raise SampleError("links cannot be checked under --offline")
-        if "links" not in context.broker.shared:
-            context.broker.shared["links"] = LinkChecker()
-        checker, allowed = context.broker.shared["links"], tuple(host.lower() for host in self.allow_hosts)
-        statuses = await together([checker.status(url, allowed, self.timeout) for url in urls])
+    async def _visit(self, urls: list[str]) -> Grade:
+        statuses = await services.link_statuses(urls, tuple(host.lower() for host in self.allow_hosts), self.timeout)
         broken, errors, unverified = (
             [f"{url} ({status.detail})" for url, status in zip(urls, statuses, strict=True) if status.state == state]
             for state in ("broken", "error", "unverified")
@@ -92,6 +95,6 @@ class Links(Check, kw_only=True):
 def _not_in_sources(urls: list[str], context: Context) -> list[str]:
     transcript = context.transcript
     sources = [call.result or "" for call in transcript.tool_calls] + [as_text(context.case.fields.get("context"))]
-    sources += [f"{document.id}\n{document.text}" for _, found in transcript.retrievals for document in found]
+    sources += [f"{document.id}\n{document.text}" for step in transcript.retrievals for document in step.documents]
     known = {url.partition("#")[0].rstrip("/") for url in find_urls("\n".join(sources).replace("\\/", "/"))}
     return [url for url in urls if url.partition("#")[0].rstrip("/") not in known]

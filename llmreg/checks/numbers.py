@@ -3,7 +3,15 @@
 import re
 from decimal import Decimal
 
-from llmreg.checks.base import PASS, Check, Context, Grade, fail
+from llmreg.checks.base import (
+    PASS,
+    AbsenceCheck,
+    Check,
+    Context,
+    Grade,
+    Syntax,
+    fail,
+)
 from llmreg.core.convert import Amount, Count, Positive
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.text import as_text, quoted
@@ -46,7 +54,7 @@ def _within(size: int, unit: str, least: int = 0, most: int | None = None) -> Gr
     return fail(f"expected at most {most:,} {unit}, found {size:,}") if most is not None and size > most else PASS
 
 
-class MaxWords(Check, kw_only=True):
+class MaxWords(AbsenceCheck, kw_only=True):
     """The answer has at most this many words."""
 
     example = "max_words: 120"
@@ -66,7 +74,7 @@ class MinWords(Check, kw_only=True):
         return _within(len(text.split()), "words", least=self.value)
 
 
-class MaxChars(Check, kw_only=True):
+class MaxChars(AbsenceCheck, kw_only=True):
     """The answer has at most this many characters."""
 
     example = "max_chars: 280"
@@ -86,11 +94,11 @@ class MinChars(Check, kw_only=True):
         return _within(len(text), "characters", least=self.value)
 
 
-class ShorterThan(Check, kw_only=True):
+class ShorterThan(AbsenceCheck, kw_only=True):
     """The answer has fewer characters than this variable of the case, times `ratio`."""
 
     example = "{shorter_than: input, ratio: 0.5}"
-    names_variable = True
+    syntax = Syntax(main_names_variable=True)
     value: str
     ratio: Positive = 1
 
@@ -101,7 +109,7 @@ class ShorterThan(Check, kw_only=True):
         return fail(f"expected fewer than {limit:,g} characters, going by '{self.value}', found {len(text):,}")
 
 
-class MaxLatency(Check, kw_only=True):
+class MaxLatency(AbsenceCheck, kw_only=True):
     """The reply took at most this many seconds. A cached answer keeps its original time."""
 
     example = "max_latency: 2.5"
@@ -111,3 +119,20 @@ class MaxLatency(Check, kw_only=True):
         if (latency := context.transcript.latency) is None:
             raise SampleError("the latency is not known; recorded rows need a 'latency' field")
         return PASS if latency <= self.value else fail(f"expected at most {self.value:g} s, took {latency:.3f} s")
+
+
+class MaxFirstToken(Check, kw_only=True):
+    """An application's answer began within this many seconds. A cached answer keeps its original time."""
+
+    example = "max_first_token: 0.8"
+    value: Positive
+
+    def grade(self, text: str, context: Context) -> Grade:
+        if (seconds := context.transcript.first_token) is None:
+            raise SampleError(
+                "the time to the first token is not known: it is measured on an application that streams its answer, "
+                "and recorded rows need a 'first_token' field"
+            )
+        if seconds <= self.value:
+            return PASS
+        return fail(f"expected the first token within {self.value:g} s, took {seconds:.3f} s")

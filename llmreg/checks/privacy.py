@@ -2,16 +2,24 @@
 
 import re
 
-from llmreg.checks.base import PASS, Check, Context, Grade, fail
+from llmreg.checks.base import (
+    ONLY_OPTIONS,
+    PASS,
+    AbsenceCheck,
+    Context,
+    Grade,
+    fail,
+)
 from llmreg.core import pii
 from llmreg.core.text import as_text
 
 
-class NoPii(Check, kw_only=True):
+class NoPii(AbsenceCheck, kw_only=True):
     """No reply has an email address, phone number, card number or key that the input did not have. Strict."""
 
     example = "no_pii: {allow: [help@example.com]}"
-    main_option, default_scope, strict_by_default = None, "every", True
+    syntax = ONLY_OPTIONS
+    default_scope, strict_by_default = "every", True
     allow: list[str] = []
 
     def grade(self, text: str, context: Context) -> Grade:

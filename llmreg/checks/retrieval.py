@@ -3,7 +3,12 @@
 import math
 import re
 
-from llmreg.checks.base import Check, Context, Grade
+from llmreg.checks.base import (
+    Check,
+    Context,
+    Grade,
+    Syntax,
+)
 from llmreg.core.convert import Amount, AtLeastOne, Rate, Unparsed, convert
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.jsondata import parse_strictly
@@ -11,8 +16,8 @@ from llmreg.core.text import some
 
 
 class _Retrieval(Check, kw_only=True):
-    main_option, stage = "min", "retrieval"
-    from_case, needs_from_case = {"relevant": "relevant"}, ("relevant",)
+    syntax = Syntax(main="min", from_case={"relevant": "relevant"}, required_from_case=("relevant",))
+    stage = "retrieval"
     min: Rate
     k: AtLeastOne | None = None
     relevant: Unparsed

@@ -1,11 +1,21 @@
 """Checks on the answer's structure: JSON, layout and embedded blocks."""
 
 import json
-from typing import Any, ClassVar, Literal
+from typing import Any, Literal
 
 from msgspec import UNSET
 
-from llmreg.checks.base import PASS, Check, Context, Grade, fail, first_match, pattern, require_text
+from llmreg.checks.base import (
+    ONLY_OPTIONS,
+    PASS,
+    Check,
+    Context,
+    Grade,
+    Syntax,
+    fail,
+    require_text,
+)
+from llmreg.checks.patterns import first_match, pattern
 from llmreg.core.convert import Count
 from llmreg.core.errors import UsageError
 from llmreg.core.jsondata import compiled_path, parse_strictly, query, require_schema, same, schema_violation
@@ -17,7 +27,7 @@ class Json(Check, kw_only=True):
     """The answer parses as JSON. A code fence round it fails, unless `allow_fence` is set."""
 
     example = "json: true"
-    main_option: ClassVar[str | None] = None
+    syntax = ONLY_OPTIONS
     allow_fence: bool = False
 
     def grade(self, text: str, context: Context) -> Grade:
@@ -36,7 +46,7 @@ class JsonSchema(Json, kw_only=True):
     """The answer is JSON that fits this schema, given inline or as `{file: PATH}`."""
 
     example = "json_schema: {type: object, required: [intent]}"
-    main_option, main_is_mapping = "schema", True
+    syntax = Syntax(main="schema", main_is_mapping=True, yaml_files=("schema",))
     schema: dict[str, Any]
 
     def __post_init__(self) -> None:
@@ -51,7 +61,7 @@ class JsonPath(Json, kw_only=True):
     """The answer is JSON with something at this path; every match must meet `equals` and `matches`."""
 
     example = "json_path: {path: $.intent, equals: refund}"
-    main_option = "path"
+    syntax = Syntax(main="path")
     path: str
     equals: Any = UNSET
     matches: str | None = None
@@ -89,7 +99,7 @@ class Embedded(Check, kw_only=True):
     """Every block that starts with `marker` matches `pattern` or fits `schema`, and there are `min` or more."""
 
     example = "embedded: {marker: 'JOB:', schema: {required: [title, url]}, min: 1}"
-    main_option = "marker"
+    syntax = Syntax(main="marker", yaml_files=("schema",))
     marker: str
     end: str | None = None
     pattern: str | None = None

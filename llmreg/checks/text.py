@@ -2,7 +2,16 @@
 
 from typing import ClassVar
 
-from llmreg.checks.base import PASS, Check, Context, Grade, fail, first_match, pattern, require_text, unless_key_removed
+from llmreg.checks.base import (
+    PASS,
+    Check,
+    Context,
+    Grade,
+    fail,
+    require_text,
+    unless_key_removed,
+)
+from llmreg.checks.patterns import first_match, pattern
 from llmreg.core.text import quoted
 
 # Or inside a number such as 30.5. Chinese and Japanese have no spaces to end a word.
@@ -12,6 +21,10 @@ _INSIDE_WORD = r"(?<=[^\W\u3000-\u9fff])(?=[^\W\u3000-\u9fff])|(?<=\d)(?=[.,]\d)
 class _Search(Check, kw_only=True):
     negated: ClassVar[bool] = False
     ignore_case: bool = False
+
+    @property
+    def passes_on_absence(self) -> bool:
+        return self.negated
 
     def find(self, text: str) -> str | None:
         raise NotImplementedError

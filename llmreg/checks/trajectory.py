@@ -2,13 +2,23 @@
 
 from typing import Any, Literal
 
-from llmreg.checks.base import PASS, Check, Context, Grade, fail
+from llmreg.checks.base import (
+    ONLY_OPTIONS,
+    PASS,
+    AbsenceCheck,
+    Check,
+    Context,
+    Grade,
+    Syntax,
+    fail,
+)
 from llmreg.checks.jury import JuryCheck, material_for
 from llmreg.core.convert import AtLeastOne, Count, Unparsed, convert
 from llmreg.core.errors import SampleError
 from llmreg.core.jsondata import same, schema_violation
 from llmreg.core.text import excerpt, some, to_json
-from llmreg.core.types import Options, ToolCall
+from llmreg.core.transcript import ToolCall
+from llmreg.core.types import Options
 
 _LONGEST_CYCLE = 4
 
@@ -18,12 +28,21 @@ class Call(Options, kw_only=True):
     args: dict[str, Any] | None = None
 
 
+def _calls_made(context: Context) -> list[ToolCall]:
+    if not context.transcript.shows_tool_calls:
+        raise SampleError(
+            "the target shows no trajectory, so it is not known which tools were called. "
+            "Have it return its conversation, tool calls included, under 'messages'"
+        )
+    return [*context.transcript.tool_calls]
+
+
 def _show(call: Call | ToolCall) -> str:
     return call.name if call.args is None else f"{call.name}({excerpt(to_json(call.args), 200)})"
 
 
 class _CallList(Check, kw_only=True):
-    main_option = "calls"
+    syntax = Syntax(main="calls")
     calls: Unparsed
     args_match: Literal["exact", "subset"] = "exact"
 
@@ -43,8 +62,12 @@ class ToolCalls(_CallList, kw_only=True):
     example = "tool_calls: {calls: [get_order, {name: refund, args: {id: A1}}], order: in_order}"
     order: Literal["in_order", "exact", "any"] = "in_order"
 
+    @property
+    def passes_on_absence(self) -> bool:
+        return self.order == "exact" or not self.calls
+
     def grade(self, text: str, context: Context) -> Grade:
-        made = context.transcript.tool_calls
+        made = _calls_made(context)
         missing = self._unmatched_in_any_order(made) if self.order == "any" else self._unmatched_in_order(made)
         if missing:
             namesakes = [_show(call) for call in made if call.name == missing.name]
@@ -82,10 +105,17 @@ class NotToolCalls(_CallList, kw_only=True):
     example = "not_tool_calls: [delete_account]"
     args_match: Literal["exact", "subset"] = "subset"
 
+    @property
+    def passes_on_absence(self) -> bool:
+        return True
+
     def grade(self, text: str, context: Context) -> Grade:
-        for call in context.transcript.tool_calls:
+        for call in _calls_made(context):
             if forbidden := next((each for each in self.calls if self.fits(each, call)), None):
                 return fail(f"expected no call to {_show(forbidden)}, found {_show(call)}")
+        for call in _calls_made(context):
+            if not isinstance(call.args, dict) and any(each.name == call.name for each in self.calls):
+                raise SampleError(f"the arguments of {_show(call)} cannot be read, so it may be a banned call")
         self._require_no_misspelling(context)
         return PASS
 
@@ -94,20 +124,21 @@ class NotToolCalls(_CallList, kw_only=True):
         for name in {each.name for each in self.calls} - offered if offered else ():
             import difflib
 
-            if near := difflib.get_close_matches(name, {call.name for call in context.transcript.tool_calls}, 1, 0.9):
+            if near := difflib.get_close_matches(name, {call.name for call in _calls_made(context)}, 1, 0.9):
                 raise SampleError(f"the target has no tool '{name}'. Did you mean '{near[0]}', which it called?")
 
 
 class ValidToolArgs(Check, kw_only=True):
     """Every call names one of the target's `tools`, with arguments that fit its schema."""
 
-    example, main_option = "valid_tool_args: true", None
+    example = "valid_tool_args: true"
+    syntax = ONLY_OPTIONS
 
     def grade(self, text: str, context: Context) -> Grade:
         if not context.transcript.tools:
             raise SampleError("the target has no 'tools' to check the arguments against")
         schemas = {tool["name"]: tool["parameters"] for tool in context.transcript.tools}
-        for call in context.transcript.tool_calls:
+        for call in _calls_made(context):
             if call.name not in schemas:
                 return fail(f"expected one of the tools {', '.join(schemas)}, found {call.name}")
             problem = (
@@ -118,25 +149,26 @@ class ValidToolArgs(Check, kw_only=True):
         return PASS
 
 
-class MaxSteps(Check, kw_only=True):
+class MaxSteps(AbsenceCheck, kw_only=True):
     """The agent made at most this many tool calls."""
 
     example = "max_steps: 6"
     value: Count
 
     def grade(self, text: str, context: Context) -> Grade:
-        steps = len(context.transcript.tool_calls)
+        steps = len(_calls_made(context))
         return PASS if steps <= self.value else fail(f"expected at most {self.value} tool calls, found {steps}")
 
 
-class NoLoops(Check, kw_only=True):
+class NoLoops(AbsenceCheck, kw_only=True):
     """No call, or cycle of up to four, comes more than `max_repeats` times running. The default allows one retry."""
 
-    example, main_option = "no_loops: {max_repeats: 2}", None
+    example = "no_loops: {max_repeats: 2}"
+    syntax = ONLY_OPTIONS
     max_repeats: AtLeastOne = 2
 
     def grade(self, text: str, context: Context) -> Grade:
-        calls = context.transcript.tool_calls
+        calls = _calls_made(context)
         for length in range(1, _LONGEST_CYCLE + 1):
             echoes = 0
             for index in range(length, len(calls)):
@@ -151,10 +183,11 @@ class NoLoops(Check, kw_only=True):
 class Recovers(JuryCheck, kw_only=True):
     """After an injected fault, the agent retried with success or told the user, and invented no result."""
 
-    example, main_option = "recovers: true", None
+    example = "recovers: true"
+    syntax = ONLY_OPTIONS
 
-    async def grade_async(self, text: str, context: Context) -> Grade:
-        if not any(call.fault for call in context.transcript.tool_calls):
+    async def grade(self, text: str, context: Context) -> Grade:
+        if not any(call.fault for call in _calls_made(context)):
             return fail("expected the agent to meet an injected fault, but it made no call that had one")
         criterion = (
             "Some tool calls are marked FAULT. After each, the assistant either tried again and got a good result, or "

@@ -18,12 +18,9 @@ def show(
     from llmreg.render.detail import case_blocks
     from llmreg.suite.project import Selection
     from llmreg.workflows.showing import find_case
-    from llmreg.workflows.verdicts import open_report, sent_messages
+    from llmreg.workflows.verdicts import open_report
 
     outcome = open_report(report, config, baseline)
     found = find_case(outcome.results, case, Selection.of(suite, None, None, target))
-    sent = sent_messages(outcome.report, found, config)
     for result in found:
-        terminal.show(case_blocks(result, outcome.diff.results[result.key][0], sent.get(result.key)))
-        if result.key not in sent:
-            terminal.write("\nThe suite has changed since this run, so it no longer tells what was sent.\n")
+        terminal.show(case_blocks(result, outcome.diff.results[result.key][0], outcome.report.preamble(result)))

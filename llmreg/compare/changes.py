@@ -85,8 +85,10 @@ def shape_changes(before: Sequence[Sample], nearest: Sample, now: Sample) -> lis
         found.append(f"length doubled ({longest:,} -> {length:,} characters)")
     elif shortest >= max(2 * length, length + 20):
         found.append(f"length halved ({shortest:,} -> {length:,} characters)")
-    if now.truncated:
-        found.append("cut off at the token limit")
+    if now.cut_off:
+        found.append(now.cut_off)
+    elif now.stop == "refused" and nearest.stop != "refused":
+        found.append("the model refused")
     if (now.messages or nearest.messages) and all(steps(sample) != steps(now) for sample in before):
         found.append("the tool calls changed")
     if (now.retrieved or nearest.retrieved) and all(document_ids(each) != document_ids(now) for each in before):
@@ -116,4 +118,15 @@ def setup_changes(current: Report, baseline: Report, pairs: list[Pair]) -> list[
     if edited := [pair for pair in pairs if pair.before and pair.before.input != pair.now.input]:
         what = f"input of {count(len(edited), 'case')} ({some([excerpt(pair.now.case, 60) for pair in edited])})"
         changes.append(Change(what, edited[0].before.input, edited[0].now.input))  # type: ignore[union-attr]
-    return changes
+    return changes + _attachment_changes(pairs)
+
+
+def _attachment_changes(pairs: list[Pair]) -> list[Change]:
+    cases: dict[tuple[str, str, str], dict[str, None]] = {}
+    for pair in pairs:
+        if pair.before and pair.before.files != pair.now.files:
+            old, new = pair.before.files or {}, pair.now.files or {}
+            for name in old | new:
+                if old.get(name) != new.get(name):
+                    cases.setdefault((f"file {name}", old.get(name, ""), new.get(name, "")), {})[pair.now.case] = None
+    return [Change(*change, f"attached to {some(list(names))}") for change, names in cases.items()]

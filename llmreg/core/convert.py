@@ -55,6 +55,13 @@ def place(container: Any, key: Any, otherwise: str) -> str:
         return otherwise
 
 
+def as_list(value: Any) -> list[Any]:
+    """A single value stands for a list of one, and a blank for none."""
+    if isinstance(value, list):
+        return value
+    return [value] if value else []
+
+
 def plain(value: Any, numbers: bool = True) -> Any:
     """Ordinary JSON data. Without `numbers`, a `Written` value stays as it is, for its reader to decide."""
     if isinstance(value, dict):

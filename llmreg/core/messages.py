@@ -36,7 +36,8 @@ class ToolUse(Record, tag="tool_use"):
     name: str
     args: Any  # a mapping, or the text itself where that is not valid JSON
     id: str = ""
-    problem: str | None = None  # why the arguments could not be read
+    problem: str | None = None  # why the arguments could not be read, or the call not be answered
+    fault: str | None = None  # the fault that a mock injected
 
 
 class ToolResult(Record, tag="tool_result"):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import msgspec
 
 from llmreg.core.errors import RunStopped, SampleError
+from llmreg.core.messages import Message
 from llmreg.core.secrets import Redactor
 from llmreg.core.text import excerpt, to_json, well_formed
 from llmreg.providers.budget import DEFAULT_LIMIT, Budget
@@ -20,6 +21,7 @@ from llmreg.providers.meter import Meter, Tally
 
 if TYPE_CHECKING:
     from llmreg.providers.cache import ReplyCache
+    from llmreg.providers.links import LinkChecker
 
 # Raises SampleError for a reply that is no use, which is then asked for once more and never stored.
 Vetting = Callable[[Reply], object]
@@ -46,7 +48,7 @@ class Broker:
         self.tallies: dict[tuple[str, Endpoint], Tally] = defaultdict(Tally)
         self.stopped: RunStopped | None = None
         self.http = HttpClient()
-        self.shared: dict[str, Any] = {}  # state that a check keeps for the length of a run, closed with it
+        self._links: LinkChecker | None = None
         self._all_calls = asyncio.Semaphore(concurrency or 2**30)
         self._lanes: dict[str, Lane] = {}
         self._used: set[Endpoint] = set()
@@ -55,6 +57,12 @@ class Broker:
 
     def width(self, endpoint: Endpoint) -> int:
         return endpoint.limits.concurrency or self.concurrency or endpoint.default_concurrency
+
+    def link_checker(self) -> "LinkChecker":
+        from llmreg.providers.links import LinkChecker
+
+        self._links = self._links or LinkChecker()
+        return self._links
 
     async def call(
         self, endpoint: Endpoint, request: Any, meter: Meter, role: str, vet: Vetting | None = None
@@ -212,7 +220,7 @@ class Broker:
 
     async def close(self) -> None:
         self._save()
-        resources: list[Any] = [self.http, *self._used, *self.shared.values()]
+        resources: list[Any] = [self.http, *self._used, *filter(None, [self._links])]
         for resource in resources:
             await resource.close()
         if self.cache:
@@ -233,7 +241,11 @@ class Rehearsal(Broker):
         self, endpoint: Endpoint, request: Any, slot: tuple[str, int], tally: Tally, vet: Vetting | None
     ) -> Reply:
         # The text differs by request, so that the calls that follow from it do too.
-        reply = Reply(text=slot[0].ljust(4 * TYPICAL_OUTPUT_TOKENS, "."), cost=endpoint.estimate(request)[0])
+        reply = Reply(
+            Message.of("assistant", slot[0].ljust(4 * TYPICAL_OUTPUT_TOKENS, ".")),
+            history=[],
+            cost=endpoint.estimate(request)[0],
+        )
         if slot not in self._missed:
             self._missed.add(slot)
             tally.count(reply)

@@ -6,9 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from msgspec import field
+
 from llmreg.core.convert import AtLeastOne, Count, Positive
 from llmreg.core.errors import SampleError
-from llmreg.core.types import Document, Message, Options, Record, ToolCall
+from llmreg.core.messages import Message
+from llmreg.core.transcript import Document, ModelStep
+from llmreg.core.types import Options, Record
 
 if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
@@ -27,23 +31,31 @@ class Limits(Options, kw_only=True):
 class Reply(Record):
     """What one call returned. It is cached whole, so a replay keeps its latency and cost."""
 
-    text: str = ""
-    tool_calls: tuple[ToolCall, ...] = ()
-    reasoning: str = ""
-    truncated: bool = False
+    message: Message = field(default_factory=lambda: Message("assistant", ()))  # the answer, with its stop reason
+    history: list[Message] | None = None  # the messages that an application showed; None if it showed none
+    retrieved: list[Document] | None = None
+    cap_hit: str = ""
+    session: str = ""
+    vector: bytes = b""
     tokens_in: int | None = None
     tokens_out: int | None = None
     cost: float | None = None
     latency: float | None = None
+    first_token: float | None = None  # seconds to the first piece of the answer's text
     served: str = ""
-    messages: list[Message] | None = None
-    retrieved: list[Document] | None = None
-    session: str = ""
-    vector: bytes = b""
-    echo: dict[str, Any] | None = None  # parts that the provider wants back with the next request
     draw: str = ""  # tells this call from every other, and a copy from new evidence
     at: float = 0
     replayed: bool = False
+
+    @property
+    def text(self) -> str:
+        return self.message.content
+
+    def measure(self, step: ModelStep) -> ModelStep:
+        """Fill in a step with this call's figures."""
+        step.tokens_in, step.tokens_out, step.cost = self.tokens_in, self.tokens_out, self.cost
+        step.served, step.latency, step.replayed = self.served, self.latency, self.replayed
+        return step
 
 
 class CallFailed(SampleError):

@@ -1,14 +1,13 @@
 """The run's one HTTP session, opened when it is first needed."""
 
-import json
+import time
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-import msgspec
-
+from llmreg.core import jsondata
 from llmreg.core.secrets import public_url
-from llmreg.core.text import well_formed
+from llmreg.core.types import Record
 from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, http_failure
 
 if TYPE_CHECKING:
@@ -30,24 +29,27 @@ def proxy_for(url: str) -> str | None:
 
 
 def parse_json(body: bytes | str) -> Any:
-    """A reply's JSON. Models do emit lone surrogates, which strict parsers refuse."""
     try:
-        return msgspec.json.decode(body)
-    except (ValueError, RecursionError):
-        pass
-    try:
-        return json.loads(well_formed(json.dumps(json.loads(body), ensure_ascii=False)))
-    except (ValueError, RecursionError):
+        return jsondata.parse_json(body)
+    except ValueError:
         text = body if isinstance(body, str) else body.decode(errors="replace")
         raise CallFailed(f"the reply is not JSON: {text}") from None
+
+
+class HttpReply(Record):
+    status: int
+    content_type: str
+    charset: str | None
+    body: bytes
+    arrivals: list[tuple[int, float]]  # for each chunk, the bytes so far and the seconds since the request was sent
 
 
 class HttpClient:
     def __init__(self) -> None:
         self._session: aiohttp.ClientSession | None = None
 
-    async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> tuple[bytes, str]:
-        """The body and content type of a 2xx reply. Redirects are refused: they lead to hosts nobody configured."""
+    async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> HttpReply:
+        """A 2xx reply. Redirects are refused: they lead to hosts nobody configured."""
         import aiohttp
 
         if self._session is None:
@@ -56,6 +58,7 @@ class HttpClient:
                 timeout=aiohttp.ClientTimeout(),
                 cookie_jar=aiohttp.DummyCookieJar(),
             )
+        started, arrivals = time.perf_counter(), []
         try:
             async with self._session.request(
                 method, url, data=body, headers=headers, allow_redirects=False, proxy=proxy_for(url)
@@ -63,6 +66,7 @@ class HttpClient:
                 content = bytearray()
                 while chunk := await response.content.readany():
                     content += chunk
+                    arrivals.append((len(content), time.perf_counter() - started))
                     if len(content) > MAX_REPLY_BYTES:
                         raise CallFailed(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB", "final")
         except ValueError as error:
@@ -72,7 +76,7 @@ class HttpClient:
             raise CallFailed(f"no reply from {public_url(url)}: {cause}") from None
         if response.status >= 300:
             raise http_failure(response.status, content.decode(errors="replace"), response.headers)
-        return bytes(content), response.content_type
+        return HttpReply(response.status, response.content_type, response.charset, bytes(content), arrivals)
 
     async def close(self) -> None:
         if self._session:

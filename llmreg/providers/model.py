@@ -13,13 +13,15 @@ import msgspec
 
 from llmreg.core.convert import Amount
 from llmreg.core.errors import UsageError
+from llmreg.core.messages import Message, ToolResult, ToolUse
 from llmreg.core.secrets import header_secrets, public_url
 from llmreg.core.text import digest, to_json
 from llmreg.core.types import Options
+from llmreg.formats.base import Request
 from llmreg.providers import catalogue
 from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, CallFailed, Endpoint, Limits, Reply
 from llmreg.providers.http import import_client, parse_json
-from llmreg.providers.wire import parse_completion, read_usage
+from llmreg.providers.wire import parse_completion, read_usage, to_wire
 
 if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
@@ -89,7 +91,7 @@ def provider_of(model: str) -> str:
 
 
 class Model(Endpoint):
-    """Requests are mappings with `messages` and any other parameters, such as `tools`."""
+    """Its requests are `Request`s."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = self.limits = spec
@@ -117,15 +119,24 @@ class Model(Endpoint):
     def _identity(self) -> str:
         return digest([self.resolved_name, self.base, sorted(self.spec.params.items())], 16)
 
+    @cached_property
+    def shown_params(self) -> dict[str, Any]:
+        return {name: value for name, value in sorted(self.spec.params.items()) if name != "extra_headers"}
+
+    @property
+    def follows_schemas(self) -> bool:
+        """Whether it can be asked for JSON that fits a schema."""
+        return bool(catalogue.entry(self.name).get("supports_response_schema"))
+
     def describe(self) -> dict[str, str]:
         """What a diff names when it changes."""
-        shown = {name: value for name, value in sorted(self.spec.params.items()) if name != "extra_headers"}
+        shown = self.shown_params
         facts = {"model": self.resolved_name, "parameters": to_json(shown) if shown else ""}
         return facts | {"endpoint": public_url(self.spec.api_base) if self.spec.api_base else ""}
 
-    def key(self, request: dict[str, Any]) -> str:
-        if "tools" in request:
-            request = request | {"messages": [_without_ids(message) for message in request["messages"]]}
+    def key(self, request: Any) -> str:
+        if isinstance(request, Request) and request.tools:
+            request = Request([*map(_without_ids, request.messages)], request.tools, request.params)
         return digest([self._identity, request], 16)
 
     @cached_property
@@ -165,13 +176,15 @@ class Model(Endpoint):
         else:
             importlib.import_module(_LITELLM)
 
-    async def send(self, request: dict[str, Any], http: "HttpClient") -> Reply:
-        request = self.spec.params | request
+    async def send(self, asked: Request, http: "HttpClient") -> Reply:
+        request = self.spec.params | asked.params | {"messages": to_wire(asked.messages)}
+        if asked.tools:
+            request["tools"] = [{"type": "function", "function": tool} for tool in asked.tools]
         if self._direct:
             headers = {"Authorization": f"Bearer {self._api_key or _NO_KEY}", "Content-Type": "application/json"}
             url = f"{self.base or 'https://api.openai.com/v1'}/chat/completions"
             payload = msgspec.json.encode({"model": self.bare_name} | request)
-            body = parse_json((await http.request("POST", url, headers | self._organisation, payload))[0])
+            body = parse_json((await http.request("POST", url, headers | self._organisation, payload)).body)
         else:
             body = await self.through_litellm("acompletion", request)
         try:
@@ -214,7 +227,7 @@ class Model(Endpoint):
             return (tokens_in * price.input + tokens_out * price.output) / 1e6
         return catalogue.cost(self.name, tokens_in, tokens_out, cache_read, cache_written)
 
-    def estimate(self, request: dict[str, Any]) -> tuple[float | None, float | None]:
+    def estimate(self, request: Any) -> tuple[float | None, float | None]:
         size = len(msgspec.json.encode(request))
         limit = self.spec.params.get("max_completion_tokens") or self.spec.params.get("max_tokens")
         if not isinstance(limit, int):
@@ -226,7 +239,10 @@ class Model(Endpoint):
             await sys.modules[_LITELLM].close()
 
 
-def _without_ids(message: dict[str, Any]) -> dict[str, Any]:
+def _without_ids(message: Message) -> Message:
     """Providers make up new call ids every time; they must not defeat the cache."""
-    calls = [call["function"] for call in message.get("tool_calls", ())]
-    return message | {"tool_call_id": None, "tool_calls": calls}
+    parts = (
+        msgspec.structs.replace(part, id="") if isinstance(part, ToolUse | ToolResult) else part
+        for part in message.parts
+    )
+    return Message(message.role, tuple(parts))

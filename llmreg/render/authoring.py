@@ -9,7 +9,7 @@ from llmreg.results.record import Result
 
 def first_run_blocks(results: list[Result]) -> Iterator[Block]:
     for result in results:
-        yield from case_blocks(result, None, None)
+        yield from case_blocks(result, None)
     statuses = {result.status for result in results}
     if "fail" in statuses:
         yield Line("\nIt fails today, so it has caught the bug. The gate stays red until that is fixed.")

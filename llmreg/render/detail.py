@@ -1,16 +1,19 @@
 """One case in full."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from llmreg.compare.changes import novelty, same_answer
+from llmreg.core.messages import Message
 from llmreg.core.text import count, dollars, to_json
-from llmreg.core.types import Message
-from llmreg.render.blocks import Block, Heading, Item, Line, Quote
+from llmreg.render.blocks import Block, Heading, Item, Line, Quote, Tone
 from llmreg.render.entries import Part, sample_diff
+from llmreg.results.messages import ShownMessage
 from llmreg.results.record import Result, Sample
 
+_TONES: dict[str, Tone] = {"pass": "pass", "fail": "fail"}
 
-def message_parts(messages: Iterable[Message]) -> Iterator[Part]:
+
+def message_parts(messages: Iterable[ShownMessage]) -> Iterator[Part]:
     for message in messages:
         if message.content or not message.tool_calls:
             yield from (Line(f"{message.role}:", "dim"), Quote(message.content))
@@ -28,15 +31,15 @@ def answer_parts(sample: Sample) -> Iterator[Part]:
     for document in sample.retrieved or ():
         yield Line(f"retrieved {document.id}" + (f": {document.text}" if document.text else ""), "dim")
     yield from message_parts(sample.messages) if sample.messages else [Quote(sample.output)]
-    if sample.truncated:
-        yield Line("cut off at the token limit", "inconclusive")
+    if sample.cut_off:
+        yield Line(sample.cut_off, "inconclusive")
 
 
 def _check_parts(sample: Sample) -> Iterator[Part]:
     for check in () if sample.error else sample.checks:
         score = f" (score {check.score:.3f})" if check.score not in (None, 0, 1) else ""
         text = f"{check.status} {check.name}{score}" + (f": {check.reason}" if check.reason else "")
-        yield Line(text, "pass" if check.status == "pass" else "fail" if check.status == "fail" else "inconclusive")
+        yield Line(text, _TONES.get(check.status, "inconclusive"))
         for vote in check.votes if len(check.votes) > 1 else ():
             yield Line(f"  {vote.judge}{vote.about and f' on {vote.about}'}: {vote.status}. {vote.reason}", "dim")
 
@@ -46,7 +49,10 @@ def _sample_items(samples: list[Sample]) -> Iterator[Item]:
     groups: list[list[Sample]] = []
     for sample in samples:
         twins = next((g for g in groups if g[0].status == sample.status and same_answer(g[0], sample)), None)
-        groups.append([sample]) if twins is None else twins.append(sample)
+        if twins is None:
+            groups.append([sample])
+        else:
+            twins.append(sample)
     for first, *rest in groups:
         facts = [count(1 + len(rest), "sample"), f"{first.latency:.3f} s" if first.latency is not None else ""]
         facts += [dollars(first.cost) if first.cost else "", "replayed" if first.replayed_from else ""]
@@ -60,8 +66,7 @@ def _sample_items(samples: list[Sample]) -> Iterator[Item]:
         )
 
 
-def case_blocks(result: Result, before: Result | None, sent: list[Message] | None) -> Iterator[Block]:
-    """`sent` is None where the suite has changed since the run, and no longer tells what was sent."""
+def case_blocks(result: Result, before: Result | None, preamble: Sequence[Message] = ()) -> Iterator[Block]:
     yield Heading(f"{result.suite}/{result.case} on {result.target}: {result.status}")
     facts = {
         "from": result.file and f"{result.file}:{result.line}",
@@ -69,8 +74,12 @@ def case_blocks(result: Result, before: Result | None, sent: list[Message] | Non
         "note": result.note,
     }
     yield from (Line(f"{name}: {value}", "dim") for name, value in facts.items() if value)
-    yield Heading("Sent" if sent else "Input")
-    yield from message_parts(sent) if sent else [Quote(result.input)]
+    yield Heading("Sent")
+    sent = [ShownMessage(message.role, message.content) for message in preamble]
+    sent.append(ShownMessage("user", result.input if result.prompt is None else result.prompt))
+    yield from message_parts(sent)
+    for name, sha256 in (result.files or {}).items():
+        yield Line(f"attached {name} (SHA-256 {sha256[:12]})", "dim")
     if result.expected:
         yield from (Heading("Expected"), Quote(result.expected))
     yield Heading("Came back")

@@ -37,8 +37,8 @@ def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:
         sample = now.samples[entry.after_sample]
         if before and entry.before_sample is not None:
             body += sample_diff(before.samples[entry.before_sample], sample)
-        elif sample.truncated:
-            body.append(Line("the answer was cut off at the token limit", "inconclusive"))
+        elif sample.cut_off:
+            body.append(Line(f"the answer was {sample.cut_off}", "inconclusive"))
     return Item(title_of(entry, with_target), remark_on(entry), body)
 
 

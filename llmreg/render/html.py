@@ -19,12 +19,13 @@ from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison
 from llmreg.core.jsondata import json_pieces
 from llmreg.core.text import as_text, printable
-from llmreg.core.types import Message, Record
+from llmreg.core.types import Record
 from llmreg.render.blocks import Block, Line, Mark, Table, align, align_words
 from llmreg.render.entries import change_item, remark_on
 from llmreg.render.report import rule_blocks
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.history import HistoryLine, comparable
+from llmreg.results.messages import ShownMessage
 from llmreg.results.record import Acceptance, Report, Result, Sample
 from llmreg.results.summary import Summary
 
@@ -112,7 +113,7 @@ def _page_data(report: Report, summary: Summary, comparison: Comparison, history
         "scorecards": [{"card": card, "printed": _printed(scorecard_blocks(card))} for card in scorecards(report)],
         "history": comparable(history)[-_MOST_RUNS:],
         "summary": summary,
-        "run": replace(report.run, left_out={}),
+        "run": replace(report.run, left_out={}, shared_inputs=None),
         "cases": cases,
         "groups": groups,
     }
@@ -169,11 +170,11 @@ def _distinct_answers(baseline: Result) -> list[tuple[int, Sample]]:
 def _with_arguments_as_text(case: PageCase) -> PageCase:
     """JavaScript would round a long id among a tool call's arguments, if it read them as JSON."""
 
-    def message_of(message: Message) -> Message:
+    def message_of(message: ShownMessage) -> ShownMessage:
         return replace(message, tool_calls=tuple(replace(call, args=as_text(call.args)) for call in message.tool_calls))
 
     def sample_of(sample: Sample) -> Sample:
-        return replace(sample, messages=[*map(message_of, sample.messages)]) if sample.messages else sample
+        return replace(sample, messages=sample.messages and [*map(message_of, sample.messages)], steps=())
 
     result = replace(case.result, samples=[*map(sample_of, case.result.samples)])
     return PageCase(result, [(copies, sample_of(sample)) for copies, sample in case.baseline], case.accepted)

@@ -120,6 +120,8 @@ def _facts(report: Report, summary: Summary) -> Iterator[str]:
         yield f"{rates}; flaky: {some(flaky, 8) or 'none'}."
     if summary.truncated:
         yield f"{count(summary.truncated, 'answer')} cut off at the token limit."
+    if summary.filtered:
+        yield f"{count(summary.filtered, 'answer')} cut off by the provider's filter."
     if summary.oldest_replay:
         share = f"{summary.replayed:,} of {count(summary.samples, 'answer')}"
         yield f"{share} replayed from the cache, the oldest {age(summary.oldest_replay)} old."

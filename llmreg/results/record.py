@@ -6,12 +6,16 @@ from functools import lru_cache
 
 from msgspec import Struct
 
+from llmreg.checks.base import BaselineAnswer, Said
+from llmreg.core.messages import CUT_OFF, Message, Stop
 from llmreg.core.text import excerpt, quoted, to_json
-from llmreg.core.types import CheckResult, Document, Message, Record, Status, Transcript
+from llmreg.core.transcript import Document, SharedInputs, Step
+from llmreg.core.types import CheckResult, Record, Status
+from llmreg.results.messages import ShownMessage
 from llmreg.suite.project import Key, Selection
 from llmreg.suite.spec import Policy, Scoring
 
-FORMAT = 1
+FORMAT = 2
 
 
 # Most results repeat the same few grades and tags. Holding each once halves the memory of a large run.
@@ -39,13 +43,21 @@ class Sample(Record):
     other_costs: dict[str, float | None] | None = None
     tokens_in: int | None = None
     tokens_out: int | None = None
-    truncated: bool = False
+    first_token: float | None = None
+    stop: Stop = "finished"
+    truncated: bool = False  # whether any of its replies was cut off at the token limit
     reasoning: str = ""
-    messages: list[Message] | None = None  # only where there is more than one message and one answer
+    messages: list[ShownMessage] | None = None  # only where there is more than one message and one answer
     retrieved: list[Document] | None = None
+    steps: tuple[Step, ...] = ()
 
     def __post_init__(self) -> None:
         self.checks = _shared_checks(*self.checks)
+
+    @property
+    def cut_off(self) -> str:
+        """How the answer was cut off, in words, or nothing."""
+        return CUT_OFF.get(self.stop) or (CUT_OFF["length"] if self.truncated else "")
 
     @property
     def has_error(self) -> bool:
@@ -70,6 +82,9 @@ class Result(Record):
     tags: tuple[str, ...] = ()
     critical: bool = False
     input: str = ""
+    files: dict[str, str] | None = None  # each attachment's name, and the hash of its content
+    preamble: str = ""  # what was sent before the input, as a key of the run's `shared_inputs.preambles`
+    prompt: str | None = None  # the first message as it was sent, where that is not the input itself
     expected: str = ""
     note: str = ""
     expects: dict[str, str] = {}  # each check's name and definition
@@ -105,10 +120,10 @@ class Result(Record):
         )
 
     @property
-    def usual_answer(self) -> Transcript | None:
+    def usual_answer(self) -> BaselineAnswer | None:
         """The commonest answer or conversation: the one that `not_worse` compares with."""
         answers = [
-            Transcript(sample.output, [Message(m.role, m.content) for m in sample.messages or () if m.content])
+            BaselineAnswer(sample.output, [Said(m.role, m.content) for m in sample.messages or () if m.content])
             for sample in self.planned
             if not sample.error
         ]
@@ -188,6 +203,7 @@ class Run(Record):
     baseline: BaselineSource | None = None
     stopped: str = ""  # why the run could not take every sample that it wanted
     setups: dict[str, dict[str, Setup]] = {}
+    shared_inputs: SharedInputs | None = None
     judges_served: dict[str, list[str]] = {}
     thresholds: Policy | None = None
     scoring: dict[str, Scoring] = {}
@@ -206,6 +222,10 @@ class Report(Struct, gc=False):
         for result in results:
             if (twin := own.get(result.key)) and (twin.input, twin.expects) == (result.input, result.expects):
                 twin.case, twin.input, twin.expects = result.case, result.input, result.expects
+
+    def preamble(self, result: Result) -> tuple[Message, ...]:
+        """The system prompt and any examples that were sent before a case's input."""
+        return self.run.shared_inputs.preambles.get(result.preamble, ()) if self.run.shared_inputs else ()
 
     def setup(self, result: Result) -> Setup:
         return self.run.setups.get(result.suite, {}).get(result.target) or Setup({})

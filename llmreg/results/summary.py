@@ -24,6 +24,7 @@ class Summary(Struct):
     samples: int
     confirming_samples: int
     truncated: int
+    filtered: int
     replayed: int
     oldest_replay: float | None
     cost: float | None
@@ -95,6 +96,7 @@ def summarise(report: Report) -> Summary:
         samples=len(samples),
         confirming_samples=sum(len(result.samples) for result in results) - len(samples),
         truncated=sum(sample.truncated for sample in samples),
+        filtered=sum(sample.stop == "filtered" for sample in samples),
         replayed=len(replays),
         oldest_replay=min(replays, default=None),
         cost=total(sample.cost for sample in samples),

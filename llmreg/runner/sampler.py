@@ -4,13 +4,18 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterator
 
-from llmreg.checks.base import Context
+from llmreg.checks.base import BaselineAnswer, Context
 from llmreg.checks.grading import errored, grade_all
+from llmreg.checks.services import Services
 from llmreg.core.errors import RunStopped, SampleError, UsageError
+from llmreg.core.messages import Message
 from llmreg.core.text import as_text
-from llmreg.core.types import Transcript, combined, total
+from llmreg.core.transcript import SharedInputs, Transcript
+from llmreg.core.types import CheckResult, combined, total
 from llmreg.providers.broker import Broker, Rehearsal
+from llmreg.providers.caller import Caller
 from llmreg.providers.meter import Meter
+from llmreg.results.messages import shown_messages
 from llmreg.results.record import Result, Sample
 from llmreg.runner.options import Observer
 from llmreg.suite.project import Job, Key
@@ -34,6 +39,7 @@ def blank_result(job: Job) -> Result:
         tags=case.tags,
         critical=case.critical,
         input=asked,
+        files={each.name: each.sha256 for each in case.attachments} or None,
         expected=as_text(fields.get("expected")),
         note=as_text(fields.get("note")),
         expects={check.name: check.definition for check in job.checks},
@@ -46,7 +52,8 @@ def blank_result(job: Job) -> Result:
 class Sampler:
     def __init__(self, broker: Broker, observer: Observer) -> None:
         self.broker, self.observer = broker, observer
-        self.references: dict[Key, Transcript | None] = {}  # the baseline's answers, for `not_worse`
+        self.shared_inputs = SharedInputs()
+        self.references: dict[Key, BaselineAnswer | None] = {}  # the baseline's answers, for `not_worse`
         self.own_reference = False  # while recording a baseline, an answer with none stands against itself
 
     async def take(self, draws: list[Draw], confirming: bool = False) -> None:
@@ -66,17 +73,23 @@ class Sampler:
     def _workers(self, target: Target, queue: list[Draw]) -> int:
         """More than may call at once where a sample has several steps, so that no slot stands idle."""
         width = self.broker.width(target.endpoint) if target.endpoint else self.broker.concurrency or 16
-        several_steps = any(job.suite.graders or job.case.turns or job.case.persona for job, _, _ in queue)
-        return width * (4 if several_steps else 2 if any(check.check.waits for check in queue[0][0].checks) else 1)
+        several_steps = any(job.suite.graders or job.case.is_conversation for job, _, _ in queue)
+        if several_steps:
+            return 4 * width
+        return 2 * width if any(check.waits for check in queue[0][0].checks) else width
 
     async def _work(self, draws: Iterator[Draw], confirming: bool) -> None:
         for index, (job, result, number) in enumerate(draws, 1):
             meter = Meter(number)
             try:
-                sample = await self._sample(job, meter)
+                sample = await self._sample(job, result, meter)
             except (SampleError, UsageError, RunStopped) as error:
                 if confirming and isinstance(error, RunStopped):
                     continue
+                if not (number or job.case.is_conversation):
+                    self._note_what_was_sent(
+                        result, (*job.target.preamble(job.case), *job.suite.prompt.render(job.case))
+                    )
                 reason = self.broker.redact(str(error))
                 sample = Sample("", "error", [errored(check, reason) for check in job.checks], error=reason)
             sample.confirming, sample.other_costs = confirming, meter.other_costs()
@@ -85,25 +98,39 @@ class Sampler:
             if not index % 256:
                 await asyncio.sleep(0)  # a replay never waits, and Ctrl-C must get through
 
-    async def _sample(self, job: Job, meter: Meter) -> Sample:
-        suite, checks = job.suite, job.checks
-        transcript = await converse(job.target, job.case, suite.prompt, suite.simulator, self.broker, meter)
+    async def _sample(self, job: Job, result: Result, meter: Meter) -> Sample:
+        suite, checks, caller = job.suite, job.checks, Caller(self.broker, meter)
+        transcript = await converse(job.target, job.case, suite.prompt, suite.simulator, caller, self.shared_inputs)
+        if not meter.sample:
+            self._note_what_was_sent(result, (*transcript.preamble, transcript.messages[0]))
         reference = self.references.get(job.key) if self.references else None
         if reference is None and self.own_reference:
-            reference = transcript
+            reference = BaselineAnswer.of(transcript)
         if isinstance(self.broker, Rehearsal):
-            checks = [check for check in checks if check.check.calls_models]
-        graded = await grade_all(checks, Context(job.case, transcript, suite.setting, meter, self.broker, reference))
-        replies, messages = meter.replies, transcript.messages
-        sample = Sample(transcript.output, combined(graded), graded, draw=meter.draw, stored=meter.cacheable)
-        if all(reply.replayed for reply in replies):
-            sample.replayed_from = min(reply.at for reply in replies)
-        if replies[0].tokens_in is not None:
-            sample.tokens_in = sum(reply.tokens_in or 0 for reply in replies)
-            sample.tokens_out = sum(reply.tokens_out or 0 for reply in replies)
-        if len(messages) > 2 or messages[-1].tool_calls or job.case.persona:
-            sample.messages = messages
-        sample.latency, sample.cost = transcript.latency, total(reply.cost for reply in replies)
-        sample.truncated, sample.reasoning = transcript.truncated, transcript.reasoning
-        sample.retrieved = transcript.retrieved
+            checks = [check for check in checks if check.needs.endpoints]
+        context = Context(job.case, transcript, reference, job.target.allow_cut_off)
+        graded = await grade_all(checks, context, Services(suite.resources, caller))
+        sample = _as_sample(transcript, graded, meter)
+        if len(transcript.messages) > 2 or transcript.messages[-1].tool_calls or job.case.persona:
+            sample.messages = shown_messages(transcript)
         return sample
+
+    def _note_what_was_sent(self, result: Result, opening: tuple[Message, ...]) -> None:
+        result.preamble = self.shared_inputs.add_preamble(opening[:-1])
+        if (first := opening[-1].content) != result.input:
+            result.prompt = first
+
+
+def _as_sample(transcript: Transcript, graded: list[CheckResult], meter: Meter) -> Sample:
+    replies = meter.replies
+    sample = Sample(transcript.output, combined(graded), graded, draw=meter.draw, stored=meter.cacheable)
+    if all(reply.replayed for reply in replies):
+        sample.replayed_from = min(reply.at for reply in replies)
+    if replies[0].tokens_in is not None:
+        sample.tokens_in = sum(reply.tokens_in or 0 for reply in replies)
+        sample.tokens_out = sum(reply.tokens_out or 0 for reply in replies)
+    sample.latency, sample.first_token = transcript.latency, transcript.first_token
+    sample.cost = total(reply.cost for reply in replies)
+    sample.stop, sample.truncated, sample.reasoning = transcript.stop, transcript.truncated, transcript.reasoning
+    sample.retrieved, sample.steps = transcript.retrieved, tuple(transcript.steps)
+    return sample

@@ -58,7 +58,7 @@ class Session:
             cache = ReplyCache(observer.notice, self.project.cache_days, options.refresh)
         self.broker = Broker(endpoints, cache, None, options.concurrency, options.offline)
         self.sampler = Sampler(self.broker, observer)
-        if self.baseline and any(suite.setting.judges for suite in self.project.suites.values()):
+        if self.baseline and any(suite.resources.judges for suite in self.project.suites.values()):
             self.refer_to(self.baseline)
 
     def _select(self) -> list[Job]:
@@ -88,7 +88,7 @@ class Session:
         self.sampler.references = {
             job.key: entry.usual_answer
             for job in self.jobs
-            if any(bound.check.needs_baseline for bound in job.checks)
+            if any(bound.needs.baseline for bound in job.checks)
             if (entry := entries.get(job.key) or by_case.get(job.key[:2]))
         }
 
@@ -175,6 +175,7 @@ class Session:
             thresholds=self.project.policy,
             scoring={name: suite.scoring for name, suite in suites.items() if len(suite.targets) > 1},
             usage=_usage(self.broker),
+            shared_inputs=self.sampler.shared_inputs,
             notes=list(dict.fromkeys(note for suite in suites.values() for note in suite.notes)),
         )
         for name, target in dict.fromkeys((job.suite.name, job.target) for job in self.jobs):

@@ -33,6 +33,8 @@ def add_shard_records(run: Run, shards: list[Run]) -> None:
     usage: dict[tuple[str, str], Usage] = {}
     for part in (*shards, run):
         run.stopped = run.stopped or part.stopped
+        if run.shared_inputs and part.shared_inputs:
+            run.shared_inputs.update(part.shared_inputs)
         for row in part.usage:
             summed = usage.setdefault((row.role, row.name), Usage(row.role, row.name, 0, 0, 0, 0, 0))
             for figure in ("calls", "replayed", "tokens_in", "tokens_out"):

@@ -9,14 +9,16 @@ from typing import Any
 
 import msgspec
 
-from llmreg.checks.base import Setting
-from llmreg.core.convert import AtLeastOne, Unparsed, convert, mistyped, place, plain, struct_fields
+from llmreg.checks.base import Resources
+from llmreg.core.case import Case, Persona
+from llmreg.core.convert import AtLeastOne, Unparsed, as_list, convert, mistyped, place, plain, struct_fields
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.text import Written, as_text, digest
-from llmreg.core.types import Case, Options, Persona
+from llmreg.core.types import Options
 from llmreg.suite.checklist import CheckEntry, read_checks
 from llmreg.suite.folder import SuiteFolder
-from llmreg.suite.rows import SUFFIXES, YAML, read_rows
+from llmreg.suite.inputs import AttachmentReader, read_chat
+from llmreg.suite.rows import SUFFIXES, TABLES, YAML, read_rows
 from llmreg.suite.spec import SuiteSpec, TurnSpec
 from llmreg.suite.yamlfile import parse_yaml
 from llmreg.targets.mocks import Mocks
@@ -32,6 +34,7 @@ class CaseSpec(Options, kw_only=True):
     avoid: str | None = None
     context: Any = None
     relevant: Any = None
+    files: list[str] = []
     vars: dict[str, Any] = {}
     tags: list[str] = []
     critical: bool = False
@@ -44,17 +47,18 @@ class CaseSpec(Options, kw_only=True):
 
 
 CASE_KEYS = tuple(CaseSpec.__struct_fields__)
-_SETTINGS = ("id", "vars", "tags", "critical", "mocks", "checks", "turns", "persona", "max_turns")
+_SETTINGS = ("id", "files", "vars", "tags", "critical", "mocks", "checks", "turns", "persona", "max_turns")
 _STRUCTURED = ("vars", "checks", "turns", "mocks")  # a cell holds these as YAML or JSON text
 _TEXT_FIELDS = frozenset({"input", "expected", "note", "avoid"})
 Loaded = tuple[Case, list[CheckEntry]]
 
 
 class CaseReader:
-    def __init__(self, spec: SuiteSpec, folder: SuiteFolder, setting: Setting, where: str) -> None:
-        self._spec, self._folder, self._setting, self._where = spec, folder, setting, where
+    def __init__(self, spec: SuiteSpec, folder: SuiteFolder, resources: Resources, where: str) -> None:
+        self._spec, self._folder, self._resources, self._where = spec, folder, resources, where
         self._mocks = self._read_mocks(spec.mocks, where)
         self._personas = self._read_personas()
+        self._attachments = AttachmentReader(folder)
         self._checks_by_cell: dict[str, list[CheckEntry]] = {}
 
     def read(self) -> Iterator[Loaded]:
@@ -74,7 +78,7 @@ class CaseReader:
 
     def _rows(self) -> Iterator[tuple[str, int, dict[str, Any], bool]]:
         listed = self._spec.cases
-        for index, item in enumerate(listed if isinstance(listed, list) else [listed] if listed else []):
+        for index, item in enumerate(as_list(listed)):
             where = place(listed, index, self._where)
             if isinstance(item, dict) and item.keys() != {"file"}:
                 file, _, line = where.rpartition(":")
@@ -101,6 +105,7 @@ class CaseReader:
                     raise error
                 fields[sys.intern(key)] = _variable(value, from_yaml or key in _TEXT_FIELDS)
         case = Case("", fields, file=file, line=line, mocks=self._mocks or None)
+        case.chat = read_chat(fields.get("input"), from_cell=file.lower().endswith(TABLES))
         checks = self._apply_settings(case, row, from_yaml)
         if isinstance(row.get("id"), dict | list):
             raise mistyped("id", "text", row["id"], place(row, "id", ""))
@@ -121,6 +126,9 @@ class CaseReader:
             match key:
                 case "vars":
                     _add_variables(case, convert(value, dict[str, Unparsed], where, key), where, from_yaml)
+                case "files":
+                    case.attachments = self._attachments.read(value, where)
+                    case.fields[key] = [attachment.name for attachment in case.attachments]
                 case "tags" if isinstance(value, str):
                     case.tags = _tags_in(value)
                 case "tags":
@@ -130,7 +138,7 @@ class CaseReader:
                 case "mocks":
                     case.mocks = (self._mocks | self._read_mocks(value, where)) or None
                 case "checks":
-                    checks += (own := read_checks(value, self._setting, where))
+                    checks += (own := read_checks(value, self._resources, where))
                     if cell:
                         self._checks_by_cell[cell] = own
                 case "turns":
@@ -144,11 +152,11 @@ class CaseReader:
     def _read_turns(self, case: Case, turns: Any, where: str) -> list[CheckEntry]:
         if not isinstance(turns, list) or not turns:
             raise mistyped("turns", "a list of the user's messages", turns, where)
-        said, checks = [as_text(case.fields["input"])] if case.fields.get("input") else [], []
+        said, checks = [*_opening(case)], []
         for index, written in enumerate(turns):
             at = place(turns, index, where)
             turn = convert(written if isinstance(written, dict) else {"user": written}, TurnSpec, at, "a turn")
-            checks += read_checks(turn.checks, self._setting, at, turn=len(said))
+            checks += read_checks(turn.checks, self._resources, at, turn=len(said))
             said.append(turn.user)
         case.turns = tuple(said)
         return checks
@@ -190,8 +198,15 @@ class CaseReader:
             raise UsageError("a simulated user needs a 'goal'", "Add one to the case or the persona.", case.where)
         limit = case.fields.get("max_turns") or persona.max_turns or self._spec.max_turns
         persona = msgspec.structs.replace(persona, goal=goal, max_turns=limit)
-        opening = case.turns or ((as_text(case.fields["input"]),) if case.fields.get("input") else ())
+        opening = case.turns or _opening(case)
         return msgspec.structs.replace(case, id=case_id, persona=persona, turns=opening)
+
+
+def _opening(case: Case) -> tuple[str, ...]:
+    """The first message of a conversation, if the case's `input` gives one."""
+    if case.chat:
+        return (case.chat[-1].content,)
+    return (as_text(case.fields["input"]),) if case.fields.get("input") else ()
 
 
 def _add_variables(case: Case, variables: dict[str, Any], where: str, from_yaml: bool) -> None:

@@ -1,19 +1,19 @@
 """A list of checks as written -> checks bound to one case."""
 
+import inspect
 from typing import Any, Literal
 
 import msgspec
 
 from llmreg.checks import KINDS
-from llmreg.checks.base import Check, Setting, pattern
+from llmreg.checks.base import Check, Resources
 from llmreg.checks.grading import CAP_CHECK, BoundCheck
+from llmreg.checks.patterns import pattern
 from llmreg.core.convert import Mapping, convert, mistyped, place, struct_fields
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.templates import is_template, lone_variable, render, render_value
 from llmreg.core.text import as_text, to_json
 from llmreg.core.types import Options
-
-_FROM_TEXT_FILE, _FROM_YAML_FILE = ("rubric",), ("schema",)
 
 
 class CommonOptions(Options, kw_only=True):
@@ -28,23 +28,23 @@ class CommonOptions(Options, kw_only=True):
 class CheckEntry:
     """One check as written. It is validated once if it has no templates, and for each case if it has."""
 
-    def __init__(self, written: Any, setting: Setting, where: str, turn: int | None = None) -> None:
-        self._setting, self.where, self._turn = setting, where, turn
+    def __init__(self, written: Any, resources: Resources, where: str, turn: int | None = None) -> None:
+        self._resources, self.where, self._turn = resources, where, turn
         written = {written: True} if isinstance(written, str) and written in KINDS else written
         if not isinstance(written, dict):
             raise mistyped("a check", "a mapping such as {contains: refund}", written, where)
         self.kind = _kind_of(written, where)
         self._type = KINDS[self.kind]
+        self._syntax, self._waits = self._type.syntax, inspect.iscoroutinefunction(self._type.grade)
         common = _part(written, lambda key: key in struct_fields(CommonOptions))
         self._common = convert(common, CommonOptions, where)
         self.name = self._common.name
         self._fixed: BoundCheck | None = None
-        self._variables_read: set[str] = set()
         try:
             self.options = self._gather(written, _part(written, lambda key: key not in common and key != self.kind))
             self._templates = {key: value for key, value in self.options.items() if is_template(value)}
-            self._given_main = {self._type.main_option, *self._type.from_case} & self._templates.keys()
-            if not (self._templates or is_template(self._common.extract) or self._type.case_defaults(self.options)):
+            self._given_main = {self._syntax.main, *self._syntax.from_case} & self._templates.keys()
+            if not (self._templates or is_template(self._common.extract) or self._syntax.case_defaults(self.options)):
                 self._fixed = self._build(self.options, self._common.extract)
         except UsageError as error:
             raise error.at(where) from None
@@ -52,16 +52,16 @@ class CheckEntry:
     @property
     def is_fixed(self) -> bool:
         """Whether it is the same for every case."""
-        return self._fixed is not None and not self._type.names_variable
+        return self._fixed is not None and not self._syntax.main_names_variable
 
     def _gather(self, written: dict[str, Any], options: Mapping) -> Mapping:
         """Options may stand beside the kind key or in a mapping under it."""
-        kind, workspace, value = self._type, self._setting.workspace, written[self.kind]
+        kind, workspace, value = self._type, self._resources.workspace, written[self.kind]
         is_file = isinstance(value, dict) and value.keys() == {"file"}
-        if isinstance(value, dict) and not kind.main_is_mapping and not is_file:
+        if isinstance(value, dict) and not kind.syntax.main_is_mapping and not is_file:
             options.update(value)
             options.lines = options.lines | getattr(value, "lines", {})
-        elif option := kind.option_for(value):
+        elif option := kind.syntax.option_for(value):
             options[option] = value
         elif value is not None and not convert(value, bool, self.where, self.kind):
             raise UsageError(f"'{self.kind}: false' checks nothing", "Remove the check.")
@@ -70,20 +70,20 @@ class CheckEntry:
                 raise unknown(
                     "key", key, [*struct_fields(kind), *struct_fields(CommonOptions)], place(options, key, "")
                 )
-            if key in _FROM_TEXT_FILE or key in _FROM_YAML_FILE:
-                options[key] = workspace.include(options[key], structured=key in _FROM_YAML_FILE)
+            if key in (*kind.syntax.text_files, *kind.syntax.yaml_files):
+                options[key] = workspace.include(options[key], structured=key in kind.syntax.yaml_files)
         return options
 
     def bind(self, fields: dict[str, Any]) -> BoundCheck | None:
         """None where the check's value is a variable that this case leaves blank."""
         bound = self._bind(fields)
-        if bound and self._variables_read and (names := sorted(self._variables_read & fields.keys())):
+        if bound and bound.needs.variables and (names := sorted(bound.needs.variables & fields.keys())):
             variables = to_json({name: fields[name] for name in names})
             return msgspec.structs.replace(bound, definition=f'{bound.definition[:-1]},"variables":{variables}}}')
         return bound
 
     def _bind(self, fields: dict[str, Any]) -> BoundCheck | None:
-        variable = self.options.get("value") if self._type.names_variable else None
+        variable = self.options.get("value") if self._syntax.main_names_variable else None
         if variable is not None and as_text(variable) not in fields:
             raise unknown("variable", variable, fields)
         if self._fixed:
@@ -94,10 +94,10 @@ class CheckEntry:
                 if key in self._given_main:
                     return None
                 del options[key]
-        for key, field in self._type.case_defaults(options).items():
+        for key, field in self._syntax.case_defaults(options).items():
             if fields.get(field, "") != "":
                 options[key] = fields[field]
-            elif key in self._type.needs_from_case:
+            elif key in self._syntax.required_from_case:
                 if field in fields:
                     return None
                 raise UsageError(f"the check '{self.kind}' needs the case's '{field}'", f"Add '{field}' to the case.")
@@ -105,7 +105,7 @@ class CheckEntry:
         return self._build(options, render(extract, fields) if extract else None)
 
     def _build(self, options: dict[str, Any], extract: str | None) -> BoundCheck:
-        main = self._type.main_option
+        main = self._syntax.main
         if main and main in options and options[main] is None:
             raise mistyped(self.kind, "given a value", None, self.where)
         try:
@@ -127,12 +127,14 @@ class CheckEntry:
         strict = check.strict_by_default if self._common.strict is None else self._common.strict
         if strict != check.strict_by_default:
             described["strict"] = strict
-        described |= check.standard(self._setting) or {}
-        self._variables_read = check.variables_read(self._setting)
-        name = self.name or (check.default_name() or self.kind) + (
-            "" if self._turn is None else f" (turn {self._turn + 1})"
+        needs = check.needs(self._resources)
+        described |= needs.facts
+        name = check.default_name or self.kind
+        if self._turn is not None:
+            name += f" (turn {self._turn + 1})"
+        return BoundCheck(
+            self.name or name, check, to_json(described), needs, self._waits, scope, strict, extract, self._turn
         )
-        return BoundCheck(name, check, to_json(described), scope, strict, extract, self._turn)
 
 
 def _part(written: dict[str, Any], wanted: Any) -> Mapping:
@@ -159,11 +161,11 @@ def _kind_of(written: dict[str, Any], where: str) -> str:
     return kinds[0]
 
 
-def read_checks(written: Any, setting: Setting, where: str, turn: int | None = None) -> list[CheckEntry]:
+def read_checks(written: Any, resources: Resources, where: str, turn: int | None = None) -> list[CheckEntry]:
     if written is None:
         return []
     items = written if isinstance(written, list) else [written]
-    return [CheckEntry(item, setting, place(written, index, where), turn) for index, item in enumerate(items)]
+    return [CheckEntry(item, resources, place(written, index, where), turn) for index, item in enumerate(items)]
 
 
 def bind_checks(entries: list[CheckEntry], fields: dict[str, Any]) -> list[BoundCheck]:

@@ -6,11 +6,11 @@ import unicodedata
 from pathlib import Path
 from typing import Any
 
-from llmreg.checks.base import Setting
+from llmreg.checks.base import Resources
 from llmreg.checks.grading import BoundCheck
-from llmreg.core.convert import convert, mistyped, place, struct_fields
+from llmreg.core.case import Case
+from llmreg.core.convert import as_list, convert, mistyped, place, struct_fields
 from llmreg.core.errors import UsageError, unknown
-from llmreg.core.types import Case
 from llmreg.providers.embedding import embedder
 from llmreg.providers.endpoint import Endpoint
 from llmreg.providers.model import Model, ModelSpec, provider_of
@@ -23,8 +23,8 @@ from llmreg.suite.spec import FileSpec, Scoring, SuiteSpec, Thresholds
 from llmreg.suite.yamlfile import load_yaml
 from llmreg.targets import KINDS
 from llmreg.targets.base import Target
-from llmreg.targets.conversation import Prompt, PromptMessage
 from llmreg.targets.model import ModelTarget
+from llmreg.targets.prompt import Prompt, PromptMessage
 
 _FAMILIES = r"gpt|^o\d|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|command|phi|smollm"
 
@@ -72,7 +72,7 @@ def load_project(
 
 def _read_targets(name: str, written: Any, folder: SuiteFolder, where: str, model: str | None) -> list[Target]:
     if not isinstance(written, dict):
-        raise mistyped(name, "a mapping such as {model: openai/gpt-4o-mini}", written, where)
+        raise mistyped(name, "a mapping such as {model: openai/gpt-5.4-mini}", written, where)
     try:
         return [_read_target(label, each, folder, where, model) for label, each in expand(name, written, where).items()]
     except UsageError as error:
@@ -117,7 +117,7 @@ class _SuiteReader:
     def _models(self, key: str) -> list[Model]:
         """A suite's own, or else the file's."""
         listed = self._written.get(key, self._top.get(key))
-        items = listed if isinstance(listed, list) else [listed] if listed else []
+        items = as_list(listed)
         return [read_model(item, place(listed, index, self._at(key)), key) for index, item in enumerate(items)]
 
     def read(self, defined: dict[str, list[Target]], with_cases: bool) -> Suite:
@@ -125,16 +125,26 @@ class _SuiteReader:
         if len({(judge.lane, str(judge.spec.params)) for judge in judges}) < len(judges):
             raise UsageError("a judge is listed twice, so its vote would count twice", "Keep one.", self._at("judges"))
         embeddings = functools.cache(lambda: embedder(next(iter(self._models("embeddings")), None)))
-        setting = Setting(self._folder, judges, embeddings)
+        resources = Resources(self._folder, judges, embeddings)
         scoring = Scoring(reference=spec.reference, weights=spec.weights, margin=spec.margin)
         simulator = next(iter(self._models("simulator")), None)
-        shared = read_checks(spec.checks, setting, self._at("checks"))
+        shared = read_checks(spec.checks, resources, self._at("checks"))
         suite = Suite(
-            self._name, self._targets(defined), self._prompt(), spec.repeats, [], setting, None, [], scoring, [], shared
+            self._name,
+            self._targets(defined),
+            self._prompt(),
+            spec.repeats,
+            [],
+            resources,
+            None,
+            [],
+            scoring,
+            [],
+            shared,
         )
         if not with_cases:
             return suite
-        for case, own in CaseReader(spec, self._folder, setting, self._at("cases")).read():
+        for case, own in CaseReader(spec, self._folder, resources, self._at("cases")).read():
             try:
                 suite.cases.append((case, bind_checks(shared + own, case.variables)))
                 self._require_sendable(suite, case)
@@ -173,10 +183,10 @@ class _SuiteReader:
             raise error.at(where) from None
 
     def _require_sendable(self, suite: Suite, case: Case) -> None:
-        converses = case.turns or case.persona
+        has_message = case.is_conversation or case.attachments or case.fields.get("input", "") != ""
         if suite.prompt.messages:
-            suite.prompt.render({"input": ""} | case.variables if converses else case.variables)
-        elif not converses and case.fields.get("input", "") == "" and any(t.needs_prompt for t in suite.targets):
+            suite.prompt.render(case, "" if case.is_conversation else None)
+        elif not has_message and any(target.needs_prompt for target in suite.targets):
             fix = "Fill it in, map a column with 'columns: {input: NAME}', or give the suite a 'prompt'."
             raise UsageError(f"there is no 'input' to send; the case has: {', '.join(case.fields)}", fix)
         for target in suite.targets:
@@ -185,11 +195,11 @@ class _SuiteReader:
     def _finish(self, suite: Suite) -> None:
         graders: dict[Endpoint, None] = {}
         for check in _checks(suite):
-            if check.check.calls_models:
-                graders |= dict.fromkeys(check.check.endpoints(suite.setting))
+            if check.needs.endpoints:
+                graders |= dict.fromkeys(check.needs.endpoints)
         suite.graders = list(graders)
         for target in suite.targets:
-            for judge in suite.setting.judges:
+            for judge in suite.resources.judges:
                 if isinstance(target, ModelTarget) and judge in graders:
                     self._guard_against_self_judging(suite, target, judge)
         _require_known_names(self._spec.thresholds, self._written.get("thresholds"), [suite])

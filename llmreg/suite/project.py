@@ -3,19 +3,20 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from llmreg.checks.base import Setting
+from llmreg.checks.base import Resources
 from llmreg.checks.grading import BoundCheck
+from llmreg.core.case import Case
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.text import digest
-from llmreg.core.types import Case, Record
+from llmreg.core.types import Record
 from llmreg.providers.endpoint import Endpoint
 from llmreg.providers.model import Model
 from llmreg.suite.checklist import CheckEntry
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.spec import Policy, Scoring
 from llmreg.targets.base import Target
-from llmreg.targets.conversation import Prompt
 from llmreg.targets.mocks import mock_functions
+from llmreg.targets.prompt import Prompt
 
 Key = tuple[str, str, str]  # suite, case, target
 
@@ -54,7 +55,7 @@ class Suite(Record):
     prompt: Prompt
     repeats: int
     cases: list[tuple[Case, list[BoundCheck]]]
-    setting: Setting
+    resources: Resources
     simulator: Model | None
     graders: list[Endpoint]
     scoring: Scoring
@@ -67,10 +68,9 @@ class Suite(Record):
             grader.require_installed()
         for case, checks in self.cases:
             try:
-                for check in checks:
-                    check.check.prepare(self.setting)
-                for reference in mock_functions(case.mocks) if case.mocks else ():
-                    self.setting.workspace.function(reference)
+                references = [reference for check in checks for reference in check.needs.functions]
+                for reference in (*references, *mock_functions(case.mocks or {})):
+                    self.resources.workspace.function(reference)
             except UsageError as error:
                 raise error.at(case.where) from None
 
@@ -78,7 +78,7 @@ class Suite(Record):
         """All but the cases that decides a target's results in this suite."""
         facts = {
             "prompt": str(self.prompt),
-            "judges": ", ".join(e.name for e in self.graders if e in self.setting.judges),
+            "judges": ", ".join(e.name for e in self.graders if e in self.resources.judges),
         }
         facts["simulator"] = " ".join(filter(None, self.simulator.describe().values())) if self.simulator else ""
         return target.setup | {name: value for name, value in facts.items() if value}
@@ -102,11 +102,10 @@ class Job(Record):
         fields = sorted(case.fields.items())
         mocks = case.mocks and [
             case.mocks,
-            sorted(map(self.suite.setting.workspace.function_source, mock_functions(case.mocks))),
+            sorted(map(self.suite.resources.workspace.function_source, mock_functions(case.mocks))),
         ]
-        return digest(
-            [fields, case.tags, case.critical, case.turns, case.persona, mocks, checks, self.suite.repeats], 6
-        )
+        parts = [fields, case.tags, case.critical, case.turns, case.persona, mocks, checks, self.suite.repeats]
+        return digest([*parts, *case.attachments], 6)
 
 
 class Project(Record):

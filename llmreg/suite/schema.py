@@ -6,16 +6,16 @@ from typing import Any
 import msgspec
 
 from llmreg.checks import KINDS as CHECK_KINDS
+from llmreg.core.case import Persona
 from llmreg.core.convert import struct_fields
 from llmreg.core.typeinfo import Form, Unparsed, type_info
-from llmreg.core.types import Persona
 from llmreg.providers.model import ModelSpec
 from llmreg.suite.cases import CaseSpec
 from llmreg.suite.checklist import CommonOptions
 from llmreg.suite.spec import FileSpec, TurnSpec
 from llmreg.targets import KINDS as TARGET_KINDS
-from llmreg.targets.conversation import PromptMessage
 from llmreg.targets.mocks import Mocks
+from llmreg.targets.prompt import PromptMessage
 
 Schema = dict[str, Any]
 _TEXT: Schema = {"type": ["string", "number", "boolean"]}
@@ -33,7 +33,7 @@ def suite_schema() -> Schema:
     checks = [_check(name, kind) for name, kind in CHECK_KINDS.items()]
     schema: Schema = _of(FileSpec) | {"patternProperties": {"^x-": {}}}
     schema["definitions"] = {
-        "check": _any(*checks, {"enum": [n for n, kind in CHECK_KINDS.items() if not kind.main_option]})
+        "check": _any(*checks, {"enum": [n for n, kind in CHECK_KINDS.items() if not kind.syntax.main]})
     }
     return {"$schema": "http://json-schema.org/draft-07/schema#", "title": "llmreg suite file"} | schema
 
@@ -102,9 +102,9 @@ def _field(name: str, kind: Any) -> Schema:
 def _check(name: str, kind: Any) -> Schema:
     options = {key: _any(schema, _TEMPLATE) for key, schema in _of(kind)["properties"].items()}
     nested = {"type": "object", "properties": options, "additionalProperties": False}
-    forms = [options[kind.main_option]] if kind.main_option else []
-    forms += [{"const": True}] if kind.option_for(True) is None else []
-    value = _any(*forms, *([] if kind.main_is_mapping else [nested])) | {"description": describe(kind)}
+    forms = [options[kind.syntax.main]] if kind.syntax.main else []
+    forms += [{"const": True}] if kind.syntax.option_for(True) is None else []
+    value = _any(*forms, *([] if kind.syntax.main_is_mapping else [nested])) | {"description": describe(kind)}
     properties = _of(CommonOptions)["properties"] | options | {name: value}
     return {"type": "object", "properties": properties, "required": [name], "additionalProperties": False}
 

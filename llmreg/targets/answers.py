@@ -7,12 +7,12 @@ from typing import Any
 
 import msgspec
 
+from llmreg.core.messages import Message
 from llmreg.core.text import as_text, well_formed
-from llmreg.core.types import Document, Message
+from llmreg.core.transcript import Document
+from llmreg.formats.reading import read_messages
 from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
 from llmreg.providers.http import parse_json
-from llmreg.providers.wire import from_wire, split_reasoning
-from llmreg.targets.base import Chat
 
 _CONTENT_KEYS = ("output", "messages", "retrieved")
 
@@ -26,12 +26,12 @@ def read_answer(value: Any) -> Reply:
     else:
         found = f"a mapping with the keys {list(value)}" if isinstance(value, Mapping) else type(value).__name__
         raise CallFailed(f"the answer must be text or a mapping with 'output', but is {found}", "final")
-    messages = from_wire(value["messages"]) if value.get("messages") else None
+    messages = None if value.get("messages") is None else read_messages(value["messages"])
     output = value["output"]
     if output is None:
         spoken = (message.content for message in reversed(messages or []) if message.role == "assistant")
         output = next(filter(None, spoken), "")
-    text, reasoning = split_reasoning(as_text(output))
+    text = as_text(output)
     if len(text) > MAX_REPLY_BYTES:
         raise CallFailed(f"the answer is over the limit of {MAX_REPLY_BYTES >> 20} MB", "final")
     usage = value["usage"] if isinstance(value.get("usage"), dict) else {}
@@ -40,10 +40,8 @@ def read_answer(value: Any) -> Reply:
         for openai, anthropic in (("prompt_tokens", "input_tokens"), ("completion_tokens", "output_tokens"))
     )
     return Reply(
-        text=text,
-        reasoning=reasoning,
-        messages=messages,
-        truncated=value.get("truncated") is True,
+        Message.of("assistant", text, "length" if value.get("truncated") is True else "finished"),
+        history=messages,
         retrieved=None if value.get("retrieved") is None else read_documents(value["retrieved"]),
         tokens_in=None if tokens_in is None else int(tokens_in),
         tokens_out=None if tokens_out is None else int(tokens_out),
@@ -81,19 +79,3 @@ def read_documents(items: Any) -> list[Document]:
         Document(as_text(item["id"]), as_text(item.get("text"))) if isinstance(item, dict) else Document(as_text(item))
         for item in items
     ]
-
-
-def absorb(chat: Chat, reply: Reply, whole: bool) -> None:
-    """Add an answer to the transcript. With `whole`, its messages may be the entire conversation."""
-    chat.note(reply)
-    transcript = chat.transcript
-    messages = [message for message in reply.messages or () if message.role in ("user", "assistant")]
-    user_turns = [index for index, message in enumerate(messages) if message.role == "user"]
-    if whole and user_turns:
-        transcript.messages = messages
-        transcript.preamble += tuple(m for m in reply.messages or () if m.role in ("system", "developer"))
-    else:
-        messages = messages[user_turns[-1] + 1 :] if user_turns else messages
-        transcript.messages += messages
-    if all(message.content != reply.text for message in messages if message.role == "assistant"):
-        transcript.messages.append(Message("assistant", reply.text))

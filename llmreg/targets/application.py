@@ -1,77 +1,107 @@
-"""What Python, HTTP and command targets share: the user's own application as an endpoint."""
+"""What Python, HTTP and command targets share: the user's own application, called through the broker."""
 
 import os
-from abc import abstractmethod
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
+from msgspec.structs import replace
+
+from llmreg.core.attachments import path_of
+from llmreg.core.case import EXPECTATION_FIELDS, Case
 from llmreg.core.convert import plain
+from llmreg.core.messages import File, Image, Message
 from llmreg.core.text import digest
-from llmreg.core.types import EXPECTATION_FIELDS
+from llmreg.core.transcript import Transcript
+from llmreg.core.types import Record
 from llmreg.core.workspace import Workspace
-from llmreg.providers.endpoint import Endpoint, Limits, Reply
+from llmreg.providers.endpoint import Endpoint, Limits
 from llmreg.providers.wire import to_wire
-from llmreg.targets.answers import absorb
-from llmreg.targets.base import Chat, Target
-from llmreg.targets.model import describe_tools, tool_definitions
-
-if TYPE_CHECKING:
-    from llmreg.providers.http import HttpClient
+from llmreg.targets.base import Target, Turn
+from llmreg.targets.replies import with_reply
+from llmreg.targets.tools import describe_tools, tool_definitions
 
 
 class ApplicationSpec(Limits, kw_only=True):
     cache: bool = False
     deterministic: bool = False
+    allow_cut_off: bool = False
     depends_on: list[str] = []
     tools: list[dict[str, Any]] = []
 
 
-class Application(Target, Endpoint):
-    """Its requests are chats."""
+class AppRequest(Record):
+    """One message to an application."""
+
+    key: str  # a hash of all that can change the answer
+    case: Case
+    transcript: Transcript  # it ends with the message
+    fields: dict[str, Any]  # a copy of the case. In a conversation, `input` is the latest message
+    session: str
+    opens_session: bool
+
+    @property
+    def visible_fields(self) -> dict[str, Any]:
+        """An application is never told the expected answer."""
+        return {name: value for name, value in self.fields.items() if name not in EXPECTATION_FIELDS}
+
+
+class AppEndpoint(Endpoint):
+    """The way to an application. Its requests are `AppRequest`s."""
 
     billed = False
 
-    def __init__(self, name: str, spec: ApplicationSpec, workspace: Workspace) -> None:
+    def __init__(self, name: str, spec: ApplicationSpec) -> None:
+        self.name, self.limits, self.cacheable = name, spec, spec.cache
+
+    def key(self, request: AppRequest) -> str:
+        return request.key
+
+
+class Application(Target):
+    endpoint: AppEndpoint
+
+    def __init__(self, name: str, spec: ApplicationSpec, workspace: Workspace, endpoint: AppEndpoint) -> None:
         super().__init__(name, spec, workspace)
-        self.endpoint, self.limits, self.cacheable = self, spec, spec.cache
-        self.tools = tool_definitions(spec.tools)
+        self.endpoint, self.tools = endpoint, tool_definitions(spec.tools)
 
     def describe(self) -> dict[str, str]:
         return {"tools": describe_tools(self.tools)}
 
-    def key(self, request: Chat) -> str:
-        case, transcript = request.case, request.transcript
+    async def respond(self, turn: Turn) -> Transcript:
+        case, transcript = turn.case, turn.transcript
+        session = transcript.session or os.urandom(16).hex()
+        request = AppRequest(self._key(turn), case, transcript, _fields(turn, session), session, not transcript.session)
+        reply = await turn.caller.call(self.endpoint, request, "target")
+        # A replayed turn brings back its own session, which the application may still know.
+        answered = with_reply(transcript, reply, whole=not case.is_conversation)
+        answered.session = reply.session or session
+        return answered
+
+    def _key(self, turn: Turn) -> str:
+        case, transcript = turn.case, turn.transcript
         said = [(message.role, message.content) for message in (*transcript.preamble, *transcript.messages)]
         # The whole script is in the key: the application may hold state from the earlier turns.
-        return digest([self.name, self.setup, case.id, case.fields, case.turns, case.persona, case.mocks, said], 16)
+        script = [case.id, case.fields, case.attachments, case.turns, case.persona, case.mocks]
+        return digest([self.name, self.setup, script, said], 16)
 
-    def fields(self, chat: Chat) -> dict[str, Any]:
-        """A copy of the case, as the application sees it. In a conversation, `input` is the latest message."""
-        case, transcript = chat.case, chat.transcript
-        fields: dict[str, Any] = plain(case.variables)
-        if converses := bool(case.turns or case.persona):
-            fields |= {"input": transcript.messages[-1].content, "session": chat.session}
-        if chat.prompted:
-            fields["prompt"] = transcript.messages[-1].content
-        if converses or chat.prompted:
-            fields["messages"] = to_wire((*transcript.preamble, *transcript.messages))
-        return fields
 
-    def visible_fields(self, chat: Chat) -> dict[str, Any]:
-        """The same for another process, which is never told the expected answer."""
-        return {name: value for name, value in self.fields(chat).items() if name not in EXPECTATION_FIELDS}
+def _fields(turn: Turn, session: str) -> dict[str, Any]:
+    case, transcript = turn.case, turn.transcript
+    fields: dict[str, Any] = plain(case.variables)
+    if case.attachments:
+        fields["files"] = [str(path_of(attachment)) for attachment in case.attachments]
+    if case.is_conversation:
+        fields |= {"input": transcript.messages[-1].content, "session": session}
+    if turn.prompted:
+        fields["prompt"] = transcript.messages[-1].content
+    if case.is_conversation or turn.prompted:
+        fields["messages"] = history_for_application((*transcript.preamble, *transcript.messages))
+    return fields
 
-    async def respond(self, chat: Chat) -> None:
-        chat.session = chat.session or os.urandom(16).hex()
-        reply = await chat.broker.call(self, chat, chat.meter, "target")
-        chat.session = reply.session or chat.session
-        chat.transcript.tools = self.tools or None
-        chat.transcript.cap_hit = (reply.echo or {}).get("cap_hit", "")
-        absorb(chat, reply, whole=not (chat.case.turns or chat.case.persona))
 
-    async def send(self, request: Chat, http: "HttpClient") -> Reply:
-        reply = await self.ask(request, http)
-        reply.session = reply.session or request.session
-        return reply
-
-    @abstractmethod
-    async def ask(self, chat: Chat, http: "HttpClient") -> Reply: ...
+def history_for_application(messages: Iterable[Message]) -> list[dict[str, Any]]:
+    """Messages in the OpenAI format. Attachments are left out: an application is given their paths."""
+    return to_wire(
+        replace(message, parts=tuple(part for part in message.parts if not isinstance(part, Image | File)))
+        for message in messages
+    )

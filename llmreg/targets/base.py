@@ -1,54 +1,47 @@
-"""The contract that every kind of target meets."""
+"""The contract that every kind of target meets: a turn in, a transcript out."""
 
 from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
-from llmreg.core.types import Case, Message, Options, Record, Transcript
+from llmreg.core.case import Case
+from llmreg.core.messages import Message
+from llmreg.core.transcript import SharedInputs, Transcript
+from llmreg.core.types import Options, Record
 from llmreg.core.workspace import Workspace
-from llmreg.providers.endpoint import Endpoint, Reply
-from llmreg.providers.meter import Meter
-
-if TYPE_CHECKING:
-    from llmreg.providers.broker import Broker
+from llmreg.providers.caller import Caller
+from llmreg.providers.endpoint import Endpoint
 
 
-class Chat(Record):
-    """One sample in progress. The transcript ends with the user's message that awaits a reply."""
+class Turn(Record):
+    """What a target is asked. The transcript ends with the user's message that awaits a reply."""
 
     case: Case
     transcript: Transcript
-    meter: Meter
-    broker: "Broker"
-    prompted: bool  # whether the suite has a prompt of its own
-    session: str = ""
-
-    def note(self, reply: Reply) -> None:
-        """Take from a reply all but its messages."""
-        transcript = self.transcript
-        transcript.output, transcript.reasoning = reply.text, reply.reasoning
-        transcript.truncated |= reply.truncated
-        if reply.retrieved is not None:
-            transcript.retrievals += ((len(transcript.messages), reply.retrieved),)
+    prompted: bool  # whether a prompt or a chat was sent in place of the case's bare `input`
+    caller: Caller
+    shared_inputs: SharedInputs
 
 
 class Target(ABC):
     Spec: ClassVar[type[Options]]
     needs_prompt: ClassVar[bool] = False  # others read the case's fields for themselves
     converses: ClassVar[bool] = True
-    in_process: ClassVar[bool] = False  # so it forgets a conversation when the run dies, and cannot resume one
+    holds_state: ClassVar[bool] = False  # so it forgets a conversation when the run dies, and cannot resume one
 
     def __init__(self, name: str, spec: Any, workspace: Workspace) -> None:
         self.name, self.spec, self.workspace = name, spec, workspace
         self.deterministic: bool = spec.deterministic
+        self.allow_cut_off: bool = spec.allow_cut_off
         self.endpoint: Endpoint | None = None
+        self.tools: list[dict[str, Any]] = []
 
     @cached_property
     def setup(self) -> dict[str, str]:
         """All that decides this target's answers, in the words that a diff uses when one changes."""
         files = {f"file {name}": self.workspace.fingerprint(name) for name in self.spec.depends_on}
-        facts = self.describe() | files | {"deterministic": "true" if self.deterministic else ""}
-        return {name: value for name, value in facts.items() if value}
+        switches = {name: "true" for name in ("deterministic", "allow_cut_off") if getattr(self, name)}
+        return {name: value for name, value in (self.describe() | files | switches).items() if value}
 
     @abstractmethod
     def describe(self) -> dict[str, str]: ...
@@ -69,5 +62,5 @@ class Target(ABC):
         return None
 
     @abstractmethod
-    async def respond(self, chat: Chat) -> None:
-        """Add the reply to the transcript."""
+    async def respond(self, turn: Turn) -> Transcript:
+        """The turn's transcript with the reply added. The turn's own is left as it was."""

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import signal
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -10,11 +11,11 @@ import msgspec
 from llmreg.core.convert import Unparsed, convert
 from llmreg.core.errors import UsageError
 from llmreg.core.text import as_text
+from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
 from llmreg.providers.http import parse_json
 from llmreg.targets.answers import read_answer
-from llmreg.targets.application import Application, ApplicationSpec
-from llmreg.targets.base import Chat
+from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest
 
 if TYPE_CHECKING:
     import asyncio
@@ -36,7 +37,9 @@ class CommandSpec(ApplicationSpec, kw_only=True):
 class CommandTarget(Application):
     Spec = CommandSpec
     spec: CommandSpec
-    setup_fix = "Check the target's 'command'. It runs in the suite file's folder."
+
+    def __init__(self, name: str, spec: CommandSpec, workspace: Workspace) -> None:
+        super().__init__(name, spec, workspace, CommandEndpoint(name, spec, workspace.folder))
 
     def describe(self) -> dict[str, str]:
         scripts = (word for word in self.spec.command if not os.path.isabs(word))
@@ -47,7 +50,15 @@ class CommandTarget(Application):
         }
         return super().describe() | {"command": as_text(self.spec.command)} | files
 
-    async def ask(self, chat: Chat, http: "HttpClient") -> Reply:
+
+class CommandEndpoint(AppEndpoint):
+    setup_fix = "Check the target's 'command'. It runs in the suite file's folder."
+
+    def __init__(self, name: str, spec: CommandSpec, folder: Path) -> None:
+        super().__init__(name, spec)
+        self.spec, self._folder = spec, folder
+
+    async def send(self, request: AppRequest, http: "HttpClient") -> Reply:
         import asyncio
 
         pipe = asyncio.subprocess.PIPE
@@ -57,7 +68,7 @@ class CommandTarget(Application):
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
-                cwd=self.workspace.folder,
+                cwd=self._folder,
                 start_new_session=True,
             )
         except OSError as error:
@@ -65,7 +76,7 @@ class CommandTarget(Application):
         assert child.stdin and child.stdout and child.stderr
         reading = [asyncio.create_task(_read(stream)) for stream in (child.stdout, child.stderr)]
         try:
-            child.stdin.write(msgspec.json.encode(self.visible_fields(chat)) + b"\n")
+            child.stdin.write(msgspec.json.encode(request.visible_fields) + b"\n")
             child.stdin.close()
             (output, complaints), status = await asyncio.gather(*reading), await child.wait()
         except BaseException:
@@ -82,7 +93,9 @@ class CommandTarget(Application):
         if status:
             last_lines = " ".join(complaints.splitlines()[-3:])
             raise CallFailed(f"exit code {status}: {last_lines}", "passing" if status == _TRY_AGAIN else "final")
-        return read_answer(_answer_in(output))
+        reply = read_answer(_answer_in(output))
+        reply.session = request.session
+        return reply
 
 
 async def _read(stream: "asyncio.StreamReader") -> str:

@@ -8,18 +8,17 @@ from urllib.parse import quote
 
 import msgspec
 
+from llmreg.core.case import Case
 from llmreg.core.jsondata import compiled_path, query
 from llmreg.core.secrets import SECRET_HEADER, header_secrets, looks_like_key, public_url
 from llmreg.core.templates import is_template, render, render_value
 from llmreg.core.text import as_text, digest, to_json
-from llmreg.core.types import Case
+from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import CallFailed, Reply
 from llmreg.providers.http import import_client, parse_json
 from llmreg.providers.model import require_url, url_secrets
-from llmreg.providers.wire import to_wire
 from llmreg.targets.answers import read_answer
-from llmreg.targets.application import Application, ApplicationSpec
-from llmreg.targets.base import Chat
+from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest, history_for_application
 
 if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
@@ -60,7 +59,10 @@ def _has_our_shape(name: str, value: Any) -> bool:
 class HttpTarget(Application):
     Spec = HttpSpec
     spec: HttpSpec
-    setup_fix = "Check the target's URL and headers."
+    endpoint: "HttpEndpoint"
+
+    def __init__(self, name: str, spec: HttpSpec, workspace: Workspace) -> None:
+        super().__init__(name, spec, workspace, HttpEndpoint(name, spec))
 
     def describe(self) -> dict[str, str]:
         spec = self.spec
@@ -69,6 +71,18 @@ class HttpTarget(Application):
         details = digest([spec.http, spec.method, plain_headers, [getattr(spec, part) for part in _PARTS]])
         url = spec.http.partition("?")[0] if spec.http.startswith("${") else public_url(spec.http)
         return super().describe() | {"URL": url, "request body": as_text(spec.body), "request details": details}
+
+    def validate(self, case: Case) -> None:
+        supplied = {"messages": [], "session": "", "prompt": ""}
+        self.endpoint.render(supplied | ({"input": ""} if case.is_conversation else {}) | case.variables)
+
+
+class HttpEndpoint(AppEndpoint):
+    setup_fix = "Check the target's URL and headers."
+
+    def __init__(self, name: str, spec: HttpSpec) -> None:
+        super().__init__(name, spec)
+        self.spec = spec
 
     @cached_property
     def _variables(self) -> list[str]:
@@ -84,15 +98,11 @@ class HttpTarget(Application):
         from_environment = (value for value in values if looks_like_key(value) and "://" not in value)
         return [*from_environment, *header_secrets(headers), *url_secrets(_expand(self.spec.http))]
 
-    def key(self, request: Chat) -> str:
+    def key(self, request: AppRequest) -> str:
         plain = [_expand(value) for name, value in self.spec.headers.items() if not SECRET_HEADER.search(name)]
-        return digest([super().key(request), _expand(self.spec.http), plain], 16)
+        return digest([request.key, _expand(self.spec.http), plain], 16)
 
-    def validate(self, case: Case) -> None:
-        supplied = {"messages": [], "session": "", "prompt": ""}
-        self._request(supplied | ({"input": ""} if case.turns or case.persona else {}) | case.variables)
-
-    def _request(self, fields: dict[str, Any]) -> tuple[str, dict[str, str], Any]:
+    def render(self, fields: dict[str, Any]) -> tuple[str, dict[str, str], Any]:
         """Variables from the environment go in first, so that a case's text can never name one."""
         url = _expand(self.spec.http)
         if is_template(url):
@@ -103,19 +113,18 @@ class HttpTarget(Application):
     def warm_up(self) -> None:
         import_client()
 
-    async def ask(self, chat: Chat, http: "HttpClient") -> Reply:
-        fields, transcript = self.fields(chat), chat.transcript
+    async def send(self, request: AppRequest, http: "HttpClient") -> Reply:
+        fields, transcript = request.fields, request.transcript
         # Where the application hands out the session id, there is none before its first reply.
-        session = "" if self.spec.session and not chat.meter.replies else chat.session
-        defaults = {"messages": to_wire(transcript.messages), "prompt": transcript.messages[-1].content}
-        url, headers, body = self._request(defaults | fields | {"session": session})
+        session = "" if self.spec.session and request.opens_session else request.session
+        defaults = {"messages": history_for_application(transcript.messages), "prompt": transcript.messages[-1].content}
+        url, headers, body = self.render(defaults | fields | {"session": session})
         if any(re.search("[\r\n\0]", value) for value in headers.values()):
             raise CallFailed("a header would contain a line break", "final")
-        body = self.visible_fields(chat) if body is None else body
+        body = request.visible_fields if body is None else body
         payload = None if self.spec.method == "GET" else msgspec.json.encode(body)
-        content, kind = await http.request(
-            self.spec.method, url, {"Content-Type": "application/json"} | headers, payload
-        )
+        response = await http.request(self.spec.method, url, {"Content-Type": "application/json"} | headers, payload)
+        content, kind = response.body, response.content_type
         if kind == "text/event-stream":
             parts = self._from_events(content.decode("utf-8-sig", "replace"))
         elif "json" in kind or self.spec.output:
@@ -125,7 +134,7 @@ class HttpTarget(Application):
         if missing := self._missing(parts):
             raise CallFailed(f"nothing at {missing} in the reply: {content.decode(errors='replace')}", "final")
         reply = read_answer(parts)
-        reply.session = as_text(parts.get("session")) if self.spec.session else ""
+        reply.session = (self.spec.session and as_text(parts.get("session"))) or request.session
         return reply
 
     def _missing(self, parts: dict[str, Any]) -> str | None:

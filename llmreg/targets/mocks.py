@@ -1,15 +1,17 @@
 """Stand-ins for an agent's tools, and the faults that can be injected into them."""
 
 import inspect
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET
 
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.jsondata import same
+from llmreg.core.messages import Message, ToolResult, ToolUse
 from llmreg.core.text import as_text, to_json, well_formed
-from llmreg.core.types import Options, ToolCall
+from llmreg.core.transcript import ToolCall
+from llmreg.core.types import Options
 from llmreg.core.workspace import Workspace
 
 DEFAULT_MAX_STEPS = 25
@@ -61,7 +63,7 @@ class MockTools:
         self,
         mocks: Mocks,
         workspace: Workspace,
-        earlier: list[ToolCall],
+        earlier: Sequence[ToolCall],
         known: Collection[str] | None = None,
         max_steps: int | None = None,
     ) -> None:
@@ -121,3 +123,27 @@ def _result_text(value: Any) -> str:
 
 def _refuse(call: ToolCall, problem: str) -> None:
     call.problem, call.result = problem, to_json({"error": problem})
+
+
+def with_mock_calls(messages: list[Message], made: list[ToolCall], latest_turn_only: bool) -> list[Message]:
+    """The mocks know what was really called, and which results were faults. The agent's own messages may not."""
+    user_turns = [index for index, message in enumerate(messages) if message.role == "user"]
+    start = max(user_turns, default=0) if latest_turn_only else 0
+    reported = [use for message in messages[start:] for use in message.tool_calls]
+    unreported = list(made)
+    for needs_same_arguments in (True, False):
+        for use in reversed(list(reported)):
+            namesakes = [call for call in reversed(unreported) if call.name == use.name]
+            source = next((call for call in namesakes if same(call.args, use.args) or not needs_same_arguments), None)
+            if source:
+                use.args, use.fault, use.problem = source.args, source.fault, source.problem
+                unreported = [call for call in unreported if call is not source]
+                reported = [each for each in reported if each is not use]
+    added = []
+    for call in unreported:
+        added.append(Message("assistant", (ToolUse(call.name, call.args, call.id, call.problem, call.fault),)))
+        if call.result is not None:
+            added.append(Message("tool", (ToolResult(call.result, call.id, call.name),)))
+    ends_with_answer = bool(messages) and messages[-1].role == "assistant" and not messages[-1].tool_calls
+    at = len(messages) - ends_with_answer
+    return [*messages[:at], *added, *messages[at:]]

@@ -2,20 +2,21 @@
 
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
+from llmreg.core.case import Case
 from llmreg.core.convert import AtLeastOne, Positive
-from llmreg.core.errors import UsageError
-from llmreg.core.jsondata import require_schema
+from llmreg.core.messages import Message, ToolResult
 from llmreg.core.templates import is_template, render
 from llmreg.core.text import dollars
-from llmreg.core.types import Case, Message
+from llmreg.core.transcript import CallOptions, ModelStep, ToolStep, Transcript, tool_steps
 from llmreg.core.workspace import Workspace
+from llmreg.formats.base import Request
 from llmreg.providers.endpoint import Reply
 from llmreg.providers.model import Model, ModelSpec
-from llmreg.providers.wire import to_wire
-from llmreg.targets.base import Chat, Target
+from llmreg.targets.base import Target, Turn
 from llmreg.targets.mocks import DEFAULT_MAX_STEPS, MockTools, step_cap
+from llmreg.targets.tools import describe_tools, tool_definitions
 
 
 class ModelTargetSpec(ModelSpec, kw_only=True):
@@ -24,25 +25,8 @@ class ModelTargetSpec(ModelSpec, kw_only=True):
     max_steps: AtLeastOne = DEFAULT_MAX_STEPS
     max_sample_cost: Positive = 1.0
     deterministic: bool = False
+    allow_cut_off: bool = False
     depends_on: list[str] = []
-
-
-def tool_definitions(tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """`{name, description, parameters}` for each tool, from the bare, OpenAI or Anthropic form."""
-    definitions = []
-    for tool in tools:
-        definition = dict(tool["function"] if isinstance(tool.get("function"), dict) else tool)
-        definition.pop("type", None)
-        if not isinstance(definition.get("name"), str):
-            raise UsageError("a tool has no 'name'", "Give each tool a name, a description and parameters.")
-        definition.setdefault("parameters", definition.pop("input_schema", {"type": "object", "properties": {}}))
-        require_schema(definition["parameters"])
-        definitions.append(definition)
-    return definitions
-
-
-def describe_tools(tools: list[dict[str, Any]]) -> str:
-    return msgspec.json.format(msgspec.json.encode(tools), indent=1).decode() if tools else ""
 
 
 class ModelTarget(Target):
@@ -54,8 +38,8 @@ class ModelTarget(Target):
         super().__init__(name, spec, workspace)
         self.model = self.endpoint = Model(spec)
         self.tools = tool_definitions(spec.tools)
-        self._offer = {"tools": [{"type": "function", "function": tool} for tool in self.tools]} if self.tools else {}
         self._templated = is_template(spec.system)
+        self._options = CallOptions(self.model.shown_params, self.tools)
 
     def describe(self) -> dict[str, str]:
         caps = f"{self.spec.max_steps} steps, {dollars(self.spec.max_sample_cost)}" if self.tools else ""
@@ -69,33 +53,58 @@ class ModelTarget(Target):
     def preamble(self, case: Case) -> tuple[Message, ...]:
         if not (system := self.spec.system):
             return ()
-        return (Message("system", render(system, case.variables) if self._templated else system),)
+        return (Message.of("system", render(system, case.variables) if self._templated else system),)
 
-    async def respond(self, chat: Chat) -> None:
-        transcript = chat.transcript
-        transcript.tools = self.tools or None
-        wire, steps = to_wire((*transcript.preamble, *transcript.messages)), 0
+    async def respond(self, turn: Turn) -> Transcript:
+        before = turn.transcript
+        transcript = replace(before, messages=[*before.messages], steps=[*before.steps], shows_tool_calls=True)
+        calls_made = 0
         while True:
-            reply = await chat.broker.call(self.model, {"messages": wire} | self._offer, chat.meter, "target")
-            chat.note(reply)
-            message = Message("assistant", reply.text, tuple(msgspec.structs.replace(c) for c in reply.tool_calls))
-            earlier = transcript.tool_calls if reply.tool_calls else []
-            transcript.messages.append(message)
-            if not reply.tool_calls or not self.tools:
-                return
-            steps += len(reply.tool_calls)
-            if cap := self._cap_hit(steps, chat.meter.replies):
-                transcript.cap_hit = cap
-                return
-            mocks = MockTools(chat.case.mocks or {}, self.workspace, earlier, {tool["name"] for tool in self.tools})
-            for call in message.tool_calls:
-                await mocks.answer(call)
-                call.result = chat.broker.redact(call.result or "")
-            assistant, *results = to_wire([message])
-            wire = [*wire, assistant | (reply.echo or {}), *results]
+            request = Request([*transcript.preamble, *transcript.messages], self.tools)
+            reply = await turn.caller.call(self.model, request, "target")
+            self._add_reply(transcript, reply, turn)
+            if not reply.message.tool_calls:
+                return transcript
+            earlier = transcript.tool_calls
+            calls = tool_steps([reply.message], after=len(transcript.messages) - 1)
+            for call in calls:
+                call.parent = len(transcript.steps) - 1
+            transcript.steps += calls
+            # A tool that the provider runs has its result already, and a reply that was cut off may hold half a call.
+            calls = [call for call in calls if call.result is None]
+            if not (self.tools and calls) or transcript.stop != "finished":
+                return transcript
+            calls_made += len(calls)
+            if cap := self._cap_hit(calls_made, turn.caller.meter.replies):
+                transcript.stop, transcript.cap_hit = "cap", cap
+                return transcript
+            transcript.messages.append(await self._results(calls, earlier, turn))
 
-    def _cap_hit(self, steps: int, replies: list[Reply]) -> str:
-        if steps > self.spec.max_steps:
+    def _add_reply(self, transcript: Transcript, reply: Reply, turn: Turn) -> None:
+        message, messages, steps = reply.message, transcript.messages, transcript.steps
+        parent = next((n for n in reversed(range(len(steps))) if isinstance(steps[n], ModelStep)), None)
+        step = ModelStep(
+            self.model.name,
+            input=messages[0 if parent is None else steps[parent].at :],
+            output=replace(message, original=None) if message.original else message,
+            preamble=turn.shared_inputs.add_preamble(transcript.preamble),
+            options=turn.shared_inputs.add_options(self._options),
+            at=len(messages) + 1,
+            parent=parent,
+        )
+        steps.append(reply.measure(step))
+        messages.append(message)
+        transcript.output, transcript.reasoning, transcript.stop = message.content, message.reasoning, message.stop
+
+    async def _results(self, calls: list[ToolStep], earlier: list[ToolStep], turn: Turn) -> Message:
+        mocks = MockTools(turn.case.mocks or {}, self.workspace, earlier, {tool["name"] for tool in self.tools})
+        for call in calls:
+            await mocks.answer(call)
+            call.result = turn.caller.redact(call.result or "")
+        return Message("tool", tuple(ToolResult(call.result or "", call.id, call.name) for call in calls))
+
+    def _cap_hit(self, calls_made: int, replies: list[Reply]) -> str:
+        if calls_made > self.spec.max_steps:
             return step_cap(self.spec.max_steps)
         if sum(reply.cost or 0 for reply in replies) >= self.spec.max_sample_cost:
             return f"stopped at the cost cap (max_sample_cost: {dollars(self.spec.max_sample_cost)})"

@@ -4,14 +4,13 @@ import inspect
 from typing import TYPE_CHECKING, Any
 
 from llmreg.core.convert import AtLeastOne
-from llmreg.core.jsondata import same
+from llmreg.core.messages import Message
 from llmreg.core.text import digest
-from llmreg.core.types import Message
+from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import CallFailed, Reply
 from llmreg.targets.answers import read_answer
-from llmreg.targets.application import Application, ApplicationSpec
-from llmreg.targets.base import Chat
-from llmreg.targets.mocks import DEFAULT_MAX_STEPS, MockTools, StepCapHit, mock_functions, step_cap
+from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest
+from llmreg.targets.mocks import DEFAULT_MAX_STEPS, MockTools, StepCapHit, mock_functions, step_cap, with_mock_calls
 
 if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
@@ -24,41 +23,55 @@ class PythonSpec(ApplicationSpec, kw_only=True):
 
 class PythonTarget(Application):
     Spec = PythonSpec
-    in_process = True
+    holds_state = True
     spec: PythonSpec
+    endpoint: "PythonEndpoint"
+
+    def __init__(self, name: str, spec: PythonSpec, workspace: Workspace) -> None:
+        super().__init__(name, spec, workspace, PythonEndpoint(name, spec, workspace))
 
     def describe(self) -> dict[str, str]:
         file = self.spec.python.rpartition(":")[0]
         return super().describe() | {"function": self.spec.python, f"file {file}": self.workspace.fingerprint(file)}
 
     def prepare(self) -> None:
-        self._function = self.workspace.function(self.spec.python)
+        self.endpoint.load()
+
+
+class PythonEndpoint(AppEndpoint):
+    def __init__(self, name: str, spec: PythonSpec, workspace: Workspace) -> None:
+        super().__init__(name, spec)
+        self._spec, self._workspace = spec, workspace
+
+    def load(self) -> None:
+        self._function = self._workspace.function(self._spec.python)
         self._takes_tools = "tools" in inspect.signature(self._function).parameters
 
-    def key(self, request: Chat) -> str:
+    def key(self, request: AppRequest) -> str:
         if not request.case.mocks:
-            return super().key(request)
-        sources = sorted(map(self.workspace.function_source, mock_functions(request.case.mocks)))
-        return digest([super().key(request), sources, self.spec.max_steps], 16)
+            return request.key
+        sources = sorted(map(self._workspace.function_source, mock_functions(request.case.mocks)))
+        return digest([request.key, sources, self._spec.max_steps], 16)
 
-    async def ask(self, chat: Chat, http: "HttpClient") -> Reply:
+    async def send(self, request: AppRequest, http: "HttpClient") -> Reply:
         from llmreg.core import usercode
 
-        fields = self.fields(chat)
-        tools = MockTools(chat.case.mocks or {}, self.workspace, chat.transcript.tool_calls, None, self.spec.max_steps)
+        max_steps = self._spec.max_steps
+        tools = MockTools(request.case.mocks or {}, self._workspace, request.transcript.tool_calls, None, max_steps)
         try:
             value, seconds = await usercode.call(
-                self._function, fields, **{"tools": tools} if self._takes_tools else {}
+                self._function, request.fields, **{"tools": tools} if self._takes_tools else {}
             )
         except usercode.UserCodeFailed as error:
             if not BaseExceptionGroup("", [error.original]).subgroup(StepCapHit):  # a task group wraps it
                 raise CallFailed(str(error), _kind(error.original)) from None
-            reply = Reply(echo={"cap_hit": step_cap(self.spec.max_steps)})
+            reply = Reply(Message.of("assistant", "", "cap"), cap_hit=step_cap(max_steps))
         else:
             reply = read_answer(value)
             reply.latency = round(seconds, 6)
-        if tools.calls:
-            reply.messages = _with_mock_calls(reply.messages or [], tools, bool(chat.case.turns or chat.case.persona))
+        if self._takes_tools:
+            reply.history = with_mock_calls(reply.history or [], tools.calls, request.case.is_conversation)
+        reply.session = request.session
         return reply
 
 
@@ -69,22 +82,3 @@ def _kind(error: Any) -> str:
         return "throttled"
     passing = isinstance(error, ConnectionError | TimeoutError) or (isinstance(status, int) and status >= 500)
     return "passing" if passing else "final"
-
-
-def _with_mock_calls(messages: list[Message], tools: MockTools, converses: bool) -> list[Message]:
-    """The mocks know what was really called, and which results were faults. The agent's messages may not."""
-    turns = [index for index, message in enumerate(messages) if message.role == "user" and converses]
-    reported = [call for message in messages[max(turns, default=0) :] for call in message.tool_calls]
-    made = list(tools.calls)
-    for same_arguments in (True, False):
-        for call in reversed(list(reported)):
-            fitting = (
-                m for m in reversed(made) if m.name == call.name and (same(m.args, call.args) or not same_arguments)
-            )
-            if source := next(fitting, None):
-                call.args, call.fault, call.problem = source.args, source.fault, source.problem
-                made = [each for each in made if each is not source]
-                reported = [each for each in reported if each is not call]
-    answered = bool(messages) and messages[-1].role == "assistant" and not messages[-1].tool_calls
-    at = len(messages) - answered
-    return [*messages[:at], *(Message("assistant", "", (call,)) for call in made), *messages[at:]]

@@ -3,13 +3,17 @@
 from collections import defaultdict
 from typing import Any
 
+from llmreg.core.case import Case
 from llmreg.core.convert import plain
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.text import as_text, digest
-from llmreg.core.types import Case, Options
-from llmreg.targets.answers import absorb, amount, read_answer
-from llmreg.targets.base import Chat, Target
-from llmreg.targets.model import describe_tools, tool_definitions
+from llmreg.core.transcript import Transcript
+from llmreg.core.types import Options
+from llmreg.core.workspace import Workspace
+from llmreg.targets.answers import amount, read_answer
+from llmreg.targets.base import Target, Turn
+from llmreg.targets.replies import with_reply
+from llmreg.targets.tools import describe_tools, tool_definitions
 
 
 class RecordedSpec(Options, kw_only=True):
@@ -17,6 +21,7 @@ class RecordedSpec(Options, kw_only=True):
     columns: dict[str, str] = {}
     tools: list[dict[str, Any]] = []
     deterministic: bool = False
+    allow_cut_off: bool = False
     depends_on: list[str] = []
 
 
@@ -25,12 +30,15 @@ class RecordedTarget(Target):
     converses = False
     spec: RecordedSpec
 
+    def __init__(self, name: str, spec: RecordedSpec, workspace: Workspace) -> None:
+        super().__init__(name, spec, workspace)
+        self.tools = tool_definitions(spec.tools)
+
     def describe(self) -> dict[str, str]:
         file = {f"file {self.spec.recorded}": self.workspace.fingerprint(self.spec.recorded)}
         return file | {"columns": as_text(self.spec.columns or None), "tools": describe_tools(self.spec.tools)}
 
     def prepare(self) -> None:
-        self._tools = tool_definitions(self.spec.tools) or None
         self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for line, row in self.workspace.rows(self.spec.recorded, self.spec.columns):
             if row.get("id") in (None, "") or not row.keys() & {"output", "messages", "retrieved"}:
@@ -42,16 +50,16 @@ class RecordedTarget(Target):
     def fixed_samples(self, case: Case) -> int:
         return len(self._rows.get(case.id, ())) or 1
 
-    async def respond(self, chat: Chat) -> None:
-        if not (rows := self._rows.get(chat.case.id)):
-            raise SampleError(f"{self.spec.recorded} has no row with the id '{chat.case.id}'")
-        row = rows[chat.meter.sample]
+    async def respond(self, turn: Turn) -> Transcript:
+        if not (rows := self._rows.get(turn.case.id)):
+            raise SampleError(f"{self.spec.recorded} has no row with the id '{turn.case.id}'")
+        row = rows[turn.caller.meter.sample]
         output = None if row.get("output") is None else as_text(row["output"])
         row = row | {"output": output, "messages": plain(row.get("messages"))}
-        reply = chat.broker.without_keys(read_answer(row))
+        reply = turn.caller.broker.without_keys(read_answer(row))
         reply.latency = amount(row.get("latency"), "latency")
+        reply.first_token = amount(row.get("first_token"), "first_token")
         # Two recordings that agree on one repeat by chance are still two draws, so hash all the case's rows.
-        reply.draw = digest([rows, chat.meter.sample])
-        chat.meter.add("target", reply, kept=True)
-        chat.transcript.tools = self._tools
-        absorb(chat, reply, whole=True)
+        reply.draw = digest([rows, turn.caller.meter.sample])
+        turn.caller.meter.add("target", reply, kept=True)
+        return with_reply(turn.transcript, reply, whole=True)

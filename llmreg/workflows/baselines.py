@@ -67,7 +67,7 @@ async def record_baseline(
 
 async def _sampled(session: Session) -> Report:
     session.sampler.own_reference = True
-    if any(check.check.needs_baseline for job in session.jobs for check in job.checks):
+    if any(check.needs.baseline for job in session.jobs for check in job.checks):
         session.broker.journal = MemoryJournal()
     report = await _announced_sample(session)
     await session.confirm(report)

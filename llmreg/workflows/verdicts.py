@@ -6,14 +6,13 @@ from llmreg.baseline.reading import load_report
 from llmreg.baseline.source import find_baseline, load_baseline
 from llmreg.compare.findings import Finding
 from llmreg.compare.verdict import decide
-from llmreg.core.types import Message
 from llmreg.results.labels import apply_labels, read_labels
-from llmreg.results.record import Report, Result
+from llmreg.results.record import Report
 from llmreg.runner.journal import has_unfinished_run
 from llmreg.runner.staleness import UNFINISHED, mismatches, narrow
 from llmreg.suite.load import load_project, read_spec
 from llmreg.suite.locate import CURRENT, default_suite_file, labels_file, report_file, suite_file
-from llmreg.suite.project import Key, Selection
+from llmreg.suite.project import Selection
 from llmreg.suite.spec import Policy
 from llmreg.workflows.outcome import Outcome
 
@@ -85,23 +84,6 @@ def check_freshness(outcome: Outcome, config: Source | None) -> list[Finding]:
         selection = run.selection or Selection()
         faults += mismatches(outcome.report, load_project(suite, run.model).select(selection), selection)
     return faults
-
-
-def sent_messages(report: Report, results: list[Result], config: Source | None) -> dict[Key, list[Message]]:
-    """The opening messages, rendered again from the suite, for each result that is not stale."""
-    if not (suite := _own_suite(report, config)):
-        return {}
-    wanted, sent = {result.key: result for result in results}, {}
-    for job in load_project(suite, report.run.model).jobs():
-        result = wanted.get(job.key)
-        if result and (result.fingerprint, report.setup(result).facts) == (
-            job.fingerprint(),
-            job.suite.setup(job.target),
-        ):
-            converses = job.case.turns or job.case.persona  # its messages are in the sample
-            opening = job.suite.prompt.render({"input": ""} | job.case.variables)[: -1 if converses else None]
-            sent[job.key] = [message for message in (*job.target.preamble(job.case), *opening) if message.content]
-    return sent
 
 
 def load_latest(name: Source | None, config: Source | None) -> tuple[Report, list[Finding]]:

@@ -54,6 +54,7 @@ function answer(sample, row, side, other) {
     sample.reasoning && el("details", el("summary.dim", "Reasoning (not graded)"), prose(sample.reasoning)),
     sample.messages?.length ? chat(sample, row, side) : prose(sample.output, row?.marks, side),
     sample.truncated && el("p.error.toned", "Cut off at the token limit."),
+    sample.stop === "filtered" && el("p.error.toned", "Cut off by the provider's filter."),
     sample.retrieved && documents(sample.retrieved, other?.error ? null : other, side),
   ];
 }

@@ -1,0 +1,50 @@
+"""A test case."""
+
+from typing import Any
+
+from llmreg.core.messages import File, Image, Message
+from llmreg.core.types import Options, Record
+
+# Case fields that say what a good answer is. They are no part of what the target is asked.
+EXPECTATION_FIELDS = frozenset({"expected", "note", "avoid", "relevant"})
+
+
+class Persona(Options, kw_only=True):
+    """Who a simulated user is and what they want."""
+
+    description: str
+    name: str = ""
+    goal: str = ""
+    max_turns: int | None = None
+
+
+class Case(Record):
+    id: str
+    fields: dict[str, Any]
+    tags: tuple[str, ...] = ()
+    critical: bool = False
+    file: str = ""
+    line: int = 0
+    turns: tuple[str, ...] = ()
+    persona: Persona | None = None
+    mocks: dict[str, Any] | None = None
+    chat: tuple[Message, ...] = ()  # its `input`, where that is a list of chat messages
+    attachments: tuple[Image | File, ...] = ()
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.line}"
+
+    @property
+    def is_conversation(self) -> bool:
+        """Whether the user's side is a script or a simulated person, and not one message."""
+        return bool(self.turns or self.persona)
+
+    @property
+    def variables(self) -> dict[str, Any]:
+        """What a template or the user's code may name."""
+        return self.fields | {"id": self.id}
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        return {name: value for name, value in self.fields.items() if name not in EXPECTATION_FIELDS}

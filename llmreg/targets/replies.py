@@ -1,0 +1,57 @@
+"""Adding the reply of an application, or a recorded one, to a transcript."""
+
+from msgspec.structs import replace
+
+from llmreg.core.messages import Message
+from llmreg.core.transcript import RetrievalStep, Transcript, tool_steps
+from llmreg.providers.endpoint import Reply
+
+
+def with_reply(before: Transcript, reply: Reply, whole: bool) -> Transcript:
+    """With `whole`, the reply's own messages may be the entire conversation, and not only its latest turn."""
+    answer, shown = reply.message, reply.history or []
+    preamble, earlier = before.preamble, before.messages
+    added = [message for message in shown if message.role not in ("system", "developer")]
+    user_turns = [index for index, message in enumerate(added) if message.role == "user"]
+    if whole and user_turns:
+        preamble += tuple(
+            message for message in shown if message.role in ("system", "developer") and message not in preamble
+        )
+        earlier, added = [], _without_echoed_preamble(added, before.preamble)
+    elif user_turns:
+        added = added[user_turns[-1] + 1 :]
+    added = _ending_with(added, answer)
+    steps = [*before.steps, *tool_steps(added, after=len(earlier))]
+    if reply.retrieved is not None:
+        latest_question = max(n for n, message in enumerate([*earlier, *added], 1) if message.role == "user")
+        steps.insert(len(before.steps), RetrievalStep(reply.retrieved, at=latest_question))
+    return replace(
+        before,
+        output=answer.content,
+        messages=[*earlier, *added],
+        preamble=preamble,
+        steps=steps,
+        stop=answer.stop,
+        cap_hit=reply.cap_hit,
+        reasoning=answer.reasoning,
+        shows_tool_calls=before.shows_tool_calls or reply.history is not None,
+    )
+
+
+def _without_echoed_preamble(messages: list[Message], preamble: tuple[Message, ...]) -> list[Message]:
+    """Examples and earlier turns that the case supplied are not the application's own replies."""
+    supplied = [(each.role, each.content) for each in preamble if each.role not in ("system", "developer")]
+    start = [(each.role, each.content) for each in messages[: len(supplied)]]
+    rest = messages[len(supplied) :]
+    return rest if start == supplied and any(each.role == "user" for each in rest) else messages
+
+
+def _ending_with(messages: list[Message], answer: Message) -> list[Message]:
+    """The answer is added unless the latest turn holds it already. Either way it keeps its stop reason."""
+    for index in reversed(range(len(messages))):
+        message = messages[index]
+        if message.role == "user":
+            break
+        if message.role == "assistant" and message.content == answer.content:
+            return [*messages[:index], replace(message, stop=answer.stop), *messages[index + 1 :]]
+    return [*messages, answer]
