@@ -158,6 +158,15 @@ def test_a_turn_with_reasoning_goes_back_as_it_came():
     assert body["messages"][1] == {"role": "assistant", "content": content}
 
 
+def test_a_recorded_turn_goes_back_without_what_the_api_refuses():
+    parsed = types.ParsedTextBlock(type="text", text="One moment.").model_dump()
+    turn = anthropic.read_message({"role": "assistant", "content": [THINKING, text("\n\n"), parsed]})
+    assert write([*HELLO, *turn, *HELLO])["messages"][1]["content"] == [
+        THINKING,
+        {**text("One moment."), "citations": None},
+    ]
+
+
 def test_a_reply_gives_its_text_usage_and_version():
     usage = {"cache_read_input_tokens": 100, "cache_creation_input_tokens": 20, "service_tier": "priority"}
     body = types.Message.model_validate(reply([{**text("Paris"), "citations": [CITATION]}, text(".")], **usage))

@@ -67,7 +67,9 @@ def write_request(request: Request, model: ModelFacts, read_file: FileReader) ->
 
 def _write_message(message: Message, read_file: FileReader) -> list[Block]:
     if message.original and message.original.format == NAME:
-        return [block for block in message.original.data if block["type"] != "text" or block["text"]]
+        blocks = [block for block in message.original.data if block["type"] != "text" or block["text"].strip()]
+        # The SDK adds `parsed_output` to its dumps, and the API refuses it.
+        return [{key: value for key, value in block.items() if key != "parsed_output"} for block in blocks]
     return [_write_part(part, message, read_file) for part in message.parts if _is_sent(part)]
 
 

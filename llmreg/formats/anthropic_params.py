@@ -5,7 +5,7 @@ from typing import Any
 
 from llmreg.formats.base import ModelFacts, Request, Unsupported
 from llmreg.formats.schemas import Schema, response_schema, rewrite_schema
-from llmreg.formats.turns import THINKING_BUDGETS
+from llmreg.formats.turns import THINKING_BUDGETS, given_params
 
 IDENTIFIER = re.compile(r"[a-zA-Z0-9_-]{1,128}")  # what the API takes as a tool's name or a call's id
 
@@ -36,10 +36,7 @@ def default_max_tokens(model: ModelFacts) -> int:
 
 
 def write_params(request: Request, model: ModelFacts) -> dict[str, Any]:
-    params = {name: value for name, value in request.params.items() if value is not None}
-    for one, other in (("max_tokens", "max_completion_tokens"), ("thinking", "reasoning_effort")):
-        if one in params and other in params:
-            raise Unsupported(f"{one} with {other}")
+    params = given_params(request)
     fields: dict[str, Any] = {}
     if request.tools:
         fields["tools"] = [_tool(tool) for tool in request.tools]

@@ -20,7 +20,7 @@ from llmreg.formats.base import (
     require_known_keys,
 )
 from llmreg.formats.gemini_params import has_trait, write_params
-from llmreg.formats.gemini_parts import grounding_calls, read_parts, rest_form
+from llmreg.formats.gemini_parts import camel_case, grounding_calls, read_parts, rest_form
 from llmreg.formats.gemini_stream import CALL_HISTORY, checked_reply, first_candidate, is_blocked
 from llmreg.formats.gemini_stream import event_text as event_text
 from llmreg.formats.gemini_stream import is_event as is_event
@@ -49,7 +49,7 @@ def write_request(request: Request, model: ModelFacts, read_file: FileReader) ->
     body = write_params(request, model)
     instructions, conversation = split_instructions(request.messages)
     if instructions:
-        if not model.listed.get("supports_system_messages", model.name.startswith("gemini-")):
+        if not model.listed.get("supports_system_messages", "gemma" not in model.name):
             raise Unsupported("a system message")
         body["systemInstruction"] = {"parts": [{"text": text} for text in instructions]}
     body["contents"] = [
@@ -113,7 +113,7 @@ def _write_response(result: ToolResult) -> dict[str, Any]:
 def read_request(body: dict[str, Any]) -> Request:
     """The settings in `generationConfig` stand among the other `params`."""
     try:
-        params = {name: value for key, value in body.items() for name in rest_form({key: ""})}
+        params = {camel_case(key): value for key, value in body.items()}
         contents = params.pop("contents")
         items = contents if isinstance(contents, list) else [contents]
         if instruction := params.pop("systemInstruction", None):

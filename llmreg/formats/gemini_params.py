@@ -5,7 +5,7 @@ from typing import Any
 
 from llmreg.formats.base import ModelFacts, Request, Unsupported
 from llmreg.formats.schemas import Schema, response_schema, rewrite_schema
-from llmreg.formats.turns import THINKING_BUDGETS
+from llmreg.formats.turns import THINKING_BUDGETS, given_params
 
 _BEFORE_GEMINI_3 = re.compile(r"gemma-|gemini-(?:[12](?:\.\d+)?|exp|(?:pro|flash)(?!-(?:lite-)?latest$))(?:-|$)")
 _TAKES_JSON_SCHEMA = re.compile(r"gemini-(?!1[.-])\d|gemini-.*-latest$")
@@ -22,10 +22,7 @@ def has_trait(model: ModelFacts, trait: str) -> bool:
 
 
 def write_params(request: Request, model: ModelFacts) -> dict[str, Any]:
-    params = {name: value for name, value in request.params.items() if value is not None}
-    for one, other in (("max_tokens", "max_completion_tokens"), ("thinking", "reasoning_effort")):
-        if one in params and other in params:
-            raise Unsupported(f"{one} with {other}")
+    params = given_params(request)
     fields: dict[str, Any] = {}
     config: dict[str, Any] = {}
     if request.tools:

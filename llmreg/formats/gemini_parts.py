@@ -25,7 +25,7 @@ def rest_form(value: Any) -> Any:
         fields = {}
         for key, each in value.items():
             if each is not None:
-                name = _camel_case(str(key))
+                name = camel_case(str(key))
                 fields[name] = each if name in _USER_DATA else rest_form(each)
         return fields
     if isinstance(value, list):
@@ -35,7 +35,7 @@ def rest_form(value: Any) -> Any:
     return value.value if isinstance(value, Enum) else value
 
 
-def _camel_case(name: str) -> str:
+def camel_case(name: str) -> str:
     if "_" not in name:
         return name
     first, *others = name.split("_")
@@ -88,8 +88,8 @@ def _server_tool_name(part: dict[str, Any]) -> str:
 
 
 def _function_result(name: str, result: dict[str, Any]) -> ToolResult:
-    response: Any = result.get("response")
-    failed = bool(response.get("error")) if isinstance(response, dict) else False
+    response = result.get("response")
+    failed = isinstance(response, dict) and bool(response.get("error"))
     # A response must be an object, so any other value comes under one key.
     if isinstance(response, dict) and len(response) == 1 and response.keys() & {"output", "result", "content", "error"}:
         [response] = response.values()
@@ -100,7 +100,7 @@ def grounding_calls(candidate: dict[str, Any]) -> list[Part]:
     """Searches and page fetches show only in a candidate's metadata, unless the request asked for them as parts."""
     parts: list[Part] = []
     match candidate.get("groundingMetadata"):
-        case {"webSearchQueries": [_, *_] as queries} as grounding:
+        case {"webSearchQueries": [_, *_] as queries, **grounding}:
             parts.append(ToolUse("google_search", {"queries": queries}))
             parts.append(ToolResult(as_text(grounding.get("groundingChunks")), name="google_search"))
     match candidate.get("urlContextMetadata"):

@@ -4,13 +4,22 @@ from collections.abc import Callable
 from typing import Any
 
 from llmreg.core.messages import Message, Reasoning, Text
-from llmreg.formats.base import Unsupported
+from llmreg.formats.base import Request, Unsupported
 from llmreg.formats.reasoning import split_reasoning
 
 Block = dict[str, Any]
 
 # What litellm gives a model to think with, in tokens, for each `reasoning_effort`.
 THINKING_BUDGETS = {"low": 1024, "medium": 2048, "high": 4096}
+
+
+def given_params(request: Request) -> dict[str, Any]:
+    """The parameters that have a value. Where two set the same thing, litellm decides between them."""
+    params = {name: value for name, value in request.params.items() if value is not None}
+    for one, other in (("max_tokens", "max_completion_tokens"), ("thinking", "reasoning_effort")):
+        if one in params and other in params:
+            raise Unsupported(f"{one} with {other}")
+    return params
 
 
 def split_instructions(messages: list[Message]) -> tuple[list[str], list[Message]]:
