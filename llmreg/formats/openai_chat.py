@@ -32,10 +32,10 @@ from llmreg.formats.openai_parts import (
     read_token_usage,
     reported_error,
     url_of,
-    with_reasoning_apart,
 )
 from llmreg.formats.openai_parts import read_tools as read_tools
 from llmreg.formats.parts import tool_use
+from llmreg.formats.turns import with_reasoning_apart
 
 NAME = "OpenAI Chat Completions"
 
@@ -59,7 +59,12 @@ _MESSAGE_KEYS = {
     *_RESPONSE_ONLY,
 }
 _ARGUMENT_KEYS = ("arguments", "args", "input")
-_CALL_KEYS = {"id", "type", "index", "name", "parsed_arguments", "provider_specific_fields", "cache_control", "caller"}
+_CALL_KEYS = {
+    *("id", "type", "index", "function", "name", "parsed_arguments", "provider_specific_fields", "cache_control"),
+    "caller",
+    *_ARGUMENT_KEYS,
+    *_SIGNATURE_KEYS,
+}
 
 
 def path(model: ModelFacts) -> str:
@@ -232,6 +237,8 @@ def _read_parts(turn: dict[str, Any]) -> list[Part]:
     if turn.get("function_call"):
         calls.append(_read_call(turn["function_call"]))
     content = turn.get("content")
+    if reasoning and isinstance(content, str):
+        content = content.lstrip()  # a server that takes out the think tags leaves the line breaks after them
     if content is not None and (content != "" or not calls):
         parts += read_content(content)
     if spoken := _refusal_text(turn) or (not content and (turn.get("audio") or {}).get("transcript")):
@@ -251,14 +258,13 @@ def _read_reasoning(turn: dict[str, Any]) -> str:
 def _read_call(call: dict[str, Any]) -> ToolUse:
     if custom := call.get("custom"):
         return custom_tool_use(custom["name"], custom["input"], call.get("id"))
-    function = call.get("function") or call
-    require_known_keys(call, {"function", *_CALL_KEYS, *_SIGNATURE_KEYS, *(_ARGUMENT_KEYS if function is call else ())})
-    given = [function[key] for key in _ARGUMENT_KEYS if function.get(key)]
-    others = {key for key, value in function.items() if value} - {*_CALL_KEYS, *_SIGNATURE_KEYS, *_ARGUMENT_KEYS}
-    if len(given) > 1 or (others and not given) or not function["name"] or not isinstance(function["name"], str):
+    fields = call | (call.get("function") or {})
+    require_known_keys(fields, _CALL_KEYS)
+    name, given = fields["name"], [fields[key] for key in _ARGUMENT_KEYS if fields.get(key)]
+    may_be_elsewhere = not given and any(value for key, value in fields.items() if key not in _CALL_KEYS)
+    if len(given) > 1 or may_be_elsewhere or not name or not isinstance(name, str):
         raise Unreadable(call)
-    require_known_keys(function, {*_CALL_KEYS, *_SIGNATURE_KEYS, *_ARGUMENT_KEYS})
-    return tool_use(function["name"], given[0] if given else {}, call.get("id"))
+    return tool_use(name, given[0] if given else {}, call.get("id"))
 
 
 def _refusal_text(turn: dict[str, Any]) -> Any:
@@ -290,7 +296,7 @@ def read_reply(body: Any) -> Completion:
         if stop == "finished" and _is_refusal(turn):
             stop = "refused"
         original = Original(NAME, turn) if _needs_echo(turn) else None
-        message = Message("assistant", tuple(with_reasoning_apart(parts)), stop, original)
+        message = with_reasoning_apart(Message("assistant", tuple(parts), stop, original))
         return Completion(message, read_usage(body), as_text(body.get("model")))
     except WRONG_SHAPE:
         raise Unreadable(body) from None
@@ -311,13 +317,17 @@ def _read_stop(choice: dict[str, Any]) -> Stop:
 
 def _needs_echo(turn: dict[str, Any]) -> bool:
     calls = turn.get("tool_calls") or ()
-    if turn.get("function_call") or not all("function" in call or "custom" in call for call in calls):
-        return False  # an older form, which is written back in the current one
+    if turn.get("function_call") or not all(map(_is_current_form, calls)):
+        return False  # another form of call, which is written back in the current one
     extras = turn.get("provider_specific_fields") or {}
     if calls or any(map(turn.get, _STATE_KEYS + _SIGNATURE_KEYS)) or any(map(extras.get, _SIGNATURE_KEYS)):
         return True
     content = turn.get("content")
     return isinstance(content, list) and any(part["type"] == "thinking" for part in content)
+
+
+def _is_current_form(call: dict[str, Any]) -> bool:
+    return bool(call.get("custom")) or "arguments" in (call.get("function") or ())
 
 
 def read_usage(body: Any) -> TokenUsage | None:

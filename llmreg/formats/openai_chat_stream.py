@@ -5,6 +5,7 @@ from typing import Any
 
 from llmreg.formats.base import ReportedError, Unreadable
 from llmreg.formats.openai_parts import WRONG_SHAPE, read_content, reported_error, text_of
+from llmreg.formats.parts import tool_use
 
 # Text under these keys comes whole, and some servers repeat it in every chunk. All other text comes in pieces.
 _WHOLE = {"role", "id", "type", "format", "channel"}
@@ -62,8 +63,18 @@ def _add_event(reply: dict[str, Any], choices: dict[int, dict[str, Any]], event:
             raise Unreadable(event)
         index = int(piece.get("index") or 0)
         choice = choices.setdefault(index, {"index": index, "message": {"role": "assistant", "content": None}})
-        choice.update((key, value) for key, value in piece.items() if value and key.endswith("finish_reason"))
-        _merge(choice["message"], piece.get("delta") or {})
+        _add_piece(choice, piece)
+
+
+def _add_piece(choice: dict[str, Any], piece: dict[str, Any]) -> None:
+    delta = piece.get("delta") or {}
+    _merge(choice["message"], delta)
+    has_ended_well = choice.get("finish_reason") in (None, "stop", "tool_calls")
+    if not has_ended_well:
+        return  # a proxy's closing "stop" must not hide that the answer was cut off
+    if delta.get("content") or delta.get("tool_calls"):
+        choice["finish_reason"] = None  # whatever follows an end needs an end of its own
+    choice.update((key, value) for key, value in piece.items() if value and key.endswith("finish_reason"))
 
 
 def _merge(whole: dict[str, Any], delta: dict[str, Any]) -> None:
@@ -86,24 +97,26 @@ def _merge(whole: dict[str, Any], delta: dict[str, Any]) -> None:
 
 def _entry_for(entries: list[dict[str, Any]], piece: dict[str, Any]) -> dict[str, Any]:
     """The entry that a piece continues, or a new one. Some servers number every call 0, or not at all."""
-    index = piece.get("index")
-    for entry in reversed(entries):
-        if index is not None and entry.get("index") != index:
-            continue
-        differs = any(piece.get(key) and entry.get(key) and piece[key] != entry[key] for key in ("id", "type"))
-        if not differs and not _starts_another_call(entry, piece):
-            return entry
-        if not piece.get("id"):
-            break
+    candidates = [entry for entry in entries if piece.get("index") in (None, entry.get("index"))]
+    if piece.get("id"):
+        candidates = [entry for entry in candidates if entry.get("id") == piece["id"]] or candidates
+    if candidates and _continues(candidates[-1], piece):
+        return candidates[-1]
     entries.append({})
     return entries[-1]
 
 
-def _starts_another_call(entry: dict[str, Any], piece: dict[str, Any]) -> bool:
-    """With no id, only a name that follows whole arguments shows where the next call begins."""
-    name = (piece.get("function") or {}).get("name")
+def _continues(entry: dict[str, Any], piece: dict[str, Any]) -> bool:
+    kind = piece.get("type")
+    if kind == "reasoning.encrypted" or (kind and kind != entry.get("type", kind)):
+        return False
+    if not (piece.get("function") or piece.get("custom") or {}).get("name"):
+        return True
+    if piece.get("id") and entry.get("id"):
+        return bool(piece["id"] == entry["id"])
+    # With no id, only a name that follows whole arguments shows where the next call begins.
     arguments = (entry.get("function") or {}).get("arguments")
-    return bool(name and not piece.get("id") and arguments and str(arguments).rstrip().endswith("}"))
+    return not arguments or tool_use("", arguments).problem is not None
 
 
 def _content_parts(content: Any) -> list[Any]:

@@ -38,7 +38,10 @@ _BOOKKEEPING = {
     *("container_id", "environment", "pending_safety_checks", "acknowledged_safety_checks", "svg_usage"),
 }
 # A message with one of these is of Chat Completions or Anthropic, and cannot be read whole here.
-_FOREIGN_KEYS = ("refusal", "reasoning", "reasoning_content", "thinking", "finish_reason", "stop_reason")
+_FOREIGN_KEYS = (
+    *("tool_calls", "function_call", "refusal", "reasoning", "reasoning_content", "thinking"),
+    *("finish_reason", "stop_reason"),
+)
 
 
 def read_message(item: dict[str, Any]) -> list[Message]:
@@ -95,7 +98,7 @@ def _read_action(kind: str, item: dict[str, Any]) -> list[Part]:
         require_known_keys(item, _BOOKKEEPING)
         return [custom_tool_use(item["name"], item["input"], item["call_id"])]
     if kind in ("function_call", "mcp_call", "mcp_approval_request"):
-        require_known_keys(item, {"arguments", "parsed_arguments", "output", *_BOOKKEEPING})
+        require_known_keys(item, {"arguments", "parsed_arguments", *_BOOKKEEPING})
         call = tool_use(item["name"], item["arguments"], item.get("call_id") or item.get("id"))
         if kind != "mcp_call":
             return [call]

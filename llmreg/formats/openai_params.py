@@ -51,7 +51,12 @@ def is_reasoning_model(model: ModelFacts) -> bool:
     """Whether it is one of OpenAI's own reasoning models, which take other parameters than the rest."""
     if model.provider != "openai" or "gpt-5-chat" in model.name or "gpt-oss" in model.name:
         return False
-    return bool(model.listed.get("supports_reasoning") or is_o_series(model) or re.search(r"gpt-[5-9]", model.name))
+    return bool(model.listed.get("supports_reasoning") or is_o_series(model) or _version(model) >= (5, 0))
+
+
+def _version(model: ModelFacts) -> tuple[int, int]:
+    found = re.search(r"gpt-(\d)(?:\.(\d+))?(?!\d)", model.name)
+    return (int(found[1]), int(found[2] or 0)) if found else (0, 0)
 
 
 def chat_params(given: Mapping[str, Any], model: ModelFacts, has_tools: bool) -> dict[str, Any]:
@@ -66,6 +71,8 @@ def chat_params(given: Mapping[str, Any], model: ModelFacts, has_tools: bool) ->
     match model.provider:
         case "openai" if is_reasoning_model(model):
             _check_for_reasoning_model(params, model)
+            if has_tools and params.get("reasoning_effort", "none") != "none" and _version(model) >= (5, 4):
+                raise Unsupported("reasoning_effort")  # these reason with tools only in the Responses API
             _rename(params, "max_tokens", "max_completion_tokens")
         case "openai":
             pass
@@ -172,7 +179,7 @@ def _adapt_for_deepseek(params: dict[str, Any]) -> None:
     elif effort == "none":
         del params["reasoning_effort"]
         params["thinking"] = {"type": "disabled"}
-    elif effort in ("low", "medium", "high", "xhigh", "max"):
+    elif effort in ("minimal", "low", "medium", "high", "xhigh", "max"):
         params["thinking"] = {"type": "enabled"}
     elif effort is not None:
         raise Unsupported("reasoning_effort")

@@ -7,7 +7,6 @@ from llmreg.core.messages import Attachment, File, Image, Part, Reasoning, Text,
 from llmreg.core.text import as_text, to_json
 from llmreg.formats.base import FileReader, ReportedError, TokenUsage, Unreadable, require_known_keys
 from llmreg.formats.parts import attachment, sendable_arguments, tool_use
-from llmreg.formats.reasoning import split_reasoning
 
 # What reading raises where a value is missing or of the wrong type.
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
@@ -88,19 +87,6 @@ def read_result(output: Any, call_id: Any, name: Any = "", is_error: bool = Fals
 def custom_tool_use(name: Any, text: Any, call_id: Any) -> ToolUse:
     """A custom tool takes free text, which is not meant to be JSON."""
     return ToolUse(as_text(name), {"input": text}, as_text(call_id))
-
-
-def with_reasoning_apart(parts: list[Part]) -> list[Part]:
-    """A model's reply, with the thinking that opens its text made a part of its own."""
-    for index, part in enumerate(parts):
-        if isinstance(part, Text):
-            answer, thought = split_reasoning(part.text)
-            if thought:
-                return [*parts[:index], Reasoning(thought), Text(answer), *parts[index + 1 :]]
-            if any(isinstance(earlier, Reasoning) for earlier in parts[:index]):
-                answer = answer.lstrip()  # a server that takes out the tags leaves the line breaks after them
-            return [*parts[:index], Text(answer), *parts[index + 1 :]]
-    return parts
 
 
 def read_tools(raw: Any) -> list[dict[str, Any]]:

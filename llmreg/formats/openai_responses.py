@@ -20,8 +20,8 @@ from llmreg.formats.openai_parts import (
     read_tools,
     reported_error,
     url_of,
-    with_reasoning_apart,
 )
+from llmreg.formats.turns import with_reasoning_apart
 
 NAME = "OpenAI Responses"
 
@@ -95,6 +95,8 @@ def _echo(output: list[dict[str, Any]], is_stored: bool) -> list[dict[str, Any]]
         elif lost and item["type"] in ("message", "function_call", "custom_tool_call"):
             echo.pop("id", None)
         items.append(echo)
+    while items and items[-1]["type"] == "reasoning":
+        items.pop()  # it also refuses reasoning that led to nothing, as when the model ran out of tokens
     return items
 
 
@@ -133,7 +135,7 @@ def read_reply(body: Any) -> Completion:
         needs_echo = any(item["type"] != "message" or item.get("phase") for item in output)
         original = Original(NAME, output) if needs_echo else None
         shown = [part for part in parts if not isinstance(part, Reasoning) or part.text]
-        message = Message("assistant", tuple(with_reasoning_apart(shown)), stop, original)
+        message = with_reasoning_apart(Message("assistant", tuple(shown), stop, original))
         return Completion(message, read_usage(body), as_text(body.get("model")))
     except WRONG_SHAPE:
         raise Unreadable(body) from None
@@ -166,24 +168,31 @@ def event_text(event: dict[str, Any]) -> str:
 
 def join_stream(events: Iterable[dict[str, Any]]) -> dict[str, Any]:
     """The closing event holds the whole reply, except on servers that give each item once only."""
-    reply: dict[str, Any] | None = None
-    items = []
+    replies: list[dict[str, Any]] = []
+    items: list[Any] = []
+    is_closed = False
     for event in events:
         match event:
-            case {"type": "response.output_item.done", "item": item}:
-                items.append(item)
             case {"type": "response.completed" | "response.incomplete" as kind, "response": dict(response)}:
                 status = response.get("status") or kind.removeprefix("response.")
-                reply = response | {"status": status, "output": response.get("output") or items}
-                items = []
+                replies.append(response | {"status": status, "output": response.get("output") or items})
+                items, is_closed = [], True
             case {"type": "response.failed", "response": dict(response)}:
                 raise reported_error(response.get("error") or "the response failed")
             case {"type": "error" | "response.error" | "response.failed"} | {"error": dict() | str()}:
                 raise reported_error(event.get("error") or event)
-            case {"type": "response.created"}:
-                reply = None  # an agent's stream holds one response after another
             case _ if not isinstance(event, dict) or not is_event(event):
                 raise Unreadable(event)
-    if reply is None:
+            case {"type": "response.output_item.done", "item": item}:
+                items.append(item)
+                is_closed = False
+            case _ if event["type"] != "keepalive":
+                is_closed = False
+    if not is_closed:
         raise ReportedError("the stream broke off before its closing event")
-    return reply
+    if not all(isinstance(reply["output"], list) for reply in replies):
+        raise Unreadable(replies)
+    if len(replies) == 1:
+        return replies[0]
+    # An agent passes on one response after another. Each may hold calls, and no one usage is the whole.
+    return replies[-1] | {"output": [item for reply in replies for item in reply["output"]], "usage": None}
