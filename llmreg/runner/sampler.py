@@ -50,11 +50,17 @@ def blank_result(job: Job) -> Result:
 
 
 class Sampler:
-    def __init__(self, broker: Broker, observer: Observer) -> None:
+    def __init__(
+        self,
+        broker: Broker,
+        observer: Observer,
+        references: dict[Key, BaselineAnswer | None] | None = None,
+        own_reference: bool = False,
+    ) -> None:
         self.broker, self.observer = broker, observer
         self.shared_inputs = SharedInputs()
-        self.references: dict[Key, BaselineAnswer | None] = {}  # the baseline's answers, for `not_worse`
-        self.own_reference = False  # while recording a baseline, an answer with none stands against itself
+        self.references = references or {}  # the baseline's answers, for `not_worse`
+        self.own_reference = own_reference  # while recording a baseline, an answer with none stands against itself
 
     async def take(self, draws: list[Draw], confirming: bool = False) -> None:
         """Fill in the samples. Each target has its own workers, so that a slow one holds up no other."""

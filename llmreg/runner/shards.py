@@ -1,8 +1,15 @@
-"""Joining the reports of `run --shard`."""
+"""Splitting a suite for `run --shard`, and joining the shards' reports."""
 
 from llmreg.core.errors import UsageError
+from llmreg.core.text import digest
 from llmreg.core.types import total
 from llmreg.results.record import Report, Run, Usage
+from llmreg.suite.project import Job
+
+
+def shard_of(job: Job, shards: int) -> int:
+    """Counted from 1. It depends on the case alone, so adding a case moves no other."""
+    return int(digest([job.suite.name, job.case.id]), 16) % shards + 1
 
 
 def require_whole_set(shards: dict[str, Report]) -> Run:

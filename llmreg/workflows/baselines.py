@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
+from msgspec.structs import replace
 
 from llmreg.baseline.accepting import comparable_part, merged_baseline, obstacles
 from llmreg.baseline.file import encode_baseline
@@ -18,6 +18,7 @@ from llmreg.results.labels import apply_labels
 from llmreg.results.record import Report, Result
 from llmreg.runner.journal import MemoryJournal
 from llmreg.runner.options import Observer, RunOptions
+from llmreg.runner.plan import Plan, make_plan, needs_reference
 from llmreg.runner.session import Session
 from llmreg.runner.staleness import mismatches, narrow
 from llmreg.suite.locate import baseline_file
@@ -27,6 +28,8 @@ from llmreg.workflows.verdicts import load_latest
 
 
 class Recording(NamedTuple):
+    """The baseline at `path` was written unless there are findings in `refused`."""
+
     path: Path
     outcome: Outcome
     refused: list[Finding]
@@ -39,39 +42,58 @@ async def record_baseline(
     if reason is not None and not reason.strip():
         raise UsageError("--reason is empty", "Say what changed in the world.")
     named = Path(options.baseline) if options.baseline else None
-    is_new = named is not None and not named.exists() and not options.baseline_ref
-    session = Session(msgspec.structs.replace(options, baseline=None if is_new else named), observer)
-    session.least_repeats = BEST_OF
-    if is_new:
-        session.baseline, session.sampler.references = None, {}
-    path, old = named or baseline_file(session.project.path), session.baseline
-    session.baseline = old and comparable_part(old, session.project, options.selection)
-    try:
-        report, faults = _saved(session, source) if source else (await _sampled(session), [])
-        if old and source:
-            session.baseline = comparable_part(old, session.project, report.run.selection or Selection())
-        outcome = Outcome(report, session.baseline, decide(report, session.baseline, session.project.policy, faults))
-        if refused := faults or obstacles(outcome.diff, reason is not None):
-            return Recording(path, outcome, refused)
-        if session.broker.journal:
-            # From now on `not_worse` compares with these answers, so their grades must be against them too.
-            session.refer_to(report)
-            report = await session.sample()
+    if named and not named.exists() and not options.baseline_ref:
+        plan = make_plan(replace(options, baseline=None), observer)
+        plan = replace(plan, baseline=None, references={})  # a new file starts from nothing
+    else:
+        plan = make_plan(replace(options, baseline=named), observer)
+    has_reason = reason is not None
+    if source:
+        report, outcome, refused = _saved_candidate(plan, source, has_reason)
+    else:
+        report, outcome, refused = await _sampled_candidate(plan, observer, has_reason)
+    path = named or baseline_file(plan.project.path)
+    if not refused:
+        merged = merged_baseline(report, plan.baseline, outcome.baseline, outcome.diff, reason)
+        write_atomic(path, encode_baseline(merged))
+    return Recording(path, outcome, refused)
+
+
+class _Candidate(NamedTuple):
+    report: Report  # what is to be recorded
+    outcome: Outcome  # how it compares with the old baseline
+    refused: list[Finding]
+
+
+async def _sampled_candidate(plan: Plan, observer: Observer, has_reason: bool) -> _Candidate:
+    compared = plan.baseline and comparable_part(plan.baseline, plan.project, plan.options.selection)
+    plan = replace(plan, baseline=compared, least_repeats=BEST_OF, own_reference=True)
+    # From now on `not_worse` compares with these answers, so they are replayed and graded against themselves.
+    grades_twice = any(map(needs_reference, plan.jobs))
+    async with Session(plan, observer, MemoryJournal() if grades_twice else None) as session:
+        report = await _announced_sample(session)
+        await session.confirm(report)
+        outcome = Outcome(report, compared, decide(report, compared, plan.project.policy))
+        refused = obstacles(outcome.diff, has_reason)
+        if grades_twice and not refused:
+            report = await session.sample_against(report)
             if any(result.status == "error" for result in report.results) and not outcome.diff.errored:
-                return Recording(path, outcome, [Finding("inconclusive", Kind.ERRORS, "a judge failed; run again")])
-    finally:
-        await session.close()
-    write_atomic(path, encode_baseline(merged_baseline(report, old, session.baseline, outcome.diff, reason)))
-    return Recording(path, outcome, [])
+                refused = [Finding("inconclusive", Kind.ERRORS, "a judge failed; run again")]
+    return _Candidate(report, outcome, refused)
 
 
-async def _sampled(session: Session) -> Report:
-    session.sampler.own_reference = True
-    if any(check.needs.baseline for job in session.jobs for check in job.checks):
-        session.broker.journal = MemoryJournal()
-    report = await _announced_sample(session)
-    await session.confirm(report)
-    return report
+def _saved_candidate(plan: Plan, source: Path, has_reason: bool) -> _Candidate:
+    project, selection = plan.project, plan.options.selection
+    report, faults = load_latest(source, project.path)
+    if selection == Selection():
+        selection = report.run.selection or selection
+    jobs = project.select(selection)
+    faults += mismatches(report, jobs, selection)
+    narrow(report, project, jobs, selection)
+    apply_labels(report, plan.labels)
+    compared = plan.baseline and comparable_part(plan.baseline, project, selection)
+    outcome = Outcome(report, compared, decide(report, compared, project.policy, faults))
+    return _Candidate(report, outcome, faults or obstacles(outcome.diff, has_reason))
 
 
 async def _announced_sample(session: Session) -> Report:
@@ -83,31 +105,16 @@ async def _announced_sample(session: Session) -> Report:
     return report
 
 
-def _saved(session: Session, source: Path) -> tuple[Report, list[Finding]]:
-    (report, faults), selection = load_latest(source, session.project.path), session.options.selection
-    if selection == Selection():
-        selection = report.run.selection or selection
-    jobs = session.project.select(selection)
-    faults += mismatches(report, jobs, selection)
-    narrow(report, session.project, jobs, selection)
-    apply_labels(report, session.labels)
-    return report, faults
-
-
 async def noise_floor(options: RunOptions, observer: Observer) -> tuple[list[Noise], list[Result]]:
     """The noise of each suite on each target, and the results that had errors, which leave it unmeasured."""
-    session = Session(msgspec.structs.replace(options, no_cache=True), observer)
-    if session.baseline is None:
-        session.sampler.own_reference = True
-    try:
+    plan = make_plan(replace(options, no_cache=True), observer)
+    async with Session(replace(plan, own_reference=plan.baseline is None), observer) as session:
         report = await _announced_sample(session)
-    finally:
-        await session.close()
     scopes: dict[str, list[Result]] = {}
     for result in report.results:
         scopes.setdefault(f"{result.suite} on {result.target}", []).append(result)
-    untagged = {scope: msgspec.structs.replace(results[0], tags=()) for scope, results in scopes.items()}
-    policy = session.project.policy
+    untagged = {scope: replace(results[0], tags=()) for scope, results in scopes.items()}
+    policy = plan.project.policy
     found = [
         measure_noise(scope, results, threshold_for(policy, untagged[scope], None, "max_drop"))
         for scope, results in scopes.items()

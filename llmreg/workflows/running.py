@@ -10,10 +10,12 @@ from llmreg.core.errors import UsageError
 from llmreg.core.git import current_commit
 from llmreg.results.history import append_history
 from llmreg.results.record import Report
+from llmreg.runner.description import new_run_id
 from llmreg.runner.journal import FileJournal
 from llmreg.runner.options import Forecast, Observer, RunOptions
-from llmreg.runner.session import Session, new_run_id, shard_of
-from llmreg.runner.shards import add_shard_records, require_whole_set
+from llmreg.runner.plan import make_plan
+from llmreg.runner.session import Session
+from llmreg.runner.shards import add_shard_records, require_whole_set, shard_of
 from llmreg.runner.staleness import mismatches
 from llmreg.suite.locate import CURRENT, HISTORY, REPORTS
 from llmreg.suite.project import Selection
@@ -21,11 +23,8 @@ from llmreg.workflows.outcome import Outcome
 
 
 async def forecast_run(options: RunOptions, observer: Observer) -> Forecast:
-    session = Session(options, observer)
-    try:
+    async with Session(make_plan(options, observer), observer) as session:
         return await session.forecast()
-    finally:
-        await session.close()
 
 
 async def run_suite(
@@ -36,19 +35,16 @@ async def run_suite(
     # The journal comes first: whatever goes wrong from here on, the last report is no longer the latest word.
     journal = FileJournal(REPORTS, run_id, options.resume, observer.notice) if save and CURRENT.exists() else None
     try:
-        session = Session(options, observer)
-        try:
-            journal = journal or (FileJournal(REPORTS, run_id, options.resume, observer.notice) if save else None)
-            session.broker.journal = journal
+        plan = make_plan(options, observer)
+        if save and journal is None:
+            journal = FileJournal(REPORTS, run_id, options.resume, observer.notice)
+        async with Session(plan, observer, journal) as session:
             if shards:
-                session.limit_spending()
                 report = _joined(session, shards)
             else:
                 await session.authorise()
                 report = await session.sample()
             await session.confirm(report)
-        finally:
-            await session.close()
     except UsageError:  # only raised before the first call; later problems are recorded in the report
         if journal:
             journal.abandon()
@@ -58,9 +54,9 @@ async def run_suite(
             journal.close()
     if shards:
         add_shard_records(report.run, [shard.run for shard in shards.values()])
-    report.run.id, (report.run.commit, report.run.uncommitted) = run_id, current_commit(session.project.path)
-    baseline, policy, stopped = session.baseline, session.project.policy, session.broker.stopped
-    del session  # its cases are a quarter of a large run's memory
+    report.run.id, (report.run.commit, report.run.uncommitted) = run_id, current_commit(plan.project.path)
+    baseline, policy, stopped = plan.baseline, plan.project.policy, session.broker.stopped
+    del session, plan  # the cases are a quarter of a large run's memory
     outcome = Outcome(report, baseline, decide(report, baseline, policy))
     if journal:
         _save(outcome, observer)
@@ -98,14 +94,15 @@ async def merge_shards(paths: list[Path], options: RunOptions, observer: Observe
 
 
 def _joined(session: Session, shards: dict[str, Report]) -> Report:
-    commit = current_commit(session.project.path)[0]
+    plan = session.plan
+    commit = current_commit(plan.project.path)[0]
     for name, shard in shards.items():
         assert shard.run.shard
         if commit and shard.run.commit not in ("", commit):
             cause = f"this shard ran at commit {shard.run.commit[:8]}, but the checkout is at {commit[:8]}"
             raise UsageError(cause, "Run the shards again.", name)
-        own = [job for job in session.jobs if shard_of(job, shard.run.shard[1]) == shard.run.shard[0]]
-        for mismatch in mismatches(shard, own, session.options.selection):
+        own = [job for job in plan.jobs if shard_of(job, shard.run.shard[1]) == shard.run.shard[0]]
+        for mismatch in mismatches(shard, own, plan.options.selection):
             raise UsageError(f"this shard does not match the suite: {mismatch.text}", "Run the shards again.", name)
     results = {result.key: result for shard in shards.values() for result in shard.results}
-    return Report(session.describe(), [results[job.key] for job in session.jobs])
+    return Report(session.describe(), [results[job.key] for job in plan.jobs])

@@ -1,0 +1,123 @@
+"""What a run will do: its cases, its baseline and the endpoints that it may call. No call is made here."""
+
+import datetime
+import time
+
+from msgspec import Struct
+
+from llmreg.baseline.reading import load_report
+from llmreg.baseline.source import find_baseline, load_baseline
+from llmreg.checks.base import BaselineAnswer
+from llmreg.core.errors import UsageError
+from llmreg.providers.endpoint import Endpoint
+from llmreg.results.labels import Label, apply_labels, read_labels
+from llmreg.results.record import BaselineSource, Report
+from llmreg.runner.options import Observer, RunOptions
+from llmreg.runner.shards import shard_of
+from llmreg.suite.load import load_project
+from llmreg.suite.locate import labels_file, report_file, suite_file
+from llmreg.suite.project import Job, Key, Project
+
+References = dict[Key, BaselineAnswer | None]
+
+
+class Plan(Struct, frozen=True, kw_only=True):
+    options: RunOptions
+    project: Project
+    jobs: list[Job]
+    endpoints: list[Endpoint]
+    labels: list[Label]
+    baseline_source: BaselineSource | None
+    baseline: Report | None
+    references: References  # the answers that `not_worse` compares with
+    started: datetime.datetime
+    started_on_clock: float  # by `time.perf_counter`
+    own_reference: bool = False  # whether an answer with no reference stands against itself
+    least_repeats: int = 1
+
+    def samples_of(self, job: Job) -> int:
+        """How many samples are planned. Suspects get more."""
+        return job.target.fixed_samples(job.case) or self.options.repeats or max(self.least_repeats, job.suite.repeats)
+
+
+def make_plan(options: RunOptions, observer: Observer) -> Plan:
+    """Everything that can be wrong with the suite, the flags or the baseline is raised here."""
+    started, started_on_clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
+    _require_compatible(options)
+    project = load_project(suite_file(options.config), options.model)
+    jobs = _select(project, options)
+    source = find_baseline(project.path, options.baseline, options.baseline_ref)
+    baseline = load_baseline(source)
+    labels_path = labels_file(project.path)
+    labels = read_labels(labels_path) if labels_path.exists() else []
+    if baseline:
+        apply_labels(baseline, labels)
+    elif options.baseline_ref:
+        observer.notice(f"There is no baseline at {options.baseline_ref} yet.")
+    has_judges = any(suite.resources.judges for suite in project.suites.values())
+    return Plan(
+        options=options,
+        project=project,
+        jobs=jobs,
+        endpoints=_prepare(jobs),
+        labels=labels,
+        baseline_source=source,
+        baseline=baseline,
+        references=references_in(baseline, jobs) if baseline and has_judges else {},
+        started=started,
+        started_on_clock=started_on_clock,
+    )
+
+
+def references_in(baseline: Report, jobs: list[Job]) -> References:
+    """The answers for `not_worse`. Where the target's name is new, any target's answer serves."""
+    entries = {result.key: result for result in baseline.results}
+    by_case = {key[:2]: entry for key, entry in entries.items()}
+    return {
+        job.key: entry.usual_answer
+        for job in jobs
+        if needs_reference(job) and (entry := entries.get(job.key) or by_case.get(job.key[:2]))
+    }
+
+
+def needs_reference(job: Job) -> bool:
+    return any(check.needs.baseline for check in job.checks)
+
+
+def _require_compatible(options: RunOptions) -> None:
+    if options.offline and (options.refresh or options.no_cache):
+        raise UsageError("--offline reads only the cache, so it cannot go with --refresh or --no-cache")
+    if options.failed and options.refresh:
+        cause = "--failed cannot go with --refresh: a lucky second try would replace the failure in the cache"
+        raise UsageError(cause, "Use --no-cache to see fresh answers without keeping them.")
+    for name in ("repeats", "concurrency"):
+        if (value := getattr(options, name)) is not None and value < 1:
+            raise UsageError(f"--{name} must be 1 or more")
+    if options.max_cost is not None and not options.max_cost >= 0:  # written so as to refuse NaN too
+        raise UsageError("--max-cost must be 0 or more")
+
+
+def _select(project: Project, options: RunOptions) -> list[Job]:
+    jobs = project.select(options.selection)
+    if options.failed:
+        last = load_report(report_file(None)).results
+        failed = {result.key for result in last if any(s.status in ("fail", "error") for s in result.planned)}
+        jobs = [job for job in jobs if job.key in failed]
+        if not jobs:
+            raise UsageError("no selected case failed or errored in the last run", "Run without --failed.")
+    if options.shard:
+        number, shards = options.shard
+        jobs = [job for job in jobs if shard_of(job, shards) == number]
+    return jobs
+
+
+def _prepare(jobs: list[Job]) -> list[Endpoint]:
+    """Get the jobs' targets and checks ready, and list the endpoints that they use."""
+    endpoints: list[Endpoint | None] = []
+    for target in dict.fromkeys(job.target for job in jobs):
+        target.prepare()
+        endpoints.append(target.endpoint)
+    for suite in {job.suite.name: job.suite for job in jobs}.values():
+        suite.prepare()
+        endpoints += [*suite.graders, suite.simulator]
+    return [endpoint for endpoint in dict.fromkeys(endpoints) if endpoint]
