@@ -219,3 +219,23 @@ def test_a_case_with_no_id_can_be_named_and_found(llmreg, server):
     assert "already has this input" in llmreg("add", "--input", "when is  noon?", code=2).err
     llmreg.edit("test_suite.yaml", "openai/local", "openai/other")
     assert "has changed since" in llmreg("show", case).out
+
+
+def test_watch_sees_replaced_and_linked_files_but_not_what_a_run_writes(llmreg):
+    llmreg.write("elsewhere/app.py", "def answer(case): return 'a'")
+    (llmreg.path / "app.py").symlink_to("elsewhere/app.py")
+    llmreg.write("a.case.yaml", "input: a")
+    llmreg.write("junit.xml", "")
+    llmreg.suite({"python": "app.py:answer"}, "*.case.yaml", checks=[{"equals": "a"}])
+    with llmreg.start("run", "--watch", "--junit", "junit.xml") as child:
+        try:
+            verdicts = (line for line in child.stdout if line.startswith(b"Verdict"))
+            waits = (line for line in child.stderr if line.startswith(b"Watching"))
+            assert next(verdicts) == b"Verdict: pass\n"
+            for answer, verdict in (("wrong", b"Verdict: fail\n"), ("a", b"Verdict: pass\n")):
+                next(waits)
+                llmreg.write("elsewhere/draft.py", f"def answer(case): return '{answer}'")
+                (llmreg.path / "elsewhere/draft.py").replace(llmreg.path / "elsewhere/app.py")
+                assert next(verdicts) == verdict
+        finally:
+            child.send_signal(signal.SIGINT)

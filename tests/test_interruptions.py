@@ -70,7 +70,7 @@ def test_a_full_disk_loses_nothing(llmreg):
     earlier = llmreg.read("reports/current.json")
 
     def limit_file_size():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) // 2,) * 2)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (len(earlier) * 3 // 4,) * 2)  # room for the journal, not the report
 
     no_bytecode = {"PYTHONDONTWRITEBYTECODE": "1"}
     assert "current.json: cannot write" in llmreg("run", code=2, preexec_fn=limit_file_size, env=no_bytecode).err

@@ -9,7 +9,9 @@ from llmreg.core.shape import is_json, layouts
 from llmreg.core.text import count, excerpt, some, to_json
 from llmreg.results.record import Report, Sample
 
-_COMPARED_CHARACTERS = 2000
+# Edit distance is slow on long texts and on many pairs, so only this much is compared.
+_COMPARED_CHARACTERS, _COMPARED_SAMPLES = 2000, 10
+_LEAST_LENGTH_CHANGE = 20  # characters; "No" growing into "Not yet" is no change of shape
 _LAYOUT_WORDS = {"paragraph": "prose", "numbered": "a numbered list", "table": "a table"}
 
 
@@ -50,7 +52,8 @@ def parting_turn(before: Sample, now: Sample) -> tuple[int, str, str, str] | Non
         role = (new if index < len(new) else old)[index][0]
         number += role == "user"
         if old[index : index + 1] != new[index : index + 1]:
-            return number, role, *(side[index][1] if index < len(side) else "" for side in (old, new))  # type: ignore[return-value]
+            said_before, said_now = (side[index][1] if index < len(side) else "" for side in (old, new))
+            return number, role, said_before, said_now
     return None
 
 
@@ -62,7 +65,7 @@ def _distance(first: Sample, second: Sample) -> float:
 
 def novelty(before: Sequence[Sample], now: Sample) -> tuple[Sample, float, float]:
     """The nearest baseline sample, the distance to it (0 to 1), and how far the baseline's own samples stray."""
-    before = before[:10]
+    before = before[:_COMPARED_SAMPLES]
     distinct = list({sample.output: sample for sample in before}.values())
     nearest, distance = min(((each, _distance(each, now)) for each in distinct), key=lambda item: item[1])
     pairs = ((first, second) for index, first in enumerate(distinct) for second in distinct[:index])
@@ -81,9 +84,9 @@ def shape_changes(before: Sequence[Sample], nearest: Sample, now: Sample) -> lis
         )
         found.append(f"{old} became {new}")
     shortest, longest, length = min(map(len, texts)), max(map(len, texts)), len(now.output)
-    if length >= max(2 * longest, longest + 20):
+    if length >= max(2 * longest, longest + _LEAST_LENGTH_CHANGE):
         found.append(f"length doubled ({longest:,} -> {length:,} characters)")
-    elif shortest >= max(2 * length, length + 20):
+    elif shortest >= max(2 * length, length + _LEAST_LENGTH_CHANGE):
         found.append(f"length halved ({shortest:,} -> {length:,} characters)")
     if now.cut_off:
         found.append(now.cut_off)

@@ -19,7 +19,9 @@ def title_of(entry: Entry, with_target: bool) -> str:
 def remark_on(entry: Entry) -> str:
     moved = f"{entry.before} -> {entry.after}" if entry.before else entry.after and f"{entry.after} pass"
     other = "still failing on another check" if entry.before and not entry.evidence and entry.status != "pass" else ""
-    standing = "critical" if entry.critical else "as in the baseline" if entry.known else ""
+    standing = "as in the baseline" if entry.known else ""
+    if entry.critical:
+        standing = "critical"
     return ", ".join(filter(None, (moved, entry.evidence, other, standing, entry.cause and f"down to {entry.cause}")))
 
 
@@ -62,7 +64,9 @@ def sample_diff(before: Sample, now: Sample) -> Iterator[Part]:
 
 def change_item(change: Change) -> Item:
     if change.what.startswith("file ") or change.what == "request details":
-        state = "changed" if change.before and change.after else "added" if change.after else "no longer used"
+        state = "changed" if change.before else "added"
+        if not change.after:
+            state = "no longer used"
         return Item(change.what, f"{state} {change.scope and f'({change.scope})'}", [])
     if "\n" in (change.before + change.after).strip():
         return Item(change.what, change.scope, [line_diff(change.before.splitlines(), change.after.splitlines())])

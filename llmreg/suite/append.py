@@ -18,8 +18,11 @@ INCIDENTS = "incidents.yaml"
 
 class _Dumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        # llmreg reads 1e3 as a number, which PyYAML would leave unquoted.
-        style = "|" if "\n" in data else "'" if data[:1] in tuple("-0123456789") else None
+        style = None
+        if "\n" in data:
+            style = "|"
+        elif data.startswith(tuple("-0123456789")):
+            style = "'"  # llmreg reads 1e3 as a number, which PyYAML would leave unquoted
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
     def represent_written(self, data: Written) -> yaml.ScalarNode:

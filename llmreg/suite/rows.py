@@ -31,7 +31,12 @@ def read_rows(path: Path, expected: Collection[str], columns: dict[str, str] | N
         rows = read_table(path, {*expected, *columns.values()})
     elif suffix in YAML:
         data = load_yaml(path)
-        rows = zip(data.lines, data, strict=True) if isinstance(data, list) else iter([(1, data)] if data else [])  # type: ignore[attr-defined]
+        if isinstance(data, list):
+            rows = zip(data.lines, data, strict=True)  # type: ignore[attr-defined]
+        elif data:
+            rows = iter([(1, data)])
+        else:
+            rows = iter([])
     elif suffix in SUFFIXES:
         rows = _json_rows(path)
     else:
@@ -69,8 +74,10 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _depth(value: Any) -> int:
-    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else None
-    return 0 if items is None else 1 + max(map(_depth, items), default=0)
+    if not isinstance(value, dict | list):
+        return 0
+    items = value.values() if isinstance(value, dict) else value
+    return 1 + max(map(_depth, items), default=0)
 
 
 def _json_rows(path: Path) -> Iterator[tuple[int, Any]]:
