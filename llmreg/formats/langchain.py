@@ -116,7 +116,10 @@ def _read_calls(fields: dict[str, Any], extras: dict[str, Any]) -> list[ToolUse]
 def _read_call(call: dict[str, Any]) -> ToolUse:
     function = call.get("function") or call
     require_known_keys(function, ("args", "arguments", "extras"))
-    use = tool_use(function["name"], function.get("args", function.get("arguments")), call.get("id"))
+    name = function["name"]
+    if name == "remote_mcp":  # LangChain's one name for all the tools of MCP servers
+        name = call["extras"]["tool_name"]
+    use = tool_use(name, function.get("args", function.get("arguments")), call.get("id"))
     if call.get("type") == "invalid_tool_call":
         use.problem = use.problem or "the arguments could not be read"
     return use

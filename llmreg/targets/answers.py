@@ -1,64 +1,146 @@
 """Reading what an application or a recording gives back."""
 
-import json
 import math
 from collections.abc import Mapping
 from typing import Any
 
-import msgspec
-
-from llmreg.core.messages import Message
-from llmreg.core.text import as_text, well_formed
+from llmreg.core.errors import SampleError
+from llmreg.core.messages import Message, Reasoning, Stop, Text
+from llmreg.core.text import as_text, excerpt
 from llmreg.core.transcript import Document
-from llmreg.formats.reading import read_messages
+from llmreg.formats.reading import (
+    Exchange,
+    is_chat,
+    is_content,
+    is_message,
+    is_reply,
+    read_conversation,
+    read_reply,
+)
+from llmreg.formats.strict import stop_reason
 from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
-from llmreg.providers.http import parse_json
+from llmreg.targets.answer_fields import STOP_KEYS, answer_fields, reported_error
+from llmreg.targets.worker.objects import NotData, to_plain
 
-_CONTENT_KEYS = ("output", "messages", "retrieved")
-
-
-def read_answer(value: Any) -> Reply:
-    """Text, or a mapping with `output` and any of `retrieved`, `messages`, `usage` and `cost`."""
-    if isinstance(value, str):
-        value = {"output": well_formed(value)}
-    elif isinstance(value, Mapping) and any(value.get(key) is not None for key in _CONTENT_KEYS):
-        value = _as_json({key: value.get(key) for key in (*_CONTENT_KEYS, "usage", "cost", "truncated")})
-    else:
-        found = f"a mapping with the keys {list(value)}" if isinstance(value, Mapping) else type(value).__name__
-        raise CallFailed(f"the answer must be text or a mapping with 'output', but is {found}", "final")
-    messages = None if value.get("messages") is None else read_messages(value["messages"])
-    output = value["output"]
-    if output is None:
-        spoken = (message.content for message in reversed(messages or []) if message.role == "assistant")
-        output = next(filter(None, spoken), "")
-    text = as_text(output)
-    if len(text) > MAX_REPLY_BYTES:
-        raise CallFailed(f"the answer is over the limit of {MAX_REPLY_BYTES >> 20} MB", "final")
-    usage = value["usage"] if isinstance(value.get("usage"), dict) else {}
-    tokens_in, tokens_out = (
-        amount(usage.get(openai, usage.get(anthropic)), "usage")
-        for openai, anthropic in (("prompt_tokens", "input_tokens"), ("completion_tokens", "output_tokens"))
-    )
-    return Reply(
-        Message.of("assistant", text, "length" if value.get("truncated") is True else "finished"),
-        history=messages,
-        retrieved=None if value.get("retrieved") is None else read_documents(value["retrieved"]),
-        tokens_in=None if tokens_in is None else int(tokens_in),
-        tokens_out=None if tokens_out is None else int(tokens_out),
-        cost=amount(value.get("cost"), "cost"),
-    )
+_TOKENS_IN = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens")
+_TOKENS_OUT = ("completion_tokens", "output_tokens", "outputTokens", "completionTokens")
 
 
-def _as_json(value: Any) -> Any:
-    def dump(item: Any) -> Any:
-        if hasattr(item, "model_dump"):  # the OpenAI and Anthropic clients' own message objects
-            return item.model_dump()
-        return dict(item) if isinstance(item, Mapping) else msgspec.to_builtins(item, enc_hook=str)
-
+def read_answer(value: Any, written: str | None = None) -> Reply:
+    """Anything that docs/answers.md lists. `written` is the text that the value was parsed from, if there is one."""
     try:
-        return parse_json(json.dumps(value, default=dump))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise CallFailed(f"the answer cannot be stored as JSON: {error}", "final") from None
+        data = to_plain(value)
+        if data is None:
+            raise SampleError("the answer is None (NoneType). Return text, or a mapping with 'output'.")
+        fields = answer_fields(data, is_object=not isinstance(value, Mapping))
+        return _read_fields(fields or {"output": written or as_text(data)})
+    except (NotData, SampleError) as error:
+        raise CallFailed(str(error), "final") from None
+
+
+def _read_fields(fields: dict[str, Any]) -> Reply:
+    output = fields.get("output")
+    if fields.get("error") and not any(fields.get(key) for key in ("output", "messages")):
+        raise reported_error(fields["error"])
+    shown = None if fields.get("messages") is None else read_conversation(fields["messages"])
+    if given := _exchange_in(output):
+        answer = _last_reply(given.messages)
+        history = _joined(shown, given, is_lone_message=not (is_reply(output) or is_chat(output)))
+    else:
+        answer = _answer_of(fields, shown.messages if shown else [])
+        history = shown.messages if shown else None
+    if fields.get("error") and not answer.content.strip():
+        raise reported_error(fields["error"])
+    if len(answer.content) > MAX_REPLY_BYTES:
+        raise SampleError(f"the answer is over the limit of {MAX_REPLY_BYTES >> 20} MB")
+    if (stop := _stated_stop(fields)) != "finished":
+        answer.stop = stop
+    reply = Reply(answer, history=history, cost=amount(fields.get("cost"), "cost"))
+    if fields.get("retrieved") is not None:
+        reply.retrieved = read_documents(fields["retrieved"])
+    _add_usage(reply, fields.get("usage"), given or shown)
+    return reply
+
+
+def _exchange_in(output: Any) -> Exchange | None:
+    if is_reply(output):
+        return read_reply(output)
+    if is_chat(output):
+        return read_conversation(output)
+    if is_message(output):
+        return read_conversation([output])
+    if is_content(output):
+        return read_conversation([{"type": "ai", "content": output}])
+    return None
+
+
+def _joined(shown: Exchange | None, given: Exchange, is_lone_message: bool) -> list[Message] | None:
+    """The conversation under `messages`, with any calls that only the reply under `output` holds."""
+    calls = [call for message in given.messages for call in message.tool_calls]
+    if shown is None:
+        # A lone message with no call may be the last of a run that made many.
+        return None if is_lone_message and not calls else given.messages
+    known = [call for message in shown.messages for call in message.tool_calls]
+    return shown.messages if all(call in known for call in calls) else [*shown.messages, *given.messages]
+
+
+def _answer_of(fields: dict[str, Any], messages: list[Message]) -> Message:
+    output = fields.get("output")
+    replied = any(message.role == "assistant" for message in messages)
+    if output is None and (replied or fields.get("retrieved") is None):
+        if fields.get("error") and not _ends_with_reply(messages):
+            raise reported_error(fields["error"])
+        return _last_reply(messages)
+    if not _ends_with_reply(messages):
+        return Message.of("assistant", as_text(output))
+    last = _last_reply(messages)
+    thoughts = [part for part in last.parts if isinstance(part, Reasoning)]
+    return Message("assistant", (*thoughts, Text(as_text(output))), last.stop)
+
+
+def _ends_with_reply(messages: list[Message]) -> bool:
+    speakers = [message.role for message in messages if message.role in ("user", "assistant")]
+    return speakers[-1:] == ["assistant"]
+
+
+def _last_reply(messages: list[Message]) -> Message:
+    """The model's last turn, without its calls. Some formats give a turn's text and its calls as separate items."""
+    replies = [index for index, message in enumerate(messages) if message.role == "assistant"]
+    if not replies:
+        raise SampleError("the answer has no 'output', and no message from the assistant")
+    index = last = replies[-1]
+    while not messages[index].content and messages[index].tool_calls and index - 1 in replies:
+        index -= 1
+    thoughts = [part for part in messages[index].parts if isinstance(part, Reasoning)]
+    stop = messages[index].stop if messages[last].stop == "finished" else messages[last].stop
+    return Message("assistant", (*thoughts, Text(messages[index].content), *messages[index].attachments), stop)
+
+
+def _stated_stop(fields: dict[str, Any]) -> Stop:
+    truncated = as_text(fields.get("truncated")).lower()  # a table's cell is text
+    if truncated in ("true", "1", "yes"):
+        return "length"
+    if truncated not in ("false", "0", "no", ""):
+        raise SampleError(f"'truncated' must be true or false, but is {excerpt(truncated)}")
+    stops = (stop_reason(fields[key]) for key in STOP_KEYS if isinstance(fields.get(key), str))
+    return next((stop for stop in stops if stop != "finished"), "finished")
+
+
+def _add_usage(reply: Reply, stated: Any, exchange: Exchange | None) -> None:
+    """The application's own figures come first, since it may have made more calls than it shows."""
+    if isinstance(stated, dict):
+        reply.tokens_in, reply.tokens_out = _tokens(stated, _TOKENS_IN), _tokens(stated, _TOKENS_OUT)
+    elif exchange and exchange.usage:
+        reply.tokens_in, reply.tokens_out = exchange.usage.tokens_in, exchange.usage.tokens_out
+        if reply.cost is None:
+            reply.cost = exchange.usage.cost
+    if exchange:
+        reply.served = exchange.served
+
+
+def _tokens(usage: dict[str, Any], names: tuple[str, ...]) -> int | None:
+    number = amount(next((usage[name] for name in names if name in usage), None), "usage")
+    return None if number is None else int(number)
 
 
 def amount(value: Any, name: str) -> float | None:
@@ -67,15 +149,37 @@ def amount(value: Any, name: str) -> float | None:
     try:
         if math.isfinite(number := float(value)) and number >= 0:
             return number
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         pass
     raise CallFailed(f"'{name}' must be a number, 0 or more, but is {as_text(value)}", "final")
 
 
 def read_documents(items: Any) -> list[Document]:
-    if not isinstance(items, list) or any(isinstance(item, dict) and "id" not in item for item in items):
-        raise CallFailed("'retrieved' must be a list of ids, or of mappings with 'id' and 'text'", "final")
-    return [
-        Document(as_text(item["id"]), as_text(item.get("text"))) if isinstance(item, dict) else Document(as_text(item))
-        for item in items
-    ]
+    if not isinstance(items, list):
+        raise _not_documents(items)
+    return [_read_document(item) for item in items]
+
+
+def _read_document(item: Any) -> Document:
+    match item:
+        case [dict() as document, int() | float()]:  # a vector store's (document, score)
+            return _read_document(document)
+        case {"type": "constructor", "kwargs": {"page_content": _} as document}:
+            return _read_document(document)
+        case {"page_content": text}:
+            metadata = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
+            # A vector store makes up an `id` for a document that has none, so the user's own comes first.
+            names = (metadata.get("id"), item.get("id"), metadata.get("source"))
+            if name := next(filter(None, map(as_text, names)), None):
+                return Document(name, as_text(text))
+            raise CallFailed("a retrieved Document needs an 'id', or an 'id' or 'source' in its metadata", "final")
+        case {"id": name}:
+            return Document(as_text(name), as_text(item.get("text")))
+        case str() | int() | float():
+            return Document(as_text(item))
+    raise _not_documents(item)
+
+
+def _not_documents(found: Any) -> CallFailed:
+    expected = "a list of ids, or of mappings with 'id' and 'text', or of LangChain Documents"
+    return CallFailed(f"'retrieved' must be {expected}, but has {excerpt(as_text(found))}", "final")

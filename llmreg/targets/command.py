@@ -1,19 +1,23 @@
 """A program that reads the case as JSON on standard input and prints its answer."""
 
 import contextlib
+import json
 import os
+import re
 import signal
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from llmreg.core.convert import Unparsed, convert
 from llmreg.core.errors import UsageError
-from llmreg.core.text import as_text
+from llmreg.core.jsondata import parse_json
+from llmreg.core.text import as_text, quoted
 from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
-from llmreg.providers.http import parse_json
+from llmreg.targets.answer_fields import CONTENT_KEYS, is_from_model
 from llmreg.targets.answers import read_answer
 from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest
 
@@ -23,6 +27,8 @@ if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
 
 _TRY_AGAIN = 75  # EX_TEMPFAIL
+_ANSWER_OBJECT_OPENING = r"""(?m)^\{\s*["']?(output|messages|retrieved)["']?:"""  # also as Python and Node print one
+_MOST_LINES_TRIED = 1000  # each try may read to the end of the text
 
 
 class CommandSpec(ApplicationSpec, kw_only=True):
@@ -91,26 +97,47 @@ class CommandEndpoint(AppEndpoint):
                 await asyncio.wait_for(child.communicate(), 2)
             raise
         if status:
-            last_lines = " ".join(complaints.splitlines()[-3:])
+            last_lines = " ".join(complaints.decode(errors="replace").splitlines()[-3:])
             raise CallFailed(f"exit code {status}: {last_lines}", "passing" if status == _TRY_AGAIN else "final")
-        reply = read_answer(_answer_in(output))
+        reply = _read_printed(output)
         reply.session = request.session
         return reply
 
 
-async def _read(stream: "asyncio.StreamReader") -> str:
+async def _read(stream: "asyncio.StreamReader") -> bytes:
     content = bytearray()
     while chunk := await stream.read(2**16):
         content += chunk
         if len(content) > MAX_REPLY_BYTES:
             raise CallFailed(f"the command printed over the limit of {MAX_REPLY_BYTES >> 20} MB", "final")
-    return content.decode(errors="replace")
+    return bytes(content)
 
 
-def _answer_in(printed: str) -> Any:
-    """A JSON object with `output`, `messages` or `retrieved` is read as such. Anything else is the answer itself."""
-    with contextlib.suppress(CallFailed):
+def _read_printed(content: bytes) -> Reply:
+    """JSON is read like a Python target's value. Anything else is the answer itself."""
+    try:
+        printed = content.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    except UnicodeDecodeError as error:
+        raise CallFailed(f"the command must print UTF-8, and byte {error.start} is not", "final") from None
+    try:
         value = parse_json(printed)
-        if isinstance(value, dict) and value.keys() & {"output", "messages", "retrieved"}:
-            return value
-    return printed.removesuffix("\n").removesuffix("\r")
+    except ValueError:
+        if _holds_answer_object(printed):
+            fix = "Print one JSON object and nothing else, and send logs to standard error."
+            raise CallFailed(f"the command printed {quoted(printed)}, which is not JSON. {fix}", "final") from None
+        return read_answer(printed)
+    return read_answer(value if isinstance(value, dict | list) else printed, written=printed)
+
+
+def _holds_answer_object(printed: str) -> bool:
+    """Whether an object that was meant as the whole answer is broken, or stands among other lines."""
+    text = "".join(printed.split("```")[::2])  # an answer may quote such an object as code
+    if re.search(_ANSWER_OBJECT_OPENING, text):
+        return True
+    starts = islice(re.finditer(r"(?m)^[\[{]", text), _MOST_LINES_TRIED)
+    for start in starts:
+        with contextlib.suppress(ValueError, RecursionError):
+            value, _ = json.JSONDecoder().raw_decode(text, start.start())
+            if is_from_model(value) or (isinstance(value, dict) and value.keys() & CONTENT_KEYS):
+                return True
+    return False

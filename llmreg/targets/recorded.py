@@ -6,10 +6,14 @@ from typing import Any
 from llmreg.core.case import Case
 from llmreg.core.convert import plain
 from llmreg.core.errors import SampleError, UsageError
+from llmreg.core.jsondata import parse_json
 from llmreg.core.text import as_text, digest
 from llmreg.core.transcript import Transcript
 from llmreg.core.types import Options
 from llmreg.core.workspace import Workspace
+from llmreg.formats.turns import with_reasoning_apart
+from llmreg.providers.endpoint import Reply
+from llmreg.targets.answer_fields import CONTENT_KEYS, READ_KEYS, is_from_model
 from llmreg.targets.answers import amount, read_answer
 from llmreg.targets.base import Target, Turn
 from llmreg.targets.replies import with_reply
@@ -41,7 +45,7 @@ class RecordedTarget(Target):
     def prepare(self) -> None:
         self._rows: dict[str, list[dict[str, Any]]] = defaultdict(list)
         for line, row in self.workspace.rows(self.spec.recorded, self.spec.columns):
-            if row.get("id") in (None, "") or not row.keys() & {"output", "messages", "retrieved"}:
+            if row.get("id") in (None, "") or not row.keys() & {*CONTENT_KEYS, "error"}:
                 cause = f"a recorded row needs 'id' and 'output' (or 'messages'), but has {', '.join(row)}"
                 fix = "Rename the fields, or map them with 'columns: {id: NAME, output: NAME}'."
                 raise UsageError(cause, fix, f"{self.workspace.folder / self.spec.recorded}:{line}")
@@ -54,12 +58,33 @@ class RecordedTarget(Target):
         if not (rows := self._rows.get(turn.case.id)):
             raise SampleError(f"{self.spec.recorded} has no row with the id '{turn.case.id}'")
         row = rows[turn.caller.meter.sample]
-        output = None if row.get("output") is None else as_text(row["output"])
-        row = row | {"output": output, "messages": plain(row.get("messages"))}
-        reply = turn.caller.broker.without_keys(read_answer(row))
+        reply = turn.caller.broker.without_keys(_read_row(row))
         reply.latency = amount(row.get("latency"), "latency")
         reply.first_token = amount(row.get("first_token"), "first_token")
         # Two recordings that agree on one repeat by chance are still two draws, so hash all the case's rows.
         reply.draw = digest([rows, turn.caller.meter.sample])
         turn.caller.meter.add("target", reply, kept=True)
         return with_reply(turn.transcript, reply, whole=True)
+
+
+def _read_row(row: dict[str, Any]) -> Reply:
+    """A row's other columns are the log's own. A recording may be of a bare model, so its thinking is set apart."""
+    fields = {"output": None} | {key: row[key] for key in READ_KEYS & row.keys()}
+    for key in ("messages", "retrieved", "usage"):
+        if isinstance(row.get(key), str):
+            fields[key] = _parse_cell(key, row[key])
+    fields["messages"] = plain(fields.get("messages"))
+    if (output := row.get("output")) is not None:
+        fields["output"] = plain(output) if is_from_model(output) else as_text(output)  # `1.10` stays as written
+    reply = read_answer(fields)
+    reply.message = with_reasoning_apart(reply.message)
+    if reply.history:
+        reply.history = [with_reasoning_apart(each) if each.role == "assistant" else each for each in reply.history]
+    return reply
+
+
+def _parse_cell(column: str, cell: str) -> Any:
+    try:
+        return parse_json(cell) if cell.strip() else None
+    except ValueError as error:
+        raise SampleError(f"the '{column}' cell must hold JSON: {error}") from None

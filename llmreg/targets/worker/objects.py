@@ -17,7 +17,7 @@ from collections.abc import Mapping
 from typing import Any
 
 # What is read of a graph's state. Its other keys may hold anything, such as a database connection.
-_STATE_KEYS = ("output", "structured_response", "messages", "retrieved", "usage", "cost", "error", "truncated", "stop")
+_STATE_KEYS = ("output", "structured_response", "messages", "retrieved", "usage", "cost", "error", "truncated")
 _WHAT_TO_RETURN = "Return text, a mapping, a list, a pydantic model, a dataclass, messages or an agent's result."
 
 
