@@ -70,4 +70,5 @@ def read_reply(body: Any) -> Completion:
     if not (usage := body.get("usage")):
         return Completion(message)
     read, written = usage.get("cacheReadInputTokens") or 0, usage.get("cacheWriteInputTokens") or 0
-    return Completion(message, TokenUsage(usage["inputTokens"] + read + written, usage["outputTokens"], read, written))
+    tokens_in = int(usage["inputTokens"] + read + written)  # Bedrock's own count leaves out what was cached
+    return Completion(message, TokenUsage(tokens_in, int(usage["outputTokens"]), read, written))

@@ -17,6 +17,7 @@ from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import CallFailed, Reply
 from llmreg.providers.http import import_client, parse_json
 from llmreg.providers.model import require_url, url_secrets
+from llmreg.targets.answer_fields import READ_KEYS
 from llmreg.targets.answers import read_answer
 from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest, history_for_application
 
@@ -133,7 +134,7 @@ class HttpEndpoint(AppEndpoint):
             parts = {"output": content.decode(errors="replace")}
         if missing := self._missing(parts):
             raise CallFailed(f"nothing at {missing} in the reply: {content.decode(errors='replace')}", "final")
-        reply = read_answer(parts)
+        reply = read_answer({key: value for key, value in parts.items() if key in READ_KEYS})
         reply.session = (self.spec.session and as_text(parts.get("session"))) or request.session
         return reply
 
