@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from llmreg.authoring.table_columns import Sheet
 from llmreg.core.errors import UsageError
 from llmreg.core.secrets import public_url
-from llmreg.providers.model import KEY_VARIABLES
+from llmreg.providers.hosts import KEY_VARIABLES
 from llmreg.suite.schema import suite_schema
 
 # For each provider, a cheap model to test and a stronger one to judge.

@@ -7,7 +7,8 @@ from llmreg.providers.endpoint import Endpoint, Reply
 from llmreg.providers.meter import Meter
 
 if TYPE_CHECKING:
-    from llmreg.providers.broker import Broker, Vetting
+    from llmreg.providers.broker import Broker
+    from llmreg.providers.dispatcher import Vetting
 
 
 class Caller(Record):

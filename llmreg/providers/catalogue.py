@@ -1,6 +1,6 @@
 """litellm's table of prices and capabilities, read without importing litellm."""
 
-import re
+from datetime import date
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,7 +8,8 @@ from typing import Any
 
 import msgspec
 
-_LONG_CONTEXT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
+NOTICE_DAYS = 90
+RESPONSES_PREFIX = "responses/"  # as in openai/responses/NAME, which asks for that API
 
 
 @cache
@@ -22,6 +23,7 @@ def _table() -> dict[str, msgspec.Raw]:
 @cache
 def entry(model: str) -> dict[str, Any]:
     """What is known of a model, or nothing. An alias gives its target's entry, with `alias_of` added."""
+    model = model.replace(f"/{RESPONSES_PREFIX}", "/")
     provider, _, bare = model.partition("/")
     for name in (model, bare):
         if name not in _table() or name in ("sample_spec", "fallback_generalizations"):
@@ -34,26 +36,18 @@ def entry(model: str) -> dict[str, Any]:
     return {}
 
 
-@cache
-def _long_context_tiers(model: str) -> list[tuple[int, str]]:
-    matches = (_LONG_CONTEXT.fullmatch(key) for key in entry(model))
-    return sorted(((int(match[2]) * 1000, match[1]) for match in matches if match), reverse=True)
+def provider_of(model: str) -> str:
+    prefix, slash, _ = model.partition("/")
+    return prefix if slash else str(entry(model).get("litellm_provider", ""))
 
 
-def cost(model: str, tokens_in: int, tokens_out: int, cache_read: int = 0, cache_written: int = 0) -> float | None:
-    """Dollars for one call, or None for a model with no listed price."""
-    prices = entry(model)
-    if "input_cost_per_token" not in prices:
+def retirement_notice(model: str, today: date) -> str | None:
+    """A warning for a model that its provider has retired, or soon will."""
+    try:
+        retires = date.fromisoformat(entry(model)["deprecation_date"])
+    except (KeyError, ValueError):
         return None
-    tier = next((suffix for size, suffix in _long_context_tiers(model) if tokens_in > size), "")
-
-    def rate(name: str, otherwise: float = 0) -> float:
-        return float(prices.get(name + tier, prices.get(name, otherwise)))
-
-    reading = rate("input_cost_per_token")
-    return (
-        (tokens_in - cache_read - cache_written) * reading
-        + cache_read * rate("cache_read_input_token_cost", reading)
-        + cache_written * rate("cache_creation_input_token_cost", reading)
-        + tokens_out * rate("output_cost_per_token")
-    )
+    if (retires - today).days > NOTICE_DAYS:
+        return None
+    tense = "is to be retired" if retires > today else "was due to be retired"
+    return f"{model} {tense} on {retires}, according to litellm's table. Move to a newer model."

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 from llmreg.core.errors import UsageError
 from llmreg.core.text import digest
+from llmreg.formats.base import TokenUsage
 from llmreg.providers.endpoint import CallFailed, Endpoint, Limits, Reply
-from llmreg.providers.model import Model
+from llmreg.providers.model import LITELLM_MODULE, Model
+from llmreg.providers.pricing import BYTES_PER_TOKEN
 
 if TYPE_CHECKING:
     import asyncio
@@ -66,8 +68,12 @@ class Embedder(Endpoint):
             except Exception as error:
                 outcomes = [error] * len(batch)
             for (_, waiting), outcome in zip(batch, outcomes, strict=True):
-                if not waiting.done():
-                    waiting.set_exception(outcome) if isinstance(outcome, Exception) else waiting.set_result(outcome)
+                if waiting.done():
+                    continue
+                if isinstance(outcome, Exception):
+                    waiting.set_exception(outcome)
+                else:
+                    waiting.set_result(outcome)
 
 
 class _Hosted(Embedder):
@@ -76,7 +82,7 @@ class _Hosted(Embedder):
         self._model, self.name, self.limits, self.setup_fix = model, model.name, model.spec, model.setup_fix
 
     def key(self, request: str) -> str:
-        return self._model.key({"embed": request})
+        return digest([self._model.identity, "embed", request], 16)
 
     def missing_key(self) -> str | None:
         return self._model.missing_key()
@@ -84,29 +90,40 @@ class _Hosted(Embedder):
     def secrets(self) -> list[str]:
         return self._model.secrets()
 
-    def estimate(self, request: str) -> tuple[float | None, float | None]:
-        return self._model.price(len(request) // 4, 0), self._model.price(len(request.encode()), 0)
+    @property
+    def has_price(self) -> bool:
+        return self._model.has_price
 
-    def warm_up(self) -> None:
-        from llmreg.providers import via_litellm  # noqa: F401
+    def estimate(self, request: str) -> tuple[float | None, float | None]:
+        return self._cost(len(request) // BYTES_PER_TOKEN), self._cost(len(request.encode()))
+
+    def _cost(self, tokens: int) -> float | None:
+        return self._model.cost(TokenUsage(tokens, 0))
+
+    def slow_import(self, request: str) -> str:
+        return LITELLM_MODULE
 
     async def close(self) -> None:
         await self._model.close()
 
     async def embed(self, texts: list[str]) -> list[Reply]:
+        from llmreg.providers import via_litellm
+
         pieces = [[text[at : at + _HOSTED_WINDOW] for at in range(0, len(text), _HOSTED_WINDOW)] for text in texts]
         request = self._model.spec.params | {"input": [piece for each in pieces for piece in each]}
-        body = await self._model.through_litellm("aembedding", request)
+        body = await via_litellm.embed(self._model.connection, request)
         replies, characters = [], sum(map(len, texts))
         try:
             vectors = iter([item["embedding"] for item in sorted(body["data"], key=lambda item: item["index"])])
             for text, each in zip(texts, pieces, strict=True):
                 weighted = [[len(piece) / len(text) * value for value in next(vectors)] for piece in each]
                 tokens = round(
-                    ((body.get("usage") or {}).get("prompt_tokens") or characters / 4) * len(text) / characters
+                    ((body.get("usage") or {}).get("prompt_tokens") or characters / BYTES_PER_TOKEN)
+                    * len(text)
+                    / characters
                 )
                 vector = array("f", map(sum, zip(*weighted, strict=True))).tobytes()
-                replies.append(Reply(vector=vector, tokens_in=tokens, cost=self._model.price(tokens, 0)))
+                replies.append(Reply(vector=vector, tokens_in=tokens, cost=self._cost(tokens)))
         except (LookupError, StopIteration, TypeError, ValueError):
             raise CallFailed("the reply does not hold one embedding for each text") from None
         return replies

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from llmreg.core import jsondata
 from llmreg.core.secrets import public_url
 from llmreg.core.types import Record
-from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, http_failure
+from llmreg.providers.failures import CallFailed, certificate_failure, http_failure
+from llmreg.providers.reply import MAX_REPLY_BYTES
 
 if TYPE_CHECKING:
     import aiohttp
@@ -25,7 +26,11 @@ def proxy_for(url: str) -> str | None:
     import urllib.request
 
     parts = urllib.parse.urlsplit(url)
-    return None if urllib.request.proxy_bypass(parts.netloc) else urllib.request.getproxies().get(parts.scheme)
+    proxies = urllib.request.getproxies()
+    proxy = proxies.get(parts.scheme) or proxies.get("all")
+    if not proxy or urllib.request.proxy_bypass(parts.netloc):
+        return None
+    return proxy if "://" in proxy else f"http://{proxy}"
 
 
 def parse_json(body: bytes | str) -> Any:
@@ -69,6 +74,8 @@ class HttpClient:
                     arrivals.append((len(content), time.perf_counter() - started))
                     if len(content) > MAX_REPLY_BYTES:
                         raise CallFailed(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB", "final")
+        except aiohttp.ClientConnectorCertificateError as error:
+            raise certificate_failure(error.certificate_error) from None
         except ValueError as error:
             raise CallFailed(f"cannot request {public_url(url)}: {type(error).__name__}", "setup") from None
         except (aiohttp.ClientError, ConnectionError) as error:

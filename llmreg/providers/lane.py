@@ -5,10 +5,13 @@ import random
 import time
 from collections import deque
 
-from llmreg.providers.endpoint import CallFailed
+from llmreg.providers.failures import CallFailed
 
 LONGEST_WAIT = 300
 _OUTAGE_ATTEMPTS, _OUTAGE_SECONDS, _THROTTLED_OUTAGE_SECONDS = 20, 10, 120
+_FIRST_PAUSE = 0.05
+# How a pause grows with each attempt, and its most seconds. Nine throttled retries outlast about a minute.
+_PAUSES, _THROTTLED_PAUSES = (2, 2), (3, 20)
 
 
 class Lane:
@@ -71,7 +74,7 @@ class Lane:
 
 def backoff(failure: CallFailed, attempt: int) -> float:
     """Seconds to wait before trying again: what the server asked for, or a growing, jittered pause."""
-    if failure.retry_after is not None:
-        return failure.retry_after + random.uniform(0, 0.05)
-    longest = 20 if failure.kind == "throttled" else 2
-    return float(min(longest, 0.05 * 2 ** min(attempt, 10)) * random.uniform(0.5, 1))
+    if failure.retry_after:
+        return failure.retry_after + random.uniform(0, _FIRST_PAUSE)
+    growth, longest = _THROTTLED_PAUSES if failure.kind == "throttled" else _PAUSES
+    return float(min(longest, _FIRST_PAUSE * growth ** min(attempt, 10)) * random.uniform(0.5, 1))

@@ -29,6 +29,13 @@ class LinkStatus(NamedTuple):
     detail: str = ""
 
 
+def _link_status(http_status: int) -> LinkStatus:
+    detail = f"HTTP {http_status}"
+    if 200 <= http_status < 300:
+        return LinkStatus("ok", detail)
+    return LinkStatus("unverified" if http_status in _WALLED else "broken", detail)
+
+
 def is_public(address: str) -> bool:
     ip = ipaddress.ip_address(address.partition("%")[0])
     if isinstance(ip, ipaddress.IPv6Address):
@@ -88,8 +95,7 @@ class LinkChecker:
                 async with self._hosts[url.host or ""], self._all, asyncio.timeout(timeout):
                     status, location = await self._visit(url)
                 if not (300 <= status < 400 and location):
-                    state = "ok" if 200 <= status < 300 else "unverified" if status in _WALLED else "broken"
-                    return LinkStatus(state, f"HTTP {status}")  # type: ignore[arg-type]
+                    return _link_status(status)
                 url = url.join(URL(location))
         except TimeoutError:
             return LinkStatus("unverified", "timed out")
@@ -122,14 +128,11 @@ class LinkChecker:
             try:
                 self._pinned.addresses.setdefault(host, await self._lookup(host))
             except socket.gaierror as error:
-                if error.errno in _NO_SUCH_NAME and await self._is_online():
+                if not await self._is_online():
+                    return LinkStatus("error", "there is no network")
+                if error.errno in _NO_SUCH_NAME:
                     return LinkStatus("broken", "the domain does not exist")
-                online = await self._is_online()
-                return (
-                    LinkStatus("unverified", "its name server failed")
-                    if online
-                    else LinkStatus("error", "there is no network")
-                )
+                return LinkStatus("unverified", "its name server failed")
         allowed = host in allow_hosts or f"{host}:{url.port}" in allow_hosts
         if allowed or all(map(is_public, self._pinned.addresses[host])):
             return None

@@ -29,7 +29,7 @@ class Meter:
     def draw(self) -> str:
         """The same for two samples only if one is a copy of the other."""
         draws = [reply.draw for reply in self.replies]
-        return draws[0] if len(draws) == 1 else digest(draws) if draws else ""
+        return digest(draws) if len(draws) > 1 else "".join(draws)
 
     def other_costs(self) -> dict[str, float | None] | None:
         roles = sorted({role for role, _ in self.others})

@@ -1,113 +1,43 @@
-"""A chat model: its key, its price and the route to it."""
+"""A chat model as an endpoint."""
 
-import importlib
-import json
-import os
-import re
+import contextlib
 import sys
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
-from urllib.parse import parse_qsl, urlsplit
+from typing import Any
 
 import msgspec
 
-from llmreg.core.convert import Amount
-from llmreg.core.errors import UsageError
-from llmreg.core.messages import Message, ToolResult, ToolUse
-from llmreg.core.secrets import header_secrets, public_url
-from llmreg.core.text import digest, to_json
-from llmreg.core.types import Options
-from llmreg.formats.base import Request
+from llmreg.core.secrets import public_url
+from llmreg.core.text import as_text, digest, to_json
+from llmreg.formats.base import ModelFacts, ModelFormat, ReportedError, Request, TokenUsage, Unreadable, Unsupported
 from llmreg.providers import catalogue
-from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, CallFailed, Endpoint, Limits, Reply
-from llmreg.providers.http import import_client, parse_json
-from llmreg.providers.wire import parse_completion, read_usage, to_wire
+from llmreg.providers.connection import Connection
+from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, CallFailed, Endpoint, Reply, http_failure
+from llmreg.providers.hosts import HOSTS
+from llmreg.providers.http import HttpClient, import_client
+from llmreg.providers.native import NativeRoute, native_route
+from llmreg.providers.pricing import BYTES_PER_TOKEN, cost_of
+from llmreg.providers.request_key import without_ids
+from llmreg.providers.spec import ModelSpec as ModelSpec
 
-if TYPE_CHECKING:
-    from llmreg.providers.http import HttpClient
-
-_LITELLM = "llmreg.providers.via_litellm"
-_LONG_ANSWER_TOKENS = 16_384  # what a spending limit allows for, where max_tokens is not set
-_NO_KEY = "no-key"  # given none at all, litellm would fall back on OPENAI_API_KEY
-
-# Hosted providers and the variables that hold their keys.
-KEY_VARIABLES = {
-    "openai": ("OPENAI_API_KEY",),
-    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
-    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-    "mistral": ("MISTRAL_API_KEY",),
-    "groq": ("GROQ_API_KEY",),
-    "openrouter": ("OPENROUTER_API_KEY", "OR_API_KEY"),
-    "deepseek": ("DEEPSEEK_API_KEY",),
-    "xai": ("XAI_API_KEY",),
-}
-# These have no public endpoint: their own key is meant for whichever `api_base` the suite names.
-_OWN_ENDPOINT = ("azure", "azure_ai", "hosted_vllm", "litellm_proxy", "ollama", "ollama_chat", "lm_studio")
-_SIGNED_REQUESTS = ("bedrock", "sagemaker", "vertex_ai")
-_RESERVED_PARAMS = ("model", "messages", "stream", "n", "api_key", "api_base", "base_url", "timeout", "mock_response")
-_CLIENT_PARAMS = {"extra_body", "extra_headers", "drop_params", "allowed_openai_params", "api_version", "metadata"}
-_REASONING_NAME = re.compile(r"(^|[/:])o\d|gpt-([5-9]|\d\d)|codex|^responses/")
-
-
-class Price(Options, kw_only=True):
-    """Dollars for a million tokens."""
-
-    input: Amount
-    output: Amount = 0
-
-
-class ModelSpec(Limits, kw_only=True):
-    model: str
-    api_base: str | None = None
-    api_key_env: str | None = None
-    params: dict[str, Any] = {}
-    transport: Literal["auto", "litellm"] = "auto"
-    price: Price | None = None
-
-    def __post_init__(self) -> None:
-        for name in self.params:
-            if name in _RESERVED_PARAMS:
-                raise UsageError(f"'{name}' cannot be set under 'params'", "llmreg sets it; remove it.")
-        if self.api_base is not None:
-            require_url(self.api_base, "api_base")
-        if self.api_key_env and not re.fullmatch(r"[A-Za-z_]\w{0,63}", self.api_key_env):
-            raise UsageError("'api_key_env' must be a variable's name, not the key", "Put the key itself in .env.")
-
-
-def require_url(url: str, key: str) -> None:
-    if not re.match(r"https?://[^\s/\[\]]+(/|$)|https?://\[[\da-fA-F:.]+\]", url):
-        raise UsageError(f"'{key}' must be a URL that starts with http:// or https://")
-
-
-def url_secrets(url: str) -> list[str]:
-    parts = urlsplit(url)
-    named = (value for name, value in parse_qsl(parts.query) if re.search("key|token|secret|sig|code", name, re.I))
-    return [parts.password or "", *named]
-
-
-def provider_of(model: str) -> str:
-    prefix, slash, _ = model.partition("/")
-    return prefix if slash else str(catalogue.entry(model).get("litellm_provider", ""))
+LITELLM_MODULE = "llmreg.providers.via_litellm"
+_UNLISTED_OUTPUT_TOKENS = 16_384  # what a spending limit allows for, where neither the suite nor the table has a limit
 
 
 class Model(Endpoint):
-    """Its requests are `Request`s."""
+    """Its requests are `Request`s. Each goes natively if it can, and otherwise through litellm."""
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = self.limits = spec
         self.name = spec.model
-        self.bare_name, self.provider = spec.model.partition("/")[2] or spec.model, provider_of(spec.model)
-        variables = (f"{self.provider.removesuffix('_chat').upper()}_{end}" for end in ("API_BASE", "BASE_URL"))
-        from_environment = [os.environ.get(name) for name in sorted(variables, reverse=self.provider == "openai")]
-        self.base = next((url.strip().rstrip("/") for url in (spec.api_base, *from_environment) if url), None)
-        key_name = spec.api_key_env or KEY_VARIABLES.get(self.provider, ("the provider's key",))[0]
-        if spec.api_base and not spec.api_key_env:
-            key_name = "'api_key_env' (no key is sent to a suite's own 'api_base' without it)"
-        self.setup_fix = f"Check the model's name, its endpoint and {key_name}."
+        self.connection = Connection(spec)
+        self.setup_fix = self.connection.setup_fix()
+        # The suite's `params` without the headers, which may hold keys.
+        self.shown_params = {name: value for name, value in sorted(spec.params.items()) if name != "extra_headers"}
 
     @cached_property
     def lane(self) -> str:
-        return f"{self.name} {self.base}"
+        return f"{self.name} {self.connection.base}"
 
     @cached_property
     def resolved_name(self) -> str:
@@ -116,16 +46,22 @@ class Model(Endpoint):
         return str(alias_of or self.name)
 
     @cached_property
-    def _identity(self) -> str:
-        return digest([self.resolved_name, self.base, sorted(self.spec.params.items())], 16)
+    def identity(self) -> str:
+        """A hash of the settings that can change an answer."""
+        return digest(
+            [self.resolved_name, self.connection.base, self.spec.transport, sorted(self.spec.params.items())], 16
+        )
 
     @cached_property
-    def shown_params(self) -> dict[str, Any]:
-        return {name: value for name, value in sorted(self.spec.params.items()) if name != "extra_headers"}
+    def _native(self) -> NativeRoute | None:
+        return native_route(self.connection, self.resolved_name)
 
     @property
     def follows_schemas(self) -> bool:
         """Whether it can be asked for JSON that fits a schema."""
+        host = HOSTS.get(self.connection.provider)
+        if host and not host.takes_schemas:
+            return False
         return bool(catalogue.entry(self.name).get("supports_response_schema"))
 
     def describe(self) -> dict[str, str]:
@@ -134,115 +70,109 @@ class Model(Endpoint):
         facts = {"model": self.resolved_name, "parameters": to_json(shown) if shown else ""}
         return facts | {"endpoint": public_url(self.spec.api_base) if self.spec.api_base else ""}
 
-    def key(self, request: Any) -> str:
-        if isinstance(request, Request) and request.tools:
-            request = Request([*map(_without_ids, request.messages)], request.tools, request.params)
-        return digest([self._identity, request], 16)
-
-    @cached_property
-    def _key_variables(self) -> tuple[str, ...]:
-        if self.spec.api_key_env:
-            return (self.spec.api_key_env,)
-        if self.provider in _OWN_ENDPOINT:
-            return (f"{self.provider.removesuffix('_chat').upper()}_API_KEY",)
-        return () if self.spec.api_base else KEY_VARIABLES.get(self.provider, ())
-
-    @cached_property
-    def _api_key(self) -> str:
-        return next(filter(None, (os.environ.get(name, "").strip() for name in self._key_variables)), "")
+    def key(self, request: Request) -> str:
+        return digest([self.identity, without_ids(request)], 16)
 
     def missing_key(self) -> str | None:
-        needed = self.spec.api_key_env or (not self.base and self.provider in KEY_VARIABLES)
-        return self._key_variables[0] if needed and not self._api_key else None
+        return self.connection.missing_key()
 
     def secrets(self) -> list[str]:
-        headers = self.spec.params.get("extra_headers") or {}
-        return [self._api_key, *header_secrets(headers), *url_secrets(self.base or "")]
-
-    @cached_property
-    def _direct(self) -> bool:
-        """Whether litellm would pass this model's requests on unchanged."""
-        if self.spec.transport == "litellm" or self.spec.params.keys() & _CLIENT_PARAMS:
-            return False
-        if self.provider == "hosted_vllm":
-            return bool(self.base)
-        known = catalogue.entry(self.name)
-        rewritten = known.get("supports_reasoning") or "alias_of" in known or known.get("mode", "chat") != "chat"
-        return self.provider == "openai" and not rewritten and not _REASONING_NAME.search(self.bare_name)
+        return self.connection.secrets()
 
     def warm_up(self) -> None:
-        if self._direct:
-            import_client()
-        else:
-            importlib.import_module(_LITELLM)
+        import_client()
 
-    async def send(self, asked: Request, http: "HttpClient") -> Reply:
-        request = self.spec.params | asked.params | {"messages": to_wire(asked.messages)}
-        if asked.tools:
-            request["tools"] = [{"type": "function", "function": tool} for tool in asked.tools]
-        if self._direct:
-            headers = {"Authorization": f"Bearer {self._api_key or _NO_KEY}", "Content-Type": "application/json"}
-            url = f"{self.base or 'https://api.openai.com/v1'}/chat/completions"
-            payload = msgspec.json.encode({"model": self.bare_name} | request)
-            body = parse_json((await http.request("POST", url, headers | self._organisation, payload)).body)
-        else:
-            body = await self.through_litellm("acompletion", request)
+    def slow_import(self, request: Request) -> str | None:
+        if self._native and self._native.can_send(self._with_params(request)):
+            return None
+        return LITELLM_MODULE
+
+    def _with_params(self, request: Request) -> Request:
+        return Request(request.messages, request.tools, self.shown_params | request.params)
+
+    async def send(self, request: Request, http: HttpClient) -> Reply:
+        request = self._with_params(request)
+        if self._native:
+            with contextlib.suppress(Unsupported):
+                return self._read(*await self._native.send(request, http))
+        from llmreg.providers import via_litellm
+
+        answer = await via_litellm.complete(self.connection, request)
+        reply = self._read(answer.format, answer.body)
+        return answer.with_state_to_echo(reply)
+
+    def _read(self, wire_format: ModelFormat, body: Any) -> Reply:
         try:
-            return self._priced(parse_completion(body), body)
-        except CallFailed as failure:
-            failure.billed = self._priced(Reply(), body) if read_usage(body) else None
-            raise
+            completion = wire_format.read_reply(body)
+        except (ReportedError, Unreadable) as error:
+            usage = wire_format.read_usage(body)
+            failure = _as_failure(error, wire_format, billed=usage is not None)
+            failure.billed = self._priced(Reply(), usage) if usage else None
+            raise failure from None
+        return self._priced(Reply(completion.message, served=completion.served), completion.usage)
 
-    def _priced(self, reply: Reply, body: Any) -> Reply:
-        if usage := read_usage(body):
-            reply.tokens_in, reply.tokens_out, reply.cost = usage[0], usage[1], self.price(*usage)
-        elif self.price(1, 1) == 0:
+    def _priced(self, reply: Reply, usage: TokenUsage | None) -> Reply:
+        if usage:
+            reply.tokens_in, reply.tokens_out, reply.cost = usage.tokens_in, usage.tokens_out, self.cost(usage)
+        elif self.cost(TokenUsage(1, 1)) == 0:
             reply.cost = 0
         return reply
 
-    @cached_property
-    def _organisation(self) -> dict[str, str]:
-        name = os.environ.get("OPENAI_ORGANIZATION")
-        return {"OpenAI-Organization": name} if name and self.provider == "openai" else {}
+    @property
+    def has_price(self) -> bool:
+        return self.cost(TokenUsage(1, 1)) is not None
 
-    async def through_litellm(self, operation: str, request: dict[str, Any]) -> Any:
-        from llmreg.providers import via_litellm
+    def cost(self, usage: TokenUsage) -> float | None:
+        """The tier that the suite asks for counts, unless the reply names another."""
+        if not usage.service_tier and (tier := self._parameter("service_tier")):
+            usage = msgspec.structs.replace(usage, service_tier=as_text(tier))
+        return cost_of(self.name, usage, self.spec.price)
 
-        key: str | None = self._api_key or None
-        if not key and self.base and self.provider not in (*_SIGNED_REQUESTS, "azure"):
-            key = _NO_KEY
-        if (
-            self._key_variables == KEY_VARIABLES["anthropic"]
-            and not os.environ.get("ANTHROPIC_API_KEY")
-            and self._api_key
-        ):
-            key = None  # an auth token travels in another header, which litellm fills in itself
-        body = await via_litellm.call(
-            operation, request, model=self.name, api_base=self.base, api_key=key, timeout=self.limits.timeout + 1
-        )
-        return parse_json(json.dumps(body, default=str))
-
-    def price(self, tokens_in: int, tokens_out: int, cache_read: int = 0, cache_written: int = 0) -> float | None:
-        if price := self.spec.price:
-            return (tokens_in * price.input + tokens_out * price.output) / 1e6
-        return catalogue.cost(self.name, tokens_in, tokens_out, cache_read, cache_written)
-
-    def estimate(self, request: Any) -> tuple[float | None, float | None]:
+    def estimate(self, request: Request) -> tuple[float | None, float | None]:
         size = len(msgspec.json.encode(request))
-        limit = self.spec.params.get("max_completion_tokens") or self.spec.params.get("max_tokens")
-        if not isinstance(limit, int):
-            limit = _LONG_ANSWER_TOKENS
-        return self.price(size // 4, min(limit, TYPICAL_OUTPUT_TOKENS)), self.price(size, limit)
+        attached = sum(attachment.tokens for message in request.messages for attachment in message.attachments)
+        longest = self._longest_answer
+        likely = TokenUsage(size // BYTES_PER_TOKEN + attached, min(longest, TYPICAL_OUTPUT_TOKENS))
+        return self.cost(likely), self.cost(TokenUsage(size + attached, longest))
+
+    @cached_property
+    def _longest_answer(self) -> int:
+        """The most tokens that a reply can be billed for."""
+        for name in ("max_completion_tokens", "max_tokens", "max_output_tokens"):
+            if isinstance(limit := self._parameter(name), int):
+                return limit
+        listed = catalogue.entry(self.name)
+        if self.connection.provider == "anthropic":
+            return _anthropic_max_tokens(self.shown_params, ModelFacts(self.name, "anthropic", listed))
+        return int(listed.get("max_output_tokens") or _UNLISTED_OUTPUT_TOKENS)
+
+    def _parameter(self, name: str) -> Any:
+        extra = self.spec.params.get("extra_body")
+        if isinstance(extra, dict) and name in extra:
+            return extra[name]
+        return self.spec.params.get(name)
 
     async def close(self) -> None:
-        if _LITELLM in sys.modules:
-            await sys.modules[_LITELLM].close()
+        if LITELLM_MODULE in sys.modules:
+            await sys.modules[LITELLM_MODULE].close()
 
 
-def _without_ids(message: Message) -> Message:
-    """Providers make up new call ids every time; they must not defeat the cache."""
-    parts = (
-        msgspec.structs.replace(part, id="") if isinstance(part, ToolUse | ToolResult) else part
-        for part in message.parts
-    )
-    return Message(message.role, tuple(parts))
+def _as_failure(error: ReportedError | Unreadable, wire_format: ModelFormat, billed: bool) -> CallFailed:
+    if isinstance(error, Unreadable):
+        # A garbled reply may be a passing fault. One that was billed would only be billed again.
+        return CallFailed(
+            f"the reply is not in the {wire_format.NAME} format: {error}", "final" if billed else "passing"
+        )
+    if error.status:
+        return http_failure(error.status, str(error), {})
+    return CallFailed(str(error))
+
+
+def _anthropic_max_tokens(params: dict[str, Any], model: ModelFacts) -> int:
+    """The API requires a limit, so both routes send one where the suite sets none."""
+    from llmreg.formats.anthropic_params import default_max_tokens, write_params
+
+    try:
+        return int(write_params(Request([], [], params), model)["max_tokens"])
+    except Unsupported:
+        return default_max_tokens(model)

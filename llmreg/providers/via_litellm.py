@@ -1,10 +1,14 @@
-"""The litellm transport. Importing this module takes seconds, so only a cache miss that needs it does."""
+"""The route through litellm. Importing this module takes seconds, so only a cache miss that needs it does."""
 
+import contextlib
 import functools
+import json
 import os
+import ssl
 import sys
+from collections.abc import Iterator
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NamedTuple
 
 # Without these, litellm downloads tables at import and reads a .env far from the working folder.
 os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="true", LITELLM_MODE="PRODUCTION")
@@ -12,63 +16,178 @@ os.environ.update(LITELLM_LOCAL_MODEL_COST_MAP="True", LITELLM_OFFLINE_MODE="tru
 import litellm
 from litellm.types.utils import all_litellm_params
 
+from llmreg.core.attachments import read_base64
+from llmreg.core.messages import Original
 from llmreg.core.text import as_text
-from llmreg.providers.endpoint import CallFailed, http_failure
+from llmreg.formats import openai_chat, openai_responses
+from llmreg.formats.base import ModelFormat, Request
+from llmreg.providers.connection import NO_KEY, Connection
+from llmreg.providers.failures import CallFailed, certificate_failure, http_failure
+from llmreg.providers.hosts import ANTHROPIC_TOKEN_VARIABLE, openai_account_headers
+from llmreg.providers.http import parse_json
+from llmreg.providers.reply import Reply
 
 litellm.suppress_debug_info = True
 
 # These steer litellm itself (canned answers, fallbacks to other models, callbacks), not the model.
 _CONTROLS = frozenset(all_litellm_params) - {"api_version", "allowed_openai_params", "base_model", "metadata"}
-_redirects: ContextVar[list[int] | None] = ContextVar("redirects", default=None)  # set only during one of our calls
+_FIND_THEIR_OWN_CREDENTIALS = ("bedrock", "sagemaker", "vertex_ai", "azure")
+_responses: ContextVar[list[Any] | None] = ContextVar("responses", default=None)  # set only during one of our calls
 
 
-def _refuse_redirects(client: Any) -> None:
-    """litellm follows redirects, key and all, and has no setting for every provider. Other users are not affected."""
+def _watch(client: Any) -> None:
+    """Keep the HTTP responses to our own calls, since litellm's version of them leaves things out.
+
+    litellm also follows redirects, key and all, and has no setting for every provider. Other users are not affected.
+    """
     send = client.send
 
     @functools.wraps(send)
     async def send_without_following(self: Any, request: Any, **options: Any) -> Any:
-        if (seen := _redirects.get()) is None:
+        if (seen := _responses.get()) is None:
             return await send(self, request, **options)
-        response = await send(self, request, **options | {"follow_redirects": False})
-        seen += [response.status_code] * response.is_redirect
+        seen.append(response := await send(self, request, **options | {"follow_redirects": False}))
         return response
 
     client.send = send_without_following
 
 
 for _library in sys.modules.keys() & {"httpx", "httpx2"}:
-    _refuse_redirects(sys.modules[_library].AsyncClient)
+    _watch(sys.modules[_library].AsyncClient)
 
 
-async def call(operation: str, request: dict[str, Any], **connection: Any) -> dict[str, Any]:
-    """Make one attempt at `acompletion` or `aembedding`, and return the reply in the OpenAI format."""
-    if controls := request.keys() & _CONTROLS:
-        raise CallFailed(f"'{min(controls)}' is a litellm setting, not a parameter of the model", "setup")
-    redirects: list[int] = []
-    token = _redirects.set(redirects)
+class Answer(NamedTuple):
+    format: ModelFormat
+    body: Any
+    translation: dict[str, Any] | None = None  # litellm's chat completion, where `body` is the provider's own reply
+
+    def with_state_to_echo(self, reply: Reply) -> Reply:
+        """litellm takes a turn's reasoning state back only in the form in which it gave it."""
+        if self.translation:
+            turns = (choice["message"] for choice in self.translation["choices"])
+            calls = len(reply.message.tool_calls)
+            turn = next((turn for turn in turns if len(turn.get("tool_calls") or ()) == calls), None)
+            needed = turn and (calls or turn.get("reasoning_items"))
+            reply.message.original = Original(openai_chat.NAME, turn) if needed else None
+        return reply
+
+
+async def complete(connection: Connection, request: Request) -> Answer:
+    arguments = request.params | {"messages": openai_chat.write_messages(request.messages, read_base64)}
+    if request.tools:
+        arguments["tools"] = openai_chat.write_tools(request.tools)
+    responses: list[Any] = []
     try:
-        response = await getattr(litellm, operation)(**request, **connection, max_retries=0)
+        completion = await _call("acompletion", connection, arguments, responses)
+    except CallFailed:
+        # litellm gives up on some replies that are whole, such as one that was cut off before any text.
+        if openai_responses.is_reply(original := _successful_body(responses)):
+            return Answer(openai_responses, original)
+        raise
+    original = _successful_body(responses)
+    if openai_responses.is_reply(original):
+        return Answer(openai_responses, original, completion)
+    _restore_ending(completion, original)
+    return Answer(openai_chat, completion)
+
+
+async def embed(connection: Connection, arguments: dict[str, Any]) -> dict[str, Any]:
+    return await _call("aembedding", connection, arguments, [])
+
+
+def _restore_ending(completion: dict[str, Any], original: dict[str, Any]) -> None:
+    for choice in completion.get("choices") or ():
+        if original.get("done_reason") == "length":  # Ollama's
+            choice["finish_reason"] = "length"
+        ended_turn = "end_turn" in (original.get("stop_reason"), original.get("stopReason"))  # Anthropic's, Bedrock's
+        if ended_turn and choice["message"].get("content") is None:
+            choice["message"]["content"] = ""  # an answer of no words, and no fault
+
+
+def _successful_body(responses: list[Any]) -> dict[str, Any]:
+    if responses and responses[-1].is_success:
+        with contextlib.suppress(CallFailed):
+            if isinstance(body := parse_json(_text(responses[-1])), dict):
+                return body
+    return {}
+
+
+def _text(response: Any) -> str:
+    try:
+        return str(response.text)
+    except RuntimeError:  # it was read as a stream
+        return ""
+
+
+async def _call(
+    operation: str, connection: Connection, arguments: dict[str, Any], responses: list[Any]
+) -> dict[str, Any]:
+    """Make one attempt, and add the HTTP responses that it gets to `responses`."""
+    if controls := arguments.keys() & _CONTROLS:
+        raise CallFailed(f"'{min(controls)}' is a litellm setting, not a parameter of the model", "setup")
+    token = _responses.set(responses)
+    try:
+        result = await getattr(litellm, operation)(**arguments | _settings(connection))
     except Exception as error:
-        raise (http_failure(redirects[0], "redirects are not followed", {}) if redirects else _failure(error)) from None
+        raise _failure(error, responses, connection.provider) from None
     finally:
-        _redirects.reset(token)
-    body: dict[str, Any] = response.model_dump(warnings=False)
+        _responses.reset(token)
+    body: dict[str, Any] = parse_json(json.dumps(result.model_dump(warnings=False), default=str))
     return body
 
 
-def _failure(error: Any) -> CallFailed:
+def _settings(connection: Connection) -> dict[str, Any]:
+    spec = connection.spec
+    settings = {
+        "model": spec.model,
+        "api_base": connection.base,
+        "api_key": _api_key(connection),
+        "timeout": spec.timeout + 1,  # so that llmreg's own comes first
+        "max_retries": 0,
+    }
+    headers = openai_account_headers() if connection.provider == "openai" else {}
+    headers |= spec.params.get("extra_headers") or {}
+    return settings | {"extra_headers": headers} if headers else settings
+
+
+def _api_key(connection: Connection) -> str | None:
+    if key := connection.key:
+        # An auth token travels in another header, which litellm fills in itself.
+        is_token = connection.provider == "anthropic" and key.variable == ANTHROPIC_TOKEN_VARIABLE
+        return None if is_token else key.value
+    if connection.base and connection.provider not in _FIND_THEIR_OWN_CREDENTIALS:
+        return NO_KEY.value
+    return None
+
+
+def _failure(error: Any, responses: list[Any], provider: str) -> CallFailed:
     detail = f"{error} {as_text(getattr(error, 'body', None))}".strip()
+    if any(response.is_redirect for response in responses):
+        return http_failure(responses[-1].status_code, "redirects are not followed", {})
+    if responses and responses[-1].is_error:
+        return http_failure(responses[-1].status_code, _text(responses[-1]) or detail, responses[-1].headers)
+    for cause in _causes(error):
+        if isinstance(cause, ssl.SSLCertVerificationError):
+            return certificate_failure(cause)
+        if isinstance(cause, ImportError) and provider.startswith("vertex_ai"):
+            return CallFailed("Vertex AI needs Google's packages. Run: pip install 'litellm[google]'", "setup")
     if isinstance(error, litellm.UnsupportedParamsError) or "LLM Provider NOT provided" in detail:
         return CallFailed(detail, "setup")
     if isinstance(error, litellm.Timeout):
         return CallFailed(detail, "timeout")
-    headers = getattr(error, "litellm_response_headers", None) or {}
     status = getattr(error, "status_code", None)
-    if status == 422 and not headers:  # litellm's own code for an error body that came with HTTP 200
+    # 422 is litellm's own code for an error body that came with HTTP 200.
+    if not isinstance(status, int) or status < 300 or (status == 422 and responses):
         status = 500
-    lowered = {name.lower(): value for name, value in headers.items()}
-    return http_failure(status if isinstance(status, int) and status >= 300 else 500, detail, lowered)
+    return http_failure(status, detail, {})
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:  # litellm raises some errors from themselves
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
 
 
 async def close() -> None:

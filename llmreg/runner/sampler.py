@@ -12,7 +12,7 @@ from llmreg.core.messages import Message
 from llmreg.core.text import as_text
 from llmreg.core.transcript import SharedInputs, Transcript
 from llmreg.core.types import CheckResult, combined, total
-from llmreg.providers.broker import Broker, Rehearsal
+from llmreg.providers.broker import Broker, DryRunBroker
 from llmreg.providers.caller import Caller
 from llmreg.providers.meter import Meter
 from llmreg.results.messages import shown_messages
@@ -112,7 +112,7 @@ class Sampler:
         reference = self.references.get(job.key) if self.references else None
         if reference is None and self.own_reference:
             reference = BaselineAnswer.of(transcript)
-        if isinstance(self.broker, Rehearsal):
+        if isinstance(self.broker, DryRunBroker):
             checks = [check for check in checks if check.needs.endpoints]
         context = Context(job.case, transcript, reference, job.target.allow_cut_off)
         graded = await grade_all(checks, context, Services(suite.resources, caller))

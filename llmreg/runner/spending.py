@@ -2,8 +2,9 @@
 
 from llmreg.core.errors import UsageError
 from llmreg.core.text import dollars
-from llmreg.providers.broker import Broker, Rehearsal, missing_key_message
+from llmreg.providers.broker import Broker, DryRunBroker
 from llmreg.providers.budget import DEFAULT_LIMIT, Budget
+from llmreg.providers.dispatcher import missing_key_message
 from llmreg.providers.endpoint import Endpoint
 from llmreg.runner.description import usage_of
 from llmreg.runner.options import Forecast, Observer
@@ -28,7 +29,7 @@ async def approve_spending(plan: Plan, broker: Broker, observer: Observer) -> Bu
     """The budget for an approved bill above the default limit. A run that only replays needs neither key nor price."""
     has_own_limit = plan.options.max_cost is not None
     billed = [endpoint for endpoint in plan.endpoints if endpoint.billed]
-    unpriced = [endpoint for endpoint in billed if has_own_limit and endpoint.estimate("")[0] is None]
+    unpriced = [endpoint for endpoint in billed if has_own_limit and not endpoint.has_price]
     may_be_refused = unpriced or any(endpoint.missing_key() for endpoint in plan.endpoints)
     if not may_be_refused and (has_own_limit or not billed or await _is_clearly_cheap(plan, broker)):
         return None
@@ -56,7 +57,7 @@ async def _is_clearly_cheap(plan: Plan, broker: Broker) -> bool:
 
 async def _dry_run(plan: Plan, broker: Broker, jobs: list[Job]) -> tuple[Forecast, list[Endpoint]]:
     """What the planned samples of these jobs would take, and the endpoints that would get a new call."""
-    dry_broker = Rehearsal(broker)
+    dry_broker = DryRunBroker(broker)
     sampler = Sampler(dry_broker, Observer(), plan.references, plan.own_reference)
     results = [(job, blank_result(job)) for job in jobs]
     draws = [(job, result, number) for job, result in results for number in range(plan.samples_of(job))]

@@ -3,6 +3,7 @@
 import functools
 import re
 import unicodedata
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +12,10 @@ from llmreg.checks.grading import BoundCheck
 from llmreg.core.case import Case
 from llmreg.core.convert import as_list, convert, mistyped, place, struct_fields
 from llmreg.core.errors import UsageError, unknown
+from llmreg.providers.catalogue import provider_of, retirement_notice
 from llmreg.providers.embedding import embedder
 from llmreg.providers.endpoint import Endpoint
-from llmreg.providers.model import Model, ModelSpec, provider_of
+from llmreg.providers.model import Model, ModelSpec
 from llmreg.suite.cases import CaseReader
 from llmreg.suite.checklist import bind_checks, read_checks
 from llmreg.suite.folder import SuiteFolder
@@ -198,6 +200,7 @@ class _SuiteReader:
             if check.needs.endpoints:
                 graders |= dict.fromkeys(check.needs.endpoints)
         suite.graders = list(graders)
+        suite.notes += _retirement_notices(suite)
         for target in suite.targets:
             for judge in suite.resources.judges:
                 if isinstance(target, ModelTarget) and judge in graders:
@@ -225,6 +228,12 @@ class _SuiteReader:
 
 def _checks(suite: Suite) -> list[BoundCheck]:
     return [check for _, checks in suite.cases for check in checks]
+
+
+def _retirement_notices(suite: Suite) -> list[str]:
+    models = [target.model for target in suite.targets if isinstance(target, ModelTarget)]
+    endpoints = (*models, *suite.graders, *filter(None, [suite.simulator]))
+    return [notice for endpoint in endpoints if (notice := retirement_notice(endpoint.name, date.today()))]
 
 
 def _model_id(model: Model) -> str:

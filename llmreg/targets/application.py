@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from llmreg.core.attachments import path_of
+from llmreg.core.attachments import path_of, read_base64
 from llmreg.core.case import EXPECTATION_FIELDS, Case
 from llmreg.core.convert import plain
 from llmreg.core.messages import File, Image, Message
@@ -14,8 +14,8 @@ from llmreg.core.text import digest
 from llmreg.core.transcript import Transcript
 from llmreg.core.types import Record
 from llmreg.core.workspace import Workspace
+from llmreg.formats import openai_chat
 from llmreg.providers.endpoint import Endpoint, Limits
-from llmreg.providers.wire import to_wire
 from llmreg.targets.base import Target, Turn
 from llmreg.targets.replies import with_reply
 from llmreg.targets.tools import describe_tools, tool_definitions
@@ -101,7 +101,8 @@ def _fields(turn: Turn, session: str) -> dict[str, Any]:
 
 def history_for_application(messages: Iterable[Message]) -> list[dict[str, Any]]:
     """Messages in the OpenAI format. Attachments are left out: an application is given their paths."""
-    return to_wire(
+    without_files = (
         replace(message, parts=tuple(part for part in message.parts if not isinstance(part, Image | File)))
         for message in messages
     )
+    return openai_chat.write_messages(without_files, read_base64)

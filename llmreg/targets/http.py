@@ -14,9 +14,10 @@ from llmreg.core.secrets import SECRET_HEADER, header_secrets, looks_like_key, p
 from llmreg.core.templates import is_template, render, render_value
 from llmreg.core.text import as_text, digest, to_json
 from llmreg.core.workspace import Workspace
+from llmreg.providers.connection import url_secrets
 from llmreg.providers.endpoint import CallFailed, Reply
 from llmreg.providers.http import import_client, parse_json
-from llmreg.providers.model import require_url, url_secrets
+from llmreg.providers.spec import require_url
 from llmreg.targets.answer_fields import READ_KEYS
 from llmreg.targets.answers import read_answer
 from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest, history_for_application

@@ -8,6 +8,7 @@ from llmreg.core.messages import Message
 from llmreg.core.text import digest
 from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import CallFailed, Reply
+from llmreg.providers.failures import FailureKind
 from llmreg.targets.answers import read_answer
 from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest
 from llmreg.targets.mocks import DEFAULT_MAX_STEPS, MockTools, StepCapHit, mock_functions, step_cap, with_mock_calls
@@ -75,7 +76,7 @@ class PythonEndpoint(AppEndpoint):
         return reply
 
 
-def _kind(error: Any) -> str:
+def _kind(error: Any) -> FailureKind:
     """Only failures that may pass are retried: a bug in the function would cost a call each time."""
     status = getattr(error, "status_code", None)
     if status == 429:

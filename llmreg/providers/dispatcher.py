@@ -1,0 +1,160 @@
+"""Making a new call: within its limits and the budget, and again for as long as that may help."""
+
+import asyncio
+import importlib
+import os
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from llmreg.core.errors import RunStopped, SampleError
+from llmreg.core.secrets import Redactor
+from llmreg.core.text import excerpt, well_formed
+from llmreg.providers.budget import DEFAULT_LIMIT, Budget
+from llmreg.providers.endpoint import CallFailed, Endpoint, Reply
+from llmreg.providers.http import HttpClient
+from llmreg.providers.lane import LONGEST_WAIT, Lane, backoff
+from llmreg.providers.meter import Tally
+
+# Raises SampleError for a reply that is no use, which is then asked for once more and never stored.
+Vetting = Callable[[Reply], object]
+
+
+class Dispatcher:
+    def __init__(self, redact: Redactor, concurrency: int | None) -> None:
+        self.budget = Budget(DEFAULT_LIMIT, firm=False)
+        self.stopped: RunStopped | None = None
+        self._redact, self._concurrency = redact, concurrency
+        self._http = HttpClient()
+        self._all_calls = asyncio.Semaphore(concurrency or sys.maxsize)
+        self._lanes: dict[str, Lane] = {}
+        self._used: set[Endpoint] = set()
+        self._being_timed = 0
+        self._wanted_modules: dict[str, asyncio.Event] = {}
+
+    def width(self, endpoint: Endpoint) -> int:
+        return endpoint.limits.concurrency or self._concurrency or endpoint.default_concurrency
+
+    async def call(self, endpoint: Endpoint, request: Any, tally: Tally, vet: Vetting | None) -> Reply:
+        lane = self._lane_for(endpoint)
+        if module := endpoint.slow_import(request):
+            await self._import_between_calls(module)
+        for last in (not endpoint.limits.retries, True):
+            reply = await self._with_retries(endpoint, lane, request, tally)
+            tally.count(reply)
+            try:
+                if vet:
+                    vet(reply)
+                break
+            except SampleError:
+                if last:
+                    raise
+        return reply
+
+    def _lane_for(self, endpoint: Endpoint) -> Lane:
+        if endpoint not in self._used:
+            if name := endpoint.missing_key():
+                raise self._stop(RunStopped(missing_key_message(endpoint, name), misuse=True))
+            endpoint.warm_up()
+            self._used.add(endpoint)
+            self._lanes.setdefault(endpoint.lane, Lane(self.width(endpoint), endpoint.limits.rpm))
+        return self._lanes[endpoint.lane]
+
+    async def _import_between_calls(self, module: str) -> None:
+        """An import holds up every call in flight, and would count towards their latencies and time-outs."""
+        while self._being_timed and module not in sys.modules:
+            await self._wanted_modules.setdefault(module, asyncio.Event()).wait()
+        importlib.import_module(module)
+
+    async def _with_retries(self, endpoint: Endpoint, lane: Lane, request: Any, tally: Tally) -> Reply:
+        attempt, successes = 0, lane.successes
+        while True:
+            async with lane:
+                await lane.pace()
+                if lane.outage:
+                    raise SampleError(self._describe(endpoint, f"gave up: {lane.outage}"))
+                started = time.monotonic()
+                try:
+                    reply = await self._within_budget(endpoint, request)
+                except CallFailed as failure:
+                    if failure.billed:
+                        tally.count(failure.billed)
+                    lane.failed(failure, started)
+                    self._stop_if_hopeless(endpoint, lane, failure)
+                    wait = backoff(failure, attempt)
+                    if failure.kind in ("final", "setup") or attempt >= endpoint.limits.retries or wait > LONGEST_WAIT:
+                        raise SampleError(self._describe(endpoint, str(failure))) from None
+                    attempt += _retries_used(failure, others_got_through=lane.successes > successes)
+                    successes = lane.successes
+                else:
+                    lane.succeeded()
+                    return reply
+            await asyncio.sleep(wait)
+
+    async def _within_budget(self, endpoint: Endpoint, request: Any) -> Reply:
+        likely, ceiling = endpoint.estimate(request)
+        async with self._all_calls:
+            try:
+                reserved = await self.budget.reserve(endpoint.lane, likely, ceiling)
+            except RunStopped as stop:
+                raise self._stop(stop) from None
+            cost = None
+            try:
+                if self.stopped:
+                    raise self.stopped.with_traceback(None)
+                reply = await self._timed(endpoint, request)
+                cost = reply.cost if reply.cost is not None else likely or 0
+            except CallFailed as failure:
+                cost = failure.billed.cost if failure.billed else None
+                raise
+            finally:
+                self.budget.settle(endpoint.lane, reserved, cost)
+        reply.draw, reply.at = os.urandom(8).hex(), time.time()
+        return reply.without_keys(self._redact)
+
+    async def _timed(self, endpoint: Endpoint, request: Any) -> Reply:
+        self._being_timed += 1
+        started = time.perf_counter()
+        try:
+            async with asyncio.timeout(endpoint.limits.timeout):
+                reply = await endpoint.send(request, self._http)
+        except TimeoutError:
+            raise CallFailed(f"no answer within {endpoint.limits.timeout:g} s", "timeout") from None
+        finally:
+            self._being_timed -= 1
+            while self._wanted_modules and not self._being_timed:
+                self._wanted_modules.popitem()[1].set()
+        if reply.latency is None:
+            reply.latency = round(time.perf_counter() - started, 4)
+        return reply
+
+    def _stop_if_hopeless(self, endpoint: Endpoint, lane: Lane, failure: CallFailed) -> None:
+        if failure.kind == "quota":
+            raise self._stop(RunStopped(self._describe(endpoint, f"the account's quota is used up. {failure}")))
+        # Once a call has worked, the key and the name are right, and a refusal concerns one request.
+        if failure.kind == "setup" and not lane.successes:
+            raise self._stop(RunStopped(f"{self._describe(endpoint, str(failure))}\n{endpoint.setup_fix}", misuse=True))
+
+    def _describe(self, endpoint: Endpoint, problem: str) -> str:
+        # Redact before cutting, or half a key would be left.
+        return f"{endpoint.name}: {excerpt(well_formed(self._redact(problem)), 400)}"
+
+    def _stop(self, reason: RunStopped) -> RunStopped:
+        self.stopped = self.stopped or reason
+        return self.stopped
+
+    async def close(self) -> None:
+        await self._http.close()
+        for endpoint in self._used:
+            await endpoint.close()
+
+
+def _retries_used(failure: CallFailed, others_got_through: bool) -> int:
+    if failure.kind == "throttled" and others_got_through:
+        return 0  # that is a queue, not a fault
+    return 2 if failure.kind == "timeout" else 1  # a time-out is slow, and may be billed
+
+
+def missing_key_message(endpoint: Endpoint, variable: str) -> str:
+    return f"{endpoint.name} needs {variable}, which is not set.\nSet it, or put {variable}=... in a .env file here."
