@@ -28,7 +28,7 @@ _KEYS = ("content", "additional_kwargs", "response_metadata", "usage_metadata", 
 _KWARGS = ("tool_calls", "function_call", "tool_outputs", "reasoning", "reasoning_details", "audio", "parsed")
 _BLOCK_METADATA = ("annotations", "citations", "extras", "cache_control", "logprobs", "metadata", "parsed")
 _CALL_BLOCKS = ("tool_call", "tool_call_chunk", "invalid_tool_call", "tool_use", "function_call", "custom_tool_call")
-_STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 
 
 def fields_of(item: dict[str, Any]) -> dict[str, Any]:
@@ -89,7 +89,7 @@ def _read_stop(metadata: dict[str, Any]) -> Stop:
         return "filtered"
     if reason := (metadata.get("incomplete_details") or {}).get("reason"):
         return stop_reason(reason)
-    word = as_text(next((metadata[key] for key in _STOP_KEYS if metadata.get(key)), ""))
+    word = as_text(next((metadata[key] for key in STOP_KEYS if metadata.get(key)), ""))
     # Adding up chunks joins their reasons too, so one that a provider sent twice arrives as `stopstop`.
     return stop_reason(word[: (word + word).find(word, 1)])
 

@@ -48,10 +48,12 @@ def _without_echoed_preamble(messages: list[Message], preamble: tuple[Message, .
 
 def _ending_with(messages: list[Message], answer: Message) -> list[Message]:
     """The answer is added unless the latest turn holds it already. Either way it keeps its stop reason."""
+    # A streamed answer is the texts of all the turn's steps.
+    said = "\n\n".join(each.content for each in messages if each.role == "assistant" and each.content)
     for index in reversed(range(len(messages))):
         message = messages[index]
         if message.role == "user":
             break
-        if message.role == "assistant" and message.content == answer.content:
+        if message.role == "assistant" and answer.content in (message.content, said or message.content):
             return [*messages[:index], replace(message, stop=answer.stop), *messages[index + 1 :]]
     return [*messages, answer]

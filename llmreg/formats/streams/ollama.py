@@ -1,0 +1,45 @@
+"""The lines of Ollama's /api/chat and /api/generate."""
+
+from typing import Any
+
+from llmreg.core.messages import Message, Part, Reasoning, Text
+from llmreg.formats.base import TokenUsage
+from llmreg.formats.events import Event, broken_off
+from llmreg.formats.parts import tool_use
+from llmreg.formats.streams.base import Joined, from_replies
+from llmreg.formats.strict import stop_reason
+
+
+def is_stream(events: list[Event]) -> bool:
+    return any(map(owns, events))
+
+
+def owns(event: Event) -> bool:
+    line = event.fields
+    has_piece = isinstance(line.get("message"), dict) or isinstance(line.get("response"), str)
+    return "model" in line and isinstance(line.get("done"), bool) and (has_piece or line["done"])
+
+
+def event_text(event: Event) -> str:
+    return str(_message(event).get("content") or event.fields.get("response") or "")
+
+
+def _message(event: Event) -> dict[str, Any]:
+    return event.fields.get("message") or {}
+
+
+def join(events: list[Event]) -> Joined:
+    last = events[-1].fields
+    if not last["done"]:
+        raise broken_off('before a line with "done": true')
+    thinking = "".join(_message(event).get("thinking") or event.fields.get("thinking") or "" for event in events)
+    parts: list[Part] = [Reasoning(thinking)] if thinking else []
+    parts.append(Text("".join(map(event_text, events))))
+    for event in events:
+        for call in _message(event).get("tool_calls") or ():
+            parts.append(tool_use(call["function"]["name"], call["function"].get("arguments"), call.get("id")))
+    message = Message("assistant", tuple(parts), stop_reason(last.get("done_reason")))
+    joined = from_replies([message])
+    if last.get("prompt_eval_count") is not None and last.get("eval_count") is not None:
+        joined.usage = TokenUsage(last["prompt_eval_count"], last["eval_count"])
+    return joined
