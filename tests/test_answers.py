@@ -86,6 +86,8 @@ class Notices:
     ([{"role": "user", "name": "Sam"}], '[{"role":"user","name":"Sam"}]'),
     ({"output": {"output": 1, "error": "E42"}}, '{"output":1,"error":"E42"}'),
     ({"input": "q", "output": "Oslo"}, "Oslo"),
+    ([("human", "Oslo?"), ("ai", "Bergen")], "Bergen"),
+    ([("user", "Sam"), ("ai", "no"), ("age", 7)], '[["user","Sam"],["ai","no"],["age",7]]'),
     (Colour.RED, "red"),
     (False, "false"),
     ("<think>a@example.org</think>Oslo", "<think>a@example.org</think>Oslo"),

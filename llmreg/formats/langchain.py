@@ -160,7 +160,8 @@ def _read_block(block: Any, role: Role) -> list[Part]:
     match block.get("type"):
         case "text" | "refusal" as kind:
             require_known_keys(block, _BLOCK_METADATA)
-            return [Text(string(block[kind]))]
+            phase = block.get("phase") or (block.get("extras") or {}).get("phase")
+            return [Reasoning(string(block[kind])) if phase == "commentary" else Text(string(block[kind]))]
         case "reasoning":
             require_known_keys(block, (*_BLOCK_METADATA, "summary", "content"))
             return [Reasoning(_reasoning_text(block))]

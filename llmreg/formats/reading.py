@@ -39,7 +39,13 @@ def _format(name: str) -> Any:
 
 def is_chat(value: Any) -> bool:
     """One message is enough: a mistake in another is then an error, and does not turn the chat into data."""
-    return isinstance(value, list) and any(is_message(item) for item in value)
+    return isinstance(value, list) and (any(is_message(item) for item in value) or _is_chat_of_pairs(value))
+
+
+def _is_chat_of_pairs(items: list[Any]) -> bool:
+    """A table's rows are pairs too, so each must open with a role, and the assistant must speak."""
+    are_pairs = all(isinstance(item, list) and len(item) == 2 and item[0] in _ROLES for item in items)
+    return are_pairs and any(role in ("ai", "assistant") for role, _ in items)
 
 
 def is_message(item: Any) -> bool:
@@ -97,21 +103,17 @@ def _explained(error: Unreadable, where: str) -> SampleError:
 
 
 def _read_item(item: Any) -> list[Message]:
-    messages: list[Message]
     if isinstance(item, list):
-        messages = _format("langchain").read_pair(item)
-        return messages
+        return list(_format("langchain").read_pair(item))
     if not isinstance(item, dict):
         raise Unreadable(item)
     framework = _framework_of(item)
     failures = []
     for name in (framework,) if framework else (*_PROVIDERS, "vercel"):
         try:
-            messages = _format(name).read_message(item)
+            return list(_format(name).read_message(item))
         except Unreadable as error:
             failures.append(error)
-        else:
-            return messages
     # The format that got furthest is most likely the one that was meant.
     written = as_text(item)
     raise max(failures, key=lambda error: written.find(as_text(error.part).strip("{}")))

@@ -34,6 +34,8 @@ def answer_fields(data: Any, is_object: bool) -> dict[str, Any] | None:
     if is_langchain(data.get("messages")):  # a graph's state, whose other keys are its working memory
         output = data.get("output")
         return data | {"output": data.get("structured_response") if output is None else output}
+    if data.keys() == {"raw", "parsed", "parsing_error"} and is_message(data["raw"]):  # LangChain's `include_raw`
+        return {"output": data["parsed"], "messages": [data["raw"]]}
     if is_object:
         if data.keys() & CONTENT_KEYS and data.keys() <= READ_KEYS and not _has_other_messages(data):
             return data

@@ -208,3 +208,18 @@ def test_a_graph_s_state_is_graded_by_the_command(llmreg, server):
     llmreg.suite({"python": "app.py:answer"}, [{"id": "a", "input": QUESTION}], checks=checks)
     llmreg("run")
     assert llmreg.statuses == {"a": "pass"}
+
+
+@pytest.mark.parametrize("version", ["responses/v1", "v1"])
+def test_commentary_in_a_langchain_message_is_no_part_of_the_answer(server, version):
+    answer = RESPONSE["output"][-1]
+    remark = answer | {"id": "msg_0", "phase": "commentary", "content": [answer["content"][0] | {"text": "Looking."}]}
+    server.respond = lambda request: Raw(body=RESPONSE | {"output": [remark, answer]})
+    reply = read_answer(chat_model(server, use_responses_api=True, output_version=version).invoke(QUESTION))
+    assert (reply.text, reply.message.reasoning) == (ANSWER, "Looking.")
+
+
+def test_langchain_s_structured_output_with_its_raw_message(server):
+    server.respond = lambda request: '{"sent": true}'
+    reply = read_answer(chat_model(server).with_structured_output(Status, include_raw=True).invoke(QUESTION))
+    assert (reply.text, reply.tokens_out) == ('{"sent":true}', 90)
