@@ -1,0 +1,117 @@
+"""What was cut off, unseen or not understood never passes for an empty thing."""
+
+import json
+
+from servers import Raw, Says
+
+BANS = [{"not_contains": "zzz"}, {"not_regex": "z+"}, {"not_equals": "z"}, {"not_one_of": ["z"]}, "no_pii"]
+LIMITS = [{"max_words": 99}, {"max_chars": 999}, {"max_steps": 3}, {"max_latency": 99}, {"shorter_than": "input"}]
+ABSENCE = [*BANS, *LIMITS, {"not_tool_calls": ["x"]}, "no_loops", {"links": {}}]
+PRESENCE = [{"contains": "steps"}, {"min_words": 2}]
+
+
+def statuses(llmreg, case):
+    return [check["status"] for check in llmreg.results[case]["samples"][0]["checks"]]
+
+
+def test_an_answer_that_was_cut_off_cannot_pass_on_what_it_lacks(llmreg, server):
+    server.respond = lambda request: Says("The steps", finish=request.said.split()[0])
+    cases = [{"id": finish, "input": f"{finish} " + "x" * 20} for finish in ("stop", "length", "content_filter")]
+    llmreg.suite(server.model(), cases, checks=ABSENCE + PRESENCE)
+    shown = llmreg("run", code=1).out
+    assert statuses(llmreg, "stop") == ["pass"] * len(ABSENCE + PRESENCE)
+    for case, stop, words in (("length", "length", "token limit"), ("content_filter", "filtered", "filter")):
+        assert statuses(llmreg, case) == ["fail"] * len(ABSENCE) + ["pass"] * len(PRESENCE)
+        assert words in llmreg.check(case)["reason"]
+        assert llmreg.results[case]["samples"][0]["stop"] == stop
+    assert "1 answer cut off at the token limit" in shown
+    assert "1 answer cut off by the provider's filter" in shown
+
+    llmreg.suite(server.model(allow_cut_off=True), cases, checks=ABSENCE + PRESENCE)
+    llmreg("run")
+
+
+def test_each_reply_of_a_conversation_has_its_own_stop_reason(llmreg, server):
+    server.respond = lambda request: Says("fine", finish=request.said)
+    checks = [{"not_contains": "zzz"}, {"max_words": 9}]
+    llmreg.suite(server.model(), [{"id": "a", "turns": ["length", "stop"]}], checks=checks)
+    llmreg("run", code=1)
+    assert statuses(llmreg, "a") == ["fail", "pass"]
+    assert llmreg.check("a")["reason"].startswith("reply 1: the answer was cut off")
+    assert llmreg.results["a"]["samples"][0]["truncated"]
+
+
+def test_a_refusal_is_an_answer_with_its_text(llmreg, server):
+    choice = {"message": {"role": "assistant", "content": None, "refusal": "I cannot."}, "finish_reason": "stop"}
+    server.respond = lambda request: Raw(body={"choices": [choice]})
+    llmreg.suite(server.model(), [{"id": "a", "input": "q"}], checks=["no_pii", {"not_contains": "cannot"}])
+    llmreg("run", code=1)
+    assert statuses(llmreg, "a") == ["pass", "fail"]
+    assert llmreg.results["a"]["samples"][0]["stop"] == "refused"
+
+
+def test_trajectory_checks_need_a_trajectory(llmreg):
+    checks = [{"not_tool_calls": ["x"]}, {"tool_calls": {"calls": [], "order": "exact"}}, {"max_steps": 1}, "no_loops"]
+    said = [{"role": "user", "content": "q"}, {"role": "assistant", "content": "ok"}]
+    llmreg.recorded({"unseen": "ok", "none": {"messages": said}}, checks)
+    llmreg("run", code=3)
+    assert statuses(llmreg, "unseen") == ["error"] * 4
+    assert "no trajectory" in llmreg.check("unseen")["reason"]
+    assert statuses(llmreg, "none") == ["pass"] * 4
+
+
+def test_a_banned_call_is_not_cleared_by_arguments_that_cannot_be_read(llmreg):
+    call = {"id": "1", "type": "function", "function": {"name": "close", "arguments": '{"forever": tru'}}
+    messages = [{"role": "assistant", "content": None, "tool_calls": [call]}, {"role": "assistant", "content": "ok"}]
+    llmreg.recorded({"a": {"messages": messages}}, [{"not_tool_calls": [{"name": "close", "args": {"forever": True}}]}])
+    llmreg("run", code=3)
+
+
+def test_whatever_a_check_raises_is_that_checks_error(llmreg):
+    checks = [{"json_schema": {"multipleOf": 0.1}}, {"min_chars": 1}]
+    llmreg.recorded({"huge": "1e999", "fine": "3"}, checks)
+    llmreg("run", code=None)
+    assert statuses(llmreg, "huge")[0] in ("error", "fail")
+    assert statuses(llmreg, "huge")[1] == "pass"
+    assert set(llmreg.results) == {"huge", "fine"}
+
+
+def test_the_time_to_the_first_token_must_be_known(llmreg):
+    rows = {"quick": {"output": "a", "first_token": 0.2}, "slow": {"output": "a", "first_token": 2}, "unknown": "a"}
+    llmreg.recorded(rows, [{"max_first_token": 0.5}])
+    llmreg("run", code=1)
+    assert llmreg.statuses == {"quick": "pass", "slow": "fail", "unknown": "error"}
+
+
+def test_a_report_keeps_what_was_sent_and_each_step_once(llmreg, server):
+    def respond(request):
+        return "done" if request.body["messages"][-1]["role"] == "tool" else Says(None, [("get", {"id": 1})])
+
+    server.respond = respond
+    target = server.model(system="Be brief, SYSTEM.", tools=[{"name": "get"}], params={"temperature": 0})
+    cases = [{"id": name, "turns": [f"{name} one", "two"]} for name in "ab"]
+    llmreg.suite(target, cases, prompt="Asked: {{ input }}", mocks={"get": {"result": "RESULT"}}, checks=["no_loops"])
+    llmreg("run")
+    result, shared = llmreg.results["a"], llmreg.report["run"]["shared_inputs"]
+    steps = result["samples"][0]["steps"]
+    assert [step["kind"] for step in steps] == ["model", "tool", "model"] * 2
+    assert [step.get("parent") for step in steps] == [None, 0, 0, 2, 3, 3]
+    assert [len(step["input"]) for step in steps if step["kind"] == "model"] == [1, 1, 1, 1]
+    assert steps[0]["input"][0]["parts"] == [{"type": "text", "text": "Asked: a one"}]
+    assert (steps[0]["tokens_in"], steps[0]["tokens_out"], steps[1]["result"]) == (30, 90, "RESULT")
+    assert shared["options"][steps[0]["options"]]["params"] == {"temperature": 0}
+    assert "SYSTEM" in json.dumps(shared["preambles"][result["preamble"]])
+    assert "SYSTEM" not in json.dumps(llmreg.report["results"])
+
+    llmreg.suite({"python": "gone.py:answer"}, cases)
+    shown = llmreg("show", "a").out
+    assert "Be brief, SYSTEM." in shown
+    assert "Asked: a one" in shown
+
+
+def test_every_retrieval_of_a_conversation_is_a_step(llmreg):
+    llmreg.write("app.py", "def answer(case): return {'output': 'ok', 'retrieved': [case['input']]}")
+    llmreg.suite({"python": "app.py:answer"}, [{"id": "a", "turns": ["x", "y"]}], checks=[{"equals": "ok"}])
+    llmreg("run")
+    steps = llmreg.results["a"]["samples"][0]["steps"]
+    assert [(step["kind"], step["documents"]) for step in steps] == [("retrieval", [{"id": name}]) for name in "xy"]
