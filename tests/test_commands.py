@@ -40,7 +40,7 @@ def test_the_report_has_the_documented_fields(llmreg):
     llmreg.recorded({"a": ["ok", "ok", "no"], "b": ["ok", "no"]}, OK)
     llmreg("run", code=1)
     report = llmreg.report
-    assert report["format"] == 1
+    assert report["format"] == 2
     assert [(r["suite"], r["case"], r["target"], r["status"], r["pass_rate"]) for r in report["results"]] == [
         ("s", "a", "t", "pass", 2 / 3),
         ("s", "b", "t", "fail", 0.5),
@@ -233,7 +233,7 @@ def test_a_damaged_or_newer_report_gets_a_clear_message(llmreg):
     whole = llmreg.read("reports/current.json")
     llmreg.write("reports/current.json", whole[: len(whole) // 2])
     assert "not a whole llmreg report" in llmreg("check-thresholds", code=2).err
-    llmreg.write("reports/current.json", whole.replace('"format":1', '"format":2'))
+    llmreg.write("reports/current.json", whole.replace('"format":2', '"format":3'))
     assert "Upgrade llmreg" in llmreg("check-thresholds", code=2).err
 
 

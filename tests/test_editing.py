@@ -218,7 +218,7 @@ def test_a_case_with_no_id_can_be_named_and_found(llmreg, server):
     assert "never passed" in llmreg("history", "--case", f"s/{case}").out
     assert "already has this input" in llmreg("add", "--input", "when is  noon?", code=2).err
     llmreg.edit("test_suite.yaml", "openai/local", "openai/other")
-    assert "has changed since" in llmreg("show", case).out
+    assert "When did the war end?" in llmreg("show", case).out
 
 
 def test_watch_sees_replaced_and_linked_files_but_not_what_a_run_writes(llmreg):
