@@ -182,3 +182,16 @@ def test_only_the_stream_options_change_a_targets_recorded_setup():
 
     assert details() == digest(["http://a", "POST", {}, ["$.a", None, None, None]])
     assert len({details(), details(events=["token"]), details(snapshots=False)}) == 3
+
+
+def test_a_key_anywhere_in_a_long_error_is_not_stored(llmreg):
+    key = "sk-a1b2c3d4e5f6g7h8i9j0k1l2m3n4o5p6"
+    said = [" " + "x" * padding + f" {key}" for padding in range(0, 600, 15)]
+    shapes = ('{{"error": "{}"}}', 'data: {{"error": "{}"}}\n\n', 'data: {{"output": "{}')
+    bodies = [shape.format(text).encode() for text in said for shape in shapes]
+    with Server(lambda request: Raw(body=bodies[int(request.body["input"])])) as web:
+        cases = [{"id": f"c{number}", "input": str(number)} for number in range(len(bodies))]
+        llmreg.suite({"http": web.url, "headers": {"Authorization": "${AUTH}"}}, cases, checks=[{"min_chars": 1}])
+        llmreg("run", env={"AUTH": key}, code=3)
+    assert len(web.requests) == len(bodies)
+    assert key[:8] not in llmreg.read("reports/current.json")

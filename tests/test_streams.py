@@ -177,6 +177,7 @@ OWN_FORMATS = [
     (texts("a") + sse("ValueError: boom"), Refused("reported an error")),
     (texts({"a": 1}, {"a": 2}), Refused("several values")),
     (texts(4, 5), "45"),
+    (sse(("metadata", {"run_id": 1}), ("data", {"text": "No."}), ("done", {})), "No."),
     (sse(("token", {"text": "45"}), ("done", {"text": "45"})), "45"),
     (
         sse(

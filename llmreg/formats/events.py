@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from llmreg.core.errors import SampleError
 from llmreg.core.jsondata import parse_json
-from llmreg.core.text import quoted
 from llmreg.core.types import Record
-from llmreg.formats.base import ReportedError, Unreadable
+from llmreg.formats.base import ReportedError
 
 DONE = "[DONE]"  # the data with which OpenAI, and those who follow it, close a stream
 _FIELDS = (":", "data:", "event:", "id:", "retry:")
@@ -53,7 +53,7 @@ def is_json_lines(body: str) -> bool:
 
 
 def server_sent_events(body: str) -> list[Event]:
-    """Raises `ReportedError` if the last event is broken off, and `Unreadable` for a line that is no field."""
+    """Raises `ReportedError` if the last event is broken off, and `SampleError` for a line that is no field."""
     from sseclient import SSEClient
 
     position, is_closed = 0, True
@@ -71,9 +71,9 @@ def server_sent_events(body: str) -> list[Event]:
                 is_closed = is_closed and field.startswith(":")
                 yield f"{field}\n".encode()
             elif line.endswith(("\r", "\n")):
-                raise Unreadable(f"the line {quoted(field)}, which is no part of a server-sent event")
+                raise SampleError(f"the stream has a line that is no part of a server-sent event: {field}")
             else:
-                raise broken_off(f"in the line {quoted(field)}")
+                raise broken_off(f"inside a line: {field}")
         yield b"data\n\n"
 
     events = []
@@ -83,7 +83,7 @@ def server_sent_events(body: str) -> list[Event]:
         event = Event(name, text, json_value(text), position)
         # Many servers leave out the last blank line. That is safe only where the event shows itself to be whole.
         if not is_closed and event.data is None and text != DONE and name not in ("end", "done"):
-            raise broken_off(f"in the event {quoted(text or name)}")
+            raise broken_off(f"inside an event: {text or name}")
         if name or text:
             events.append(event)
     return events
@@ -100,7 +100,9 @@ def json_lines(body: str) -> list[Event]:
             continue
         data = json_value(text)
         if data is None and text != DONE:
-            raise Unreadable(line) if line.endswith("\n") else broken_off(f"in the line {quoted(line)}")
+            if line.endswith("\n"):
+                raise SampleError(f"the stream has a line that is not JSON: {line}")
+            raise broken_off(f"inside a line: {line}")
         events.append(Event(code[1] if code else "", text, data, position))
     return events
 

@@ -3,11 +3,12 @@
 import re
 from typing import Any, get_args
 
+from llmreg.core.errors import SampleError
 from llmreg.core.jsondata import compiled_path, query
 from llmreg.core.messages import Stop
+from llmreg.core.text import as_text
 from llmreg.formats.reading import is_chat, is_langchain
 from llmreg.formats.streams.general import error_in, stop_of, value_at
-from llmreg.targets.answer_fields import reported_error
 from llmreg.targets.http_spec import HttpSpec
 
 _SIMPLE_PARTS: dict[str, Any] = {"usage": dict, "cost": int | float, "truncated": bool}
@@ -64,13 +65,18 @@ def _objects_around(document: Any, path: str | None) -> list[dict[str, Any]]:
 def require_no_error(document: Any, answer: Any, spec: HttpSpec) -> None:
     """An `error` at the top always counts. Beside an empty answer, any sign of failure does."""
     if isinstance(document, dict) and (error := error_in(document, spec.output)):
-        raise reported_error(error)
+        raise _failure(error)
     if answer not in (None, [], {}) and str(answer).strip():
         return
     for around in _objects_around(document, spec.output):
         has_failed = around.get("status") in ("error", "failed") or around.get("success") is False
         if has_failed or any(around.get(key) for key in _ERROR_KEYS):
-            raise reported_error(around)
+            raise _failure(around)
+
+
+def _failure(detail: Any) -> SampleError:
+    """The detail is left whole, so that a key in it is removed before the text is shortened."""
+    return SampleError(f"the application reported an error: {as_text(detail)}")
 
 
 def stop_around(document: Any, path: str | None) -> Stop:

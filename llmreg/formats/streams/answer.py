@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from llmreg.core.text import as_text, excerpt, some
+from llmreg.core.text import as_text, some
 from llmreg.core.types import Record
 from llmreg.formats.base import ReportedError, Unreadable
 from llmreg.formats.events import DONE, Event
@@ -139,8 +139,8 @@ def _from_pieces(
     structures = [value for _, value in values if isinstance(value, dict | list)]
     if structures and len(pieces) > 1 and selection.snapshots is None:
         raise CannotTell(
-            f"the stream has several values, such as {excerpt(as_text(structures[0]))}, where text was expected. "
-            "Set 'output' to the JSONPath of the text, or 'snapshots: true' if the last value is the answer"
+            "the stream has several values where text was expected. Set 'output' to the JSONPath of the text, "
+            f"or 'snapshots: true' if the last value is the answer. The first: {as_text(structures[0])}"
         )
     joined.text = join_pieces(pieces, selection.snapshots)
     return StreamedAnswer(joined, pieces[0].end, added)

@@ -4,7 +4,7 @@ from typing import Any, Protocol
 
 from llmreg.core.errors import SampleError
 from llmreg.core.messages import Message, Stop
-from llmreg.core.text import as_text, excerpt
+from llmreg.core.text import as_text
 from llmreg.core.types import Record
 from llmreg.formats.base import ReportedError, TokenUsage
 from llmreg.formats.events import Event
@@ -40,7 +40,12 @@ class CannotTell(SampleError):
 
 
 def stream_error(detail: Any, status: int | None = None) -> ReportedError:
-    return ReportedError(f"the stream reported an error: {excerpt(as_text(detail), 500)}", status)
+    """The detail is left whole, so that a key in it is removed before the text is shortened."""
+    return ReportedError(f"the stream reported an error: {as_text(detail)}", status)
+
+
+def usage_of(tokens_in: Any, tokens_out: Any) -> TokenUsage | None:
+    return TokenUsage(tokens_in, tokens_out) if type(tokens_in) is int and type(tokens_out) is int else None
 
 
 def from_replies(messages: list[Message], usage: TokenUsage | None = None) -> Joined:

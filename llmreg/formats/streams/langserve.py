@@ -10,7 +10,8 @@ def is_stream(events: list[Event]) -> bool:
     chunks = [event.data for event in events if event.name == "data"]
     has_opening = events[0].name == "metadata" and "run_id" in events[0].fields
     is_langchains = any(langchain.is_run_event(chunk) or langchain.is_reply(chunk) for chunk in chunks[:1])
-    return bool(chunks) and (has_opening or is_langchains)
+    has_no_others = all(owns(event) or event.name == "error" for event in events)
+    return bool(chunks) and has_no_others and (has_opening or is_langchains)
 
 
 def owns(event: Event) -> bool:

@@ -3,10 +3,9 @@
 from typing import Any
 
 from llmreg.core.messages import Message, Part, Reasoning, Text
-from llmreg.formats.base import TokenUsage
 from llmreg.formats.events import Event, broken_off
 from llmreg.formats.parts import tool_use
-from llmreg.formats.streams.base import Joined, from_replies
+from llmreg.formats.streams.base import Joined, from_replies, usage_of
 from llmreg.formats.strict import stop_reason
 
 
@@ -39,7 +38,4 @@ def join(events: list[Event]) -> Joined:
         for call in _message(event).get("tool_calls") or ():
             parts.append(tool_use(call["function"]["name"], call["function"].get("arguments"), call.get("id")))
     message = Message("assistant", tuple(parts), stop_reason(last.get("done_reason")))
-    joined = from_replies([message])
-    if last.get("prompt_eval_count") is not None and last.get("eval_count") is not None:
-        joined.usage = TokenUsage(last["prompt_eval_count"], last["eval_count"])
-    return joined
+    return from_replies([message], usage_of(last.get("prompt_eval_count"), last.get("eval_count")))

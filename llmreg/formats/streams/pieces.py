@@ -2,7 +2,7 @@
 
 from itertools import pairwise
 
-from llmreg.core.text import quoted, some
+from llmreg.core.text import to_json
 from llmreg.core.types import Record
 from llmreg.formats.streams.base import CannotTell
 
@@ -81,6 +81,6 @@ def _are_digit_groups(texts: list[str]) -> bool:
 
 def _cannot_tell(texts: list[str]) -> CannotTell:
     return CannotTell(
-        f"cannot tell whether the stream's texts ({some([quoted(text, 30) for text in texts])}) are pieces of the "
-        "answer, or each holds all of it so far. Set 'snapshots' on the target to false or to true"
+        "cannot tell whether the stream's texts are pieces of the answer, or each holds all of it so far. "
+        f"Set 'snapshots' on the target to false or to true. The texts: {to_json(texts)}"
     )

@@ -3,9 +3,9 @@
 from typing import Any
 
 from llmreg.core.text import as_text
-from llmreg.formats.base import TokenUsage, Unreadable
+from llmreg.formats.base import Unreadable
 from llmreg.formats.events import Event
-from llmreg.formats.streams.base import Joined
+from llmreg.formats.streams.base import Joined, usage_of
 from llmreg.formats.streams.vercel_ui import join_chunks
 
 # Data, annotations, pieces of a call's arguments, sources, hidden reasoning and its signature.
@@ -29,8 +29,7 @@ def join(events: list[Event]) -> Joined:
     # The SDK's adapters for other libraries send neither steps nor a finish line.
     joined = join_chunks(chunks, is_closed=all(event.name != "f" for event in events))
     usage = next((event.fields.get("usage") for event in reversed(events) if event.name == "d"), None) or {}
-    if usage.get("promptTokens") is not None and usage.get("completionTokens") is not None:
-        joined.usage = TokenUsage(usage["promptTokens"], usage["completionTokens"])
+    joined.usage = usage_of(usage.get("promptTokens"), usage.get("completionTokens"))
     return joined
 
 

@@ -89,7 +89,7 @@ def _parts(chunks: list[dict[str, Any]]) -> list[dict[str, Any]]:
             key = ("tool", chunk["toolCallId"])
             if phase.startswith("input") and open_parts.get(key, {}).get("state") != "input-streaming":
                 open_parts.pop(key, None)  # some models give every call the same id
-            part = part_for(key, {"type": "dynamic-tool", "toolCallId": chunk["toolCallId"], "toolName": ""})
+            part = part_for(key, {"type": "dynamic-tool", "toolCallId": as_text(chunk["toolCallId"]), "toolName": ""})
             part |= {name: chunk[name] for name in ("toolName", "input", "output", "errorText") if name in chunk}
             part["state"] = _TOOL_STATES[kind]
         elif kind == "start-step":
