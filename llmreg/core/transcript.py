@@ -43,7 +43,8 @@ class RetrievalStep(Record, tag_field="kind", tag="retrieval"):
 class ModelStep(Record, tag_field="kind", tag="model"):
     """One call to a model. Nothing is stored twice, so that a record grows no faster than its conversation.
 
-    What was sent is the `preamble`, then all that the step `parent` sent and got back, and then `input`.
+    What was sent is the `preamble`, then what the step `parent` sent and got back (the first `kept` messages of it,
+    not counting its preamble), and then `input`.
     """
 
     model: str
@@ -59,6 +60,9 @@ class ModelStep(Record, tag_field="kind", tag="model"):
     at: int = 0
     parent: int | None = None
     latency: float | None = None
+    kept: int | None = None  # None is all of them
+    problem: str | None = None  # why the call failed, or could not be read
+    embedding: bool = False  # then `input` is an excerpt of the texts, and `output` is empty
 
 
 Step = ModelStep | ToolStep | RetrievalStep
