@@ -52,13 +52,16 @@ class Redactor:
             plainly_secret = _PLAINLY_SECRET_NAME.search(name) and (len(value) >= 16 or not value.isalpha())
             if _SECRET_NAME.search(name) and (plainly_secret or looks_like_key(value)):
                 values.add(value.strip())
-        forms = {
-            form
-            for value in values
-            if len(value) >= _SHORTEST
-            for form in (value, quote(value, safe=""), json.dumps(value)[1:-1])
-        }
-        self._forms = sorted(forms, key=len, reverse=True)
+        self._known: set[str] = set()
+        self._forms: list[str] = []
+        self.learn(values)
+
+    def learn(self, secrets: Iterable[str]) -> None:
+        """Remove these too from now on, as when an application is seen to send a key that it loaded for itself."""
+        if new := {value for value in secrets if len(value) >= _SHORTEST} - self._known:
+            self._known |= new
+            forms = {form for value in self._known for form in (value, quote(value, safe=""), json.dumps(value)[1:-1])}
+            self._forms = sorted(forms, key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for form in self._forms:
