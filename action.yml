@@ -46,13 +46,14 @@ runs:
         python -m pip install --quiet "${PACKAGE:-$GITHUB_ACTION_PATH}"
 
     - name: Restore the cache and the history
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v6
       with:
         path: |
           .llmreg/cache
           reports/history.jsonl
-        key: ${{ inputs.name }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: ${{ inputs.name }}-
+        key: ${{ inputs.name }}:${{ github.run_id }}-${{ github.run_attempt }}
+        # No name holds a colon, so this matches no other name that starts with this one.
+        restore-keys: "${{ inputs.name }}:"
 
     - name: Run the suite
       shell: bash
@@ -63,6 +64,8 @@ runs:
         REFRESH: ${{ inputs.refresh }}
         MAX_COST: ${{ inputs.max-cost }}
         FORK: ${{ github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository }}
+        ACTOR: ${{ github.event.pull_request && github.actor }}
+        QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
       run: |
         flags=(--suite "$SUITE")
         [ -z "$CONFIG" ] || flags+=(--config "$CONFIG")
@@ -72,11 +75,15 @@ runs:
           git rev-parse --verify --quiet "origin/$GITHUB_BASE_REF" > /dev/null ||
             git fetch --quiet --depth=1 origin "+refs/heads/$GITHUB_BASE_REF:refs/remotes/origin/$GITHUB_BASE_REF"
           flags+=(--baseline-ref "origin/$GITHUB_BASE_REF")
+        elif [ -n "$QUEUE_BASE" ]; then
+          # In a merge queue, the baseline of the commit that this one is to follow.
+          git cat-file -e "$QUEUE_BASE" 2> /dev/null || git fetch --quiet --depth=1 origin "$QUEUE_BASE"
+          flags+=(--baseline-ref "$QUEUE_BASE")
         fi
         printf '%s\n' "${flags[@]}" > "$RUNNER_TEMP/llmreg-flags"
         [ -z "$MAX_COST" ] || flags+=(--max-cost "$MAX_COST")
-        if [ "$FORK" = true ]; then
-          # A fork has no secrets. What it left unchanged replays from the cache; the rest is inconclusive.
+        if [ "$FORK" = true ] || [ "$ACTOR" = "dependabot[bot]" ]; then
+          # These get no secrets. What they left unchanged replays from the cache; the rest is inconclusive.
           flags+=(--offline)
         elif [ "$REFRESH" = true ]; then
           flags+=(--refresh)
@@ -85,16 +92,16 @@ runs:
 
     - name: Save the cache and the history
       if: always()
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v6
       with:
         path: |
           .llmreg/cache
           reports/history.jsonl
-        key: ${{ inputs.name }}-${{ github.run_id }}-${{ github.run_attempt }}
+        key: ${{ inputs.name }}:${{ github.run_id }}-${{ github.run_attempt }}
 
     - name: Upload the reports
       if: always()
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.name }}-reports
         path: reports/

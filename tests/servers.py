@@ -20,17 +20,28 @@ class Request:
     at: float
 
     @property
+    def format(self):
+        endings = {"/messages": "anthropic", "/responses": "responses", ":generateContent": "gemini"}
+        return next((name for ending, name in endings.items() if self.path.endswith(ending)), "chat")
+
+    @property
     def model(self):
-        return self.body["model"]
+        return self.body.get("model") or self.path.rpartition("/")[2].partition(":")[0]
+
+    @property
+    def turns(self):
+        return self.body.get("messages") or self.body.get("input") or self.body["contents"]
 
     @property
     def said(self):
-        return _text(self.body["messages"][-1]["content"])
+        return _text(self.turns[-1].get("content") or self.turns[-1].get("parts"))
 
     @property
     def system(self):
-        first = self.body["messages"][0]
-        return _text(self.body.get("system") or (first["content"] if first["role"] == "system" else ""))
+        if self.turns[0].get("role") == "system":
+            return _text(self.turns[0]["content"])
+        instruction = self.body.get("systemInstruction") or self.body.get("system_instruction") or {}
+        return _text(self.body.get("system") or self.body.get("instructions") or instruction.get("parts"))
 
 
 def _text(content):
@@ -49,9 +60,13 @@ class Raw:
 class Says:
     text: str | None = ""
     calls: tuple = ()  # (name, arguments); arguments that are text are sent as they are
-    finish: str = "stop"
+    finish: str = "stop"  # OpenAI's word; one that the other formats have no word for is sent as it is
     served: str = ""
     tokens: tuple = (30, 90)
+    thought: str = "Let me see."  # sent only with a signature
+    signature: str = ""  # reasoning state, which the provider wants back
+    usage: dict = field(default_factory=dict)  # further fields of the usage, in the format's own names
+    fields: dict = field(default_factory=dict)  # and of the whole reply
 
 
 def error(status, message="no", headers=None, **fields):
@@ -65,7 +80,7 @@ def verdict(passed, reason="because"):
 class Server:
     """Calls `respond(request)`, which returns a `Raw`."""
 
-    def __init__(self, respond=None):
+    def __init__(self, respond=None, tls=None):
         self.respond, self.requests = respond, []
         self.in_flight = self.peak = 0
         self._lock = threading.Lock()
@@ -93,7 +108,9 @@ class Server:
                     super().handle_error(*args)
 
         self._http = Listener(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._http.server_port}"
 
     def __enter__(self):
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
@@ -138,43 +155,114 @@ class Server:
 
 
 class ModelServer(Server):
-    """Speaks the OpenAI and Anthropic formats. `respond` may also return text or a `Says`; by default it echoes."""
+    """Speaks the four formats. `respond` may also return text or a `Says`; by default it echoes."""
 
-    def __init__(self):
-        super().__init__(lambda request: request.said)
+    def __init__(self, tls=None):
+        super().__init__(lambda request: request.said, tls)
         self._ids = itertools.count()
 
     def model(self, name="openai/local", **keys):
-        return {"model": name, "api_base": self.url if name.startswith("anthropic/") else f"{self.url}/v1"} | keys
+        at_root = name.startswith(("anthropic/", "ollama"))
+        return {"model": name, "api_base": self.url if at_root else f"{self.url}/v1"} | keys
 
     def reply_to(self, request):
         reply = self.respond(request)
         if isinstance(reply, Raw):
             return reply
         says = reply if isinstance(reply, Says) else Says(reply)
-        wire = self._anthropic if request.path.endswith("/messages") else self._openai
-        return Raw(body={"id": f"id{next(self._ids)}", "model": says.served or request.model} | wire(says))
+        served, write = says.served or request.model, getattr(self, f"_{request.format}")
+        if request.format == "gemini":
+            body = {"responseId": f"id{next(self._ids)}", "modelVersion": served} | write(says)
+        else:
+            body = {"id": f"id{next(self._ids)}", "model": served} | write(says)
+        return Raw(body=body | says.fields)
 
-    def _openai(self, says):
+    def _chat(self, says):
         message = {"role": "assistant", "content": says.text}
+        if says.signature:
+            message["reasoning_content"] = says.thought
+            message["reasoning_details"] = [{"type": "reasoning.encrypted", "data": says.signature}]
         if says.calls:
             message["tool_calls"] = [
-                {
-                    "id": f"call_{next(self._ids)}",
-                    "type": "function",
-                    "function": {"name": name, "arguments": args if isinstance(args, str) else json.dumps(args)},
-                }
+                {"id": f"call_{next(self._ids)}", "type": "function", "function": _function(name, args)}
                 for name, args in says.calls
             ]
+        if says.calls and says.signature:
+            message["tool_calls"][0]["extra_content"] = {"google": {"thought_signature": says.signature}}
         choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if says.calls else says.finish}
         usage = {"prompt_tokens": says.tokens[0], "completion_tokens": says.tokens[1], "total_tokens": sum(says.tokens)}
-        return {"object": "chat.completion", "created": 1, "choices": [choice], "usage": usage}
+        return {"object": "chat.completion", "created": 1, "choices": [choice], "usage": usage | says.usage}
+
+    def _responses(self, says):
+        output = []
+        if says.signature:
+            summary = [{"type": "summary_text", "text": says.thought}]
+            reasoning = {"summary": summary, "encrypted_content": says.signature}
+            output.append({"type": "reasoning", "id": f"rs_{next(self._ids)}", **reasoning})
+        if says.text:
+            output.append(output_message(says.text, "commentary" if says.calls else "final_answer"))
+        for name, args in says.calls:
+            ids = {"id": f"fc_{next(self._ids)}", "call_id": f"call_{next(self._ids)}"}
+            output.append({"type": "function_call", "status": "completed", **ids, **_function(name, args)})
+        reason = {"stop": None, "length": "max_output_tokens"}.get(says.finish, says.finish)
+        usage = {
+            "input_tokens": says.tokens[0],
+            "output_tokens": says.tokens[1],
+            "total_tokens": sum(says.tokens),
+            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+            "output_tokens_details": {"reasoning_tokens": 0},
+        }
+        return {
+            "object": "response",
+            "created_at": 1,
+            "parallel_tool_calls": True,
+            "tool_choice": "auto",
+            "tools": [],
+            "status": "incomplete" if reason else "completed",
+            "incomplete_details": reason and {"reason": reason},
+            "output": output,
+            "usage": usage | says.usage,
+        }
 
     def _anthropic(self, says):
-        content = [{"type": "text", "text": says.text}] if says.text else []
-        content += [
-            {"type": "tool_use", "id": f"toolu_{next(self._ids)}", "name": n, "input": a} for n, a in says.calls
-        ]
-        stop = "tool_use" if says.calls else {"stop": "end_turn", "length": "max_tokens"}[says.finish]
-        usage = {"input_tokens": says.tokens[0], "output_tokens": says.tokens[1]}
+        content = []
+        if says.signature:
+            content.append({"type": "thinking", "thinking": says.thought, "signature": says.signature})
+        if says.text:
+            content.append({"type": "text", "text": says.text})
+        for name, args in says.calls:
+            content.append({"type": "tool_use", "id": f"toolu_{next(self._ids)}", "name": name, "input": args})
+        stops = {"stop": "end_turn", "length": "max_tokens", "content_filter": "refusal"}
+        stop = "tool_use" if says.calls else stops.get(says.finish, says.finish)
+        usage = {"input_tokens": says.tokens[0], "output_tokens": says.tokens[1]} | says.usage
         return {"type": "message", "role": "assistant", "content": content, "stop_reason": stop, "usage": usage}
+
+    def _gemini(self, says):
+        parts = [{"text": says.text}] if says.text else []
+        parts += [{"functionCall": {"name": name, "args": args}} for name, args in says.calls]
+        if says.signature:
+            parts[-1]["thoughtSignature"] = says.signature
+            parts.insert(0, {"text": says.thought, "thought": True})
+        stop = {"stop": "STOP", "length": "MAX_TOKENS", "content_filter": "SAFETY"}.get(says.finish, says.finish)
+        usage = {"promptTokenCount": says.tokens[0], "candidatesTokenCount": says.tokens[1]}
+        return {
+            "candidates": [{"index": 0, "content": {"role": "model", "parts": parts}, "finishReason": stop}],
+            "usageMetadata": usage | {"totalTokenCount": sum(says.tokens)} | says.usage,
+        }
+
+
+def output_message(text, phase="final_answer"):
+    """An item of OpenAI's Responses API."""
+    content = [{"type": "output_text", "text": text, "annotations": []}]
+    return {
+        "type": "message",
+        "id": "msg_1",
+        "role": "assistant",
+        "status": "completed",
+        "phase": phase,
+        "content": content,
+    }
+
+
+def _function(name, args):
+    return {"name": name, "arguments": args if isinstance(args, str) else json.dumps(args)}

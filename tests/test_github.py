@@ -55,6 +55,14 @@ def test_the_action_at_the_root_is_the_one_that_init_writes():
     assert (ROOT / "action.yml").read_text() == (ROOT / "llmreg/templates/action.yml").read_text()
 
 
+def test_one_uses_cache_is_not_restored_for_another():
+    steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
+    restore, save = (step["with"] for step in steps if "actions/cache/" in step.get("uses", ""))
+    prefix = restore["restore-keys"].replace("${{ inputs.name }}", "llmreg")
+    saved = {name: save["key"].replace("${{ inputs.name }}", name) for name in ("llmreg", "llmreg-x", "llmreg-3.11")}
+    assert [name for name, key in saved.items() if key.startswith(prefix)] == ["llmreg"]
+
+
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="needs actionlint")
 def test_actionlint(llmreg):
     llmreg.git("init")
@@ -72,23 +80,26 @@ def test_actionlint(llmreg):
     assert done.returncode == 0, done.stdout
 
 
-def run_action(clone, fork=False):
+def run_action(clone, fork=False, actor="someone", queue_base=""):
     """Run each shell step as the runner would, and return the last one's exit code."""
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     values = {f"inputs.{name}": about["default"] for name, about in action["inputs"].items()}
     values["github.event.pull_request.number"] = "7"
+    values["github.event.pull_request && github.actor"] = actor
+    values["github.event.merge_group.base_sha"] = queue_base
     temp = clone.path.parent / "runner"
     shutil.rmtree(temp, ignore_errors=True)
     env = (
         clone.env
         | actions_env(temp)
-        | {"GITHUB_BASE_REF": "main", "GITHUB_REPOSITORY": "o/r", "GITHUB_ACTION_PATH": str(temp)}
+        | {"GITHUB_BASE_REF": "" if queue_base else "main"}
+        | {"GITHUB_REPOSITORY": "o/r", "GITHUB_ACTION_PATH": str(temp)}
     )
     (temp / "gh").write_text(f"#!{sys.executable}\n{FAKE_GH}")
     (temp / "gh").chmod(0o755)
     env["PATH"] = f"{temp}:{env['PATH']}"
     for step in action["runs"]["steps"]:
-        if "run" in step and not (fork and "if" in step):
+        if "run" in step and not ((fork or queue_base) and "if" in step):
             own = {name: values.get(text.strip("${} "), text) for name, text in step.get("env", {}).items()}
             command = ["bash", "-eo", "pipefail", "-c", step["run"]]
             done = subprocess.run(
@@ -115,8 +126,11 @@ def test_the_actions_steps_on_a_scratch_repository(tmp_path, server):
     clone.edit("test_suite.yaml", "ok {{", "no {{")
     server.take()
     assert run_action(clone, fork=True) == 3
+    assert run_action(clone, actor="dependabot[bot]") == 3
     assert not server.requests
     clone("baseline")
+    origin.git("commit", "--allow-empty", "-m", "Go ahead in the merge queue")
+    assert run_action(clone, queue_base=origin.git("rev-parse", "HEAD").strip()) == 1
     assert run_action(clone) == 1
     (comment,) = json.loads((tmp_path / "comments.json").read_text())
     assert "1 case broke" in comment

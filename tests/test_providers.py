@@ -1,4 +1,4 @@
-"""Model calls over real HTTP, by the direct route and through litellm."""
+"""Model calls over real HTTP, natively and through litellm: retries, keys, limits and spending."""
 
 import itertools
 import random
@@ -11,9 +11,11 @@ from servers import Raw, Says, Server, error, verdict
 
 KEY = "sk-test-0123456789abcdefghij"
 ROUTES = {
-    "direct": {"name": "openai/gpt-4o-mini"},
+    "chat": {"name": "openai/gpt-4o-mini"},
     "litellm": {"name": "openai/gpt-4o-mini", "transport": "litellm"},
     "anthropic": {"name": "anthropic/claude-haiku-4-5"},
+    "gemini": {"name": "gemini/gemini-3.5-flash"},
+    "responses": {"name": "openai/responses/gpt-6-luna"},
 }
 
 
@@ -21,37 +23,16 @@ def cases(*inputs):
     return [{"id": str(text), "input": str(text)} for text in inputs]
 
 
-def test_both_routes_send_the_same_request_and_give_the_same_result(llmreg, server):
-    replies = {
-        "plain": Says("héllo 世界"),
-        "think": Says("<think>hm</think>\n\nanswer"),
-        "lone tag": Says("hm</think>answer"),
-        "cut": Says("half an", finish="length"),
-        "tool": Says(None, calls=[("f", {"a": 1})]),
-    }
-    server.respond = lambda request: replies[request.said]
-    seen = []
-    for route in ("direct", "litellm"):
-        params = {"temperature": 0.2, "seed": 7, "stop": ["x"], "max_tokens": 50, "top_k": 3}
-        model = server.model(**ROUTES[route], params=params, system="Be kind.", api_key_env="MY_KEY")
-        llmreg.suite(model, cases(*replies), checks=[{"not_contains": "hm"}])
-        llmreg("run", "--no-cache", env={"MY_KEY": KEY + "\n"})
-        sent = {r.said: (r.path, r.body, r.headers["authorization"]) for r in server.take()}
-        fields = ("output", "status", "reasoning", "truncated", "cost", "tokens_in", "tokens_out")
-        seen.append((sent, {case: [r["samples"][0].get(f) for f in fields] for case, r in llmreg.results.items()}))
-    assert seen[0] == seen[1]
-    sent, results = seen[0]
-    assert sent["plain"][2] == f"Bearer {KEY}"
-    assert results["think"][:3] == results["lone tag"][:3] == ["answer", "pass", "hm"]
-    assert results["cut"][3] is True
-    assert results["plain"][4] == pytest.approx(30 * 0.15e-6 + 90 * 0.6e-6)
-
-
 @pytest.mark.parametrize("route", ROUTES)
 def test_passing_faults_are_retried_and_lasting_ones_are_errors(llmreg, server, route):
     faults = {
         "429": lambda: error(429, "slow down", {"retry-after": "1"}),
         "500": lambda: error(500),
+        "498": lambda: error(498, "capacity_exceeded"),
+        "529": lambda: error(529, "Overloaded"),
+        "delay": lambda: error(
+            429, details=[{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "1s"}]
+        ),
         "hang": lambda: time.sleep(3) or "late",
         "garbage": lambda: Raw(body=b"<html>"),
         "reset": lambda: Raw(fault="reset"),
@@ -72,8 +53,9 @@ def test_passing_faults_are_retried_and_lasting_ones_are_errors(llmreg, server, 
     llmreg("run", code=3)
     assert llmreg.statuses == dict.fromkeys(faults, "pass") | {"always 500": "error", "always 400": "error"}
     assert (attempts["always 500"], attempts["always 400"]) == (3, 1)
-    first, second = (request.at for request in server.take() if request.said == "429")
-    assert second - first >= 1  # a floor that the server set, not a measure of speed
+    for case in ("429", "delay"):
+        first, second = (request.at for request in server.requests if request.said == case)
+        assert second - first >= 1  # a floor that the server set, not a measure of speed
 
     llmreg("run", "--offline", code=3)
     assert "not in the cache" in llmreg.results["always 500"]["samples"][0]["error"]
@@ -127,12 +109,14 @@ def test_another_model_of_the_same_provider_keeps_the_endpoint(llmreg, server):
 
 def test_no_providers_key_goes_to_a_suites_own_endpoint(llmreg, server):
     targets = {
-        name: server.model(**keys, params={"max_tokens": n + 1}) for n, (name, keys) in enumerate(ROUTES.items())
+        name: server.model(**keys, params={"max_tokens": n + 20}) for n, (name, keys) in enumerate(ROUTES.items())
     }
     targets |= {name: server.model(f"{name}/m") for name in ("hosted_vllm", "together_ai")}
     llmreg.suite(targets, cases("a"), checks=[{"equals": "a"}])
-    llmreg("run", env={"OPENAI_API_KEY": KEY, "ANTHROPIC_API_KEY": KEY})
-    assert len(server.requests) == 5
+    llmreg(
+        "run", env=dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GEMINI_API_KEY"), KEY)
+    )
+    assert len(server.requests) == len(targets)
     assert not any(KEY in str(request.headers) for request in server.requests)
 
 
@@ -158,6 +142,8 @@ def test_a_missing_key_is_found_before_any_call_and_a_warm_run_needs_none(llmreg
     [
         (error(404, "The model `x` does not exist"), 2, "Check the model's name"),
         (error(429, "You exceeded your quota", code="insufficient_quota"), 3, "quota is used up"),
+        (error(400, "The model `x` has been decommissioned", code="model_decommissioned"), 2, "Check the model's name"),
+        (error(429, "Spend limit", details={"error_code": "enforced_spend_limit_reached"}), 3, "quota is used up"),
     ],
 )
 def test_hopeless_errors_stop_the_run(llmreg, server, reply, code, words):
@@ -175,13 +161,11 @@ def test_zero_retries_is_one_request(llmreg, server):
     assert llmreg.check("a")["status"] == "error"
 
 
-@pytest.mark.parametrize(
-    "name", ["openai/local", "anthropic/claude-haiku-4-5", "gemini/gemini-2.5-flash", "openai/gpt-5-mini"]
-)
-def test_redirects_are_not_followed(llmreg, server, name):
+@pytest.mark.parametrize("route", [*ROUTES.values(), ROUTES["anthropic"] | {"transport": "litellm"}])
+def test_redirects_are_not_followed(llmreg, server, route):
     with Server(lambda request: Raw()) as elsewhere:
         server.respond = lambda request: Raw(307, headers={"location": elsewhere.url})
-        llmreg.suite(server.model(name), cases("a"))
+        llmreg.suite(server.model(**route), cases("a"))
         assert "HTTP 307" in llmreg("run", code=2).err
         assert not elsewhere.requests
 

@@ -22,6 +22,7 @@ _MODELS = {
 }
 _SHOP_PROMPT = "You answer customers of a shoe shop, briefly.\nReturns are accepted for 30 days. Shipping is free.\n"
 _OWN_PROMPT = "You are a helpful assistant.\n"
+_NO_JUDGES = "# judges: [anthropic/claude-sonnet-5]  # for checks by meaning"
 IGNORED = (".env", ".llmreg/", "reports/")
 
 
@@ -66,11 +67,7 @@ class Starter:
             model += (
                 "\n    concurrency: 1  # raise it if the server answers in parallel; else latency includes the queue"
             )
-        judges = (
-            f"judges: [{self.judge}]"
-            if self.judge
-            else "# judges: [anthropic/claude-sonnet-5]  # for checks by meaning"
-        )
+        judges = f"judges: [{self.judge}]" if self.judge else _NO_JUDGES
         checks, cases = ['not_contains: "As an AI"', "no_pii: true"], _template("cases.yaml").rstrip("\n")
         if sheet := self.sheet:
             checks = sheet.checks(has_judge=bool(self.judge))
@@ -81,7 +78,7 @@ class Starter:
 
     def _workflow(self) -> str:
         secrets = "".join(f"\n          {name}: ${{{{ secrets.{name} }}}}" for name in self.keys)
-        smoke = "${{ github.event_name == 'pull_request' && 'smoke' || '' }}"
+        smoke = "${{ (github.event.pull_request || github.event.merge_group) && 'smoke' || '' }}"
         has_smoke_cases = not self.sheet or self.sheet.has_smoke_cases
         values = {
             "package": _own_source()

@@ -25,7 +25,7 @@ def expand(name: str, written: dict[str, Any], where: str) -> dict[str, dict[str
         return {name: written}
     matrix, where = written["matrix"], place(written, "matrix", where)
     if not isinstance(matrix, dict) or not matrix or not isinstance(parameters := matrix.get("params", {}), dict):
-        raise mistyped("matrix", "a mapping such as {model: [a, b], params: {temperature: [0, 1]}}", matrix, where)
+        raise mistyped("matrix", "a mapping such as {model: [a, b], params: {max_tokens: [200, 800]}}", matrix, where)
     axes = [_axis(key, values, False, where) for key, values in matrix.items() if key != "params"]
     axes += [_axis(key, values, True, where) for key, values in parameters.items()]
     if math.prod(map(len, axes)) > MAX_COMBINATIONS:
