@@ -9,6 +9,7 @@ from llmreg.core import pii
 from llmreg.core.convert import plain
 from llmreg.core.errors import SampleError, UsageError, unknown
 from llmreg.core.files import write_atomic
+from llmreg.core.locking import locked
 from llmreg.core.text import as_text, digest
 from llmreg.formats.reading import read_messages
 from llmreg.suite.append import edits_to_add
@@ -72,19 +73,36 @@ def sample_log(path: Path, suite: Suite, field: str | None, size: int, seed: int
 
 def add_cases(project: Project, suite: Suite, cases: list[dict[str, Any]]) -> tuple[list[Path], Suite]:
     """The files that changed, and the suite as it now loads. If it does not load, they are put back."""
-    judged = any(entry.options.get("preset") == "matches_expected" for entry in suite.shared_checks)
+    unnamed = [case for case in cases if not (case.get("id") or case.get("vars"))]
+    _complete(cases, suite)
+    with locked(project.path, *edits_to_add(project.path, suite.name, cases)):
+        project = load_project(project.path)  # another command may have added cases since it was read
+        suite = choose_suite(project, suite.name)
+        _refuse_repeats(unnamed, suite)
+        return _write_cases(project, suite, cases)
+
+
+def _refuse_repeats(cases: list[dict[str, Any]], suite: Suite) -> None:
     known = {_question(case.fields): case for case, _ in suite.cases}
-    for index, case in enumerate(cases):
-        if not (case.get("id") or case.get("vars")) and (twin := known.get(_question(case))):
+    for case in cases:
+        if twin := known.get(_question(case)):
             raise UsageError(
                 f"the case '{twin.id}' already has this input", "Edit it, or give --id to add another.", twin.where
             )
+
+
+def _complete(cases: list[dict[str, Any]], suite: Suite) -> None:
+    judged = any(entry.options.get("preset") == "matches_expected" for entry in suite.shared_checks)
+    for index, case in enumerate(cases):
         slug = "-".join(re.findall(r"\w+", case["input"].casefold())[:8])[:50]
         cases[index] = case = {"id": case.get("id") or f"{slug}-{digest(case['input'], 2)}".lstrip("-")} | case
         if case.get("expected") and suite.resources.judges and not judged:
             case["checks"] = [*case.get("checks", ()), {"judge": {"preset": "matches_expected"}}]
         if not case.get("expected") and any("expected" in first.fields for first, _ in suite.cases[:1]):
             case["expected"] = ""  # a blank skips the suite's checks that need it
+
+
+def _write_cases(project: Project, suite: Suite, cases: list[dict[str, Any]]) -> tuple[list[Path], Suite]:
     edits = edits_to_add(project.path, suite.name, cases)
     originals = {path: path.read_bytes() if path.exists() else None for path in edits}
     try:

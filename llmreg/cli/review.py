@@ -25,7 +25,8 @@ def review(
     """Label outputs pass or fail, blind to the judges. For a case with no checks, the label is its result."""
     from llmreg.core.text import count
     from llmreg.render.terminal import write
-    from llmreg.results.labels import append_labels, read_labels
+    from llmreg.results.labels import read_labels
+    from llmreg.results.lines import append_lines
     from llmreg.suite.locate import labels_file, suite_file
     from llmreg.workflows.reviewing import export_sheet, labels_from_sheet, questions, still_to_ask
     from llmreg.workflows.verdicts import open_report
@@ -35,7 +36,7 @@ def review(
         raise UsageError("the report has no judged or unchecked output to label")
     if sheet:
         labels, dropped = labels_from_sheet(sheet, asked)
-        append_labels(path, labels)
+        append_lines(path, labels)
         remark = f" Dropped {dropped:,} whose output or case is not in the report." if dropped else ""
         write(f"Added {count(len(labels), 'label')} to {path}.{remark}")
         return
@@ -49,7 +50,7 @@ def review(
         if (answer := _ask(question, f"{number} of {len(todo)}")) == "quit":
             break
         if answer != "skip":
-            append_labels(path, [question.labelled(answer)])
+            append_lines(path, [question.labelled(answer)])
             given += 1
     write(f"\n{count(given, 'new label')} in {path}; {len(todo) - given:,} of this sample to go.")
 

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from llmreg.core.errors import UsageError
 from llmreg.core.types import Status
-from llmreg.results.lines import Appender, read_lines
+from llmreg.results.lines import append_lines, read_lines
 from llmreg.results.record import FORMAT, Report
 from llmreg.results.summary import Summary
 from llmreg.suite.project import Selection
@@ -44,11 +44,7 @@ def append_history(path: Path, report: Report, summary: Summary, verdict: str) -
     figures = summary.cases, summary.pass_rate, summary.scores, summary.cost, summary.p95_latency
     line = CaseHistoryLine(FORMAT, run.id, run.started, run.commit, verdict, *figures, statuses=statuses)
     line.uncommitted, line.selection = run.uncommitted, run.selection
-    appender = Appender(path)
-    try:
-        appender.add(line)
-    finally:
-        appender.close()
+    append_lines(path, [line])
 
 
 def read_history(path: Path) -> list[HistoryLine]:

@@ -9,7 +9,6 @@ from msgspec import Struct
 from llmreg.core.errors import UsageError
 from llmreg.core.text import as_text, digest
 from llmreg.core.types import CheckResult
-from llmreg.results.lines import Appender
 from llmreg.results.record import Report, Result, Sample
 from llmreg.suite.rows import TABLES, read_rows
 
@@ -52,15 +51,6 @@ def read_labels(path: Path) -> list[Label]:
                 )
             labels.append(Label(label=_WORDS[word], **cells))
     return labels
-
-
-def append_labels(path: Path, labels: list[Label]) -> None:
-    appender = Appender(path)
-    try:
-        for label in labels:
-            appender.add(label)
-    finally:
-        appender.close()
 
 
 def is_label_graded(result: Result) -> bool:

@@ -1,13 +1,15 @@
 """JSON Lines files that llmreg appends to: the journal, the history and labels."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from llmreg.core.files import unwritable
+from llmreg.core.locking import locked
 
 T = TypeVar("T")
 
@@ -40,6 +42,13 @@ class Appender:
 
     def close(self) -> None:
         self._file.close()
+
+
+def append_lines(path: Path, records: Iterable[Any]) -> None:
+    """Add to a file that other commands may be adding to."""
+    with locked(path), closing(Appender(path)) as appender:
+        for record in records:
+            appender.add(record)
 
 
 def read_lines(path: Path, kind: type[T]) -> Iterator[T]:

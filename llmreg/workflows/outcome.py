@@ -10,8 +10,10 @@ import msgspec
 from llmreg.compare.findings import Verdict
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison
+from llmreg.core.errors import UsageError
 from llmreg.core.files import write_atomic
 from llmreg.core.jsondata import json_pieces
+from llmreg.core.locking import locked
 from llmreg.render.blocks import Block
 from llmreg.render.markdown import to_markdown
 from llmreg.render.report import report_blocks
@@ -70,8 +72,11 @@ class Outcome:
                 )
         return data
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path | str) -> None:
         """Write the JSON report, and the Markdown beside it."""
+        path = Path(path)
+        if not path.name or path.is_dir() or path.suffix.lower() == ".md":
+            raise UsageError("a report needs the name of a JSON file", "The Markdown is written beside it.", str(path))
         document: dict[str, Any] = {
             "format": FORMAT,
             "verdict": self.verdict,
@@ -79,5 +84,7 @@ class Outcome:
             "summary": self.summary,
         }
         document |= {"diff": self.diff.as_data(), "scorecards": scorecards(self.report), "results": self.results}
-        write_atomic(path, json_pieces(document))
-        write_atomic(path.with_suffix(".md"), self.markdown())
+        markdown = self.markdown()
+        with locked(path):  # so that the two files are of one run
+            write_atomic(path, json_pieces(document))
+            write_atomic(path.with_suffix(".md"), markdown)
