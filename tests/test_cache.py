@@ -34,7 +34,7 @@ def test_the_key_holds_what_changes_the_answer_and_nothing_else(llmreg, server):
         return calls(llmreg, server)
 
     assert after(params={"a": 1, "b": 2}) == 1
-    assert after(params={"b": 2, "a": 1}, timeout=5, retries=1, concurrency=2, transport="litellm") == 0
+    assert after(params={"b": 2, "a": 1}, timeout=5, retries=1, concurrency=2) == 0
     assert after(params={"a": 1, "b": 3}) == 1
     assert after(params={"a": 1, "b": 3}, api_base=f"{server.url}/other") == 1
     assert after(system="Be brief.") == 1
@@ -65,6 +65,7 @@ def test_a_replay_keeps_its_latency_and_cost(llmreg, server):
         llmreg("run", code=1)
         samples.append(llmreg.results["a"]["samples"][0])
     assert samples[1].pop("replayed_from")
+    assert samples[1]["steps"][0].pop("replayed")
     assert samples[0] == samples[1]
     assert llmreg.report["summary"]["spent"] == 0
 

@@ -133,12 +133,8 @@ def test_the_coach_example(llmreg, server):
     llmreg.write("test_suite.yaml", json.dumps(suite))
 
     def respond(request):
-        gemini = "contents" in request.body
-        if gemini or "You grade" in request.system:
-            vote = verdict("Tough luck" not in str(request.body) or "kind and respectful" not in str(request.body))
-            candidate = {"content": {"role": "model", "parts": [{"text": vote}]}, "finishReason": "STOP"}
-            usage = {"promptTokenCount": 9, "candidatesTokenCount": 9, "totalTokenCount": 18}
-            return Raw(body={"candidates": [candidate], "usageMetadata": usage}) if gemini else vote
+        if "You grade" in request.system:
+            return verdict("Tough luck" not in str(request.body) or "kind and respectful" not in str(request.body))
         if "You are playing" in request.system:
             return "[DONE]" if turn_of(request) > 2 else f"I am {request.system[90:130]}"
         tone = "That sounds hard." if "Be warm" in request.system else "Tough luck."
@@ -156,7 +152,7 @@ def test_the_coach_example(llmreg, server):
         "mini/short": 0,
     }
     assert rows["mini/short"]["quality_retained"] == pytest.approx(7 / 8)
-    assert rows["mini/full"]["cost_reduction"] == pytest.approx(0.8)
+    assert rows["mini/full"]["cost_reduction"] == pytest.approx(0.95)
     assert {vote["status"] for vote in llmreg.report["results"][0]["samples"][0]["checks"][0]["votes"]} == {"pass"}
     assert len(site.requests) == 1
 

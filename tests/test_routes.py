@@ -80,7 +80,7 @@ def test_both_routes_give_the_same_results(llmreg, server):
         "filtered": Says("half an", finish="content_filter"),
         "picture": Says("a receipt"),
     }
-    server.respond = lambda request: replies[request.said]
+    server.respond = lambda request: time.sleep(0.05) or replies[request.said]
     llmreg.write("receipt.png", PNG)
     listed = cases(*replies)
     listed[-1]["files"] = ["receipt.png"]
@@ -111,6 +111,7 @@ def test_both_routes_give_the_same_results(llmreg, server):
             assert [found[target, case]["reasoning"] for case in ("tags", "reasoned")] == ["hm", "hm"]
             assert found[target, "plain"]["steps"][0]["served"] == "version-7", target
         assert sent[f"{name}-auto", "plain"].path == sent[f"{name}-litellm", "plain"].path
+    assert all(sample["latency"] >= 0.05 for sample in found.values())  # a floor that the server set
     assert sent["chat-auto", "picture"].body == sent["chat-litellm", "picture"].body
     assert found["anthropic-auto", "plain"]["cost"] == pytest.approx(30 * 1e-6 + 90 * 5e-6)
 

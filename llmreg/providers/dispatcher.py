@@ -31,7 +31,7 @@ class Dispatcher:
         self._lanes: dict[str, Lane] = {}
         self._used: set[Endpoint] = set()
         self._being_timed = 0
-        self._wanted_modules: dict[str, asyncio.Event] = {}
+        self._none_being_timed = asyncio.Event()
 
     def width(self, endpoint: Endpoint) -> int:
         return endpoint.limits.concurrency or self._concurrency or endpoint.default_concurrency
@@ -64,7 +64,7 @@ class Dispatcher:
     async def _import_between_calls(self, module: str) -> None:
         """An import holds up every call in flight, and would count towards their latencies and time-outs."""
         while self._being_timed and module not in sys.modules:
-            await self._wanted_modules.setdefault(module, asyncio.Event()).wait()
+            await self._none_being_timed.wait()
         importlib.import_module(module)
 
     async def _with_retries(self, endpoint: Endpoint, lane: Lane, request: Any, tally: Tally) -> Reply:
@@ -115,6 +115,7 @@ class Dispatcher:
 
     async def _timed(self, endpoint: Endpoint, request: Any) -> Reply:
         self._being_timed += 1
+        self._none_being_timed.clear()
         started = time.perf_counter()
         try:
             async with asyncio.timeout(endpoint.limits.timeout):
@@ -123,8 +124,8 @@ class Dispatcher:
             raise CallFailed(f"no answer within {endpoint.limits.timeout:g} s", "timeout") from None
         finally:
             self._being_timed -= 1
-            while self._wanted_modules and not self._being_timed:
-                self._wanted_modules.popitem()[1].set()
+            if not self._being_timed:
+                self._none_being_timed.set()
         if reply.latency is None:
             reply.latency = round(time.perf_counter() - started, 4)
         return reply

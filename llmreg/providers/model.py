@@ -99,6 +99,7 @@ class Model(Endpoint):
 
         answer = await via_litellm.complete(self.connection, request)
         reply = self._read(answer.format, answer.body)
+        reply.latency = answer.latency
         return answer.with_state_to_echo(reply)
 
     def _read(self, wire_format: ModelFormat, body: Any) -> Reply:

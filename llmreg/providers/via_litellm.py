@@ -59,6 +59,7 @@ for _library in sys.modules.keys() & {"httpx", "httpx2"}:
 class Answer(NamedTuple):
     format: ModelFormat
     body: Any
+    latency: float | None
     translation: dict[str, Any] | None = None  # litellm's chat completion, where `body` is the provider's own reply
 
     def with_state_to_echo(self, reply: Reply) -> Reply:
@@ -82,13 +83,13 @@ async def complete(connection: Connection, request: Request) -> Answer:
     except CallFailed:
         # litellm gives up on some replies that are whole, such as one that was cut off before any text.
         if openai_responses.is_reply(original := _successful_body(responses)):
-            return Answer(openai_responses, original)
+            return Answer(openai_responses, original, _latency(responses))
         raise
     original = _successful_body(responses)
     if openai_responses.is_reply(original):
-        return Answer(openai_responses, original, completion)
+        return Answer(openai_responses, original, _latency(responses), completion)
     _restore_ending(completion, original)
-    return Answer(openai_chat, completion)
+    return Answer(openai_chat, completion, _latency(responses))
 
 
 async def embed(connection: Connection, arguments: dict[str, Any]) -> dict[str, Any]:
@@ -110,6 +111,13 @@ def _successful_body(responses: list[Any]) -> dict[str, Any]:
             if isinstance(body := parse_json(_text(responses[-1])), dict):
                 return body
     return {}
+
+
+def _latency(responses: list[Any]) -> float | None:
+    """The time of the HTTP exchange alone, since litellm imports much of itself during its first call."""
+    if len(responses) == 1 and responses[0].is_closed:
+        return round(float(responses[0].elapsed.total_seconds()), 4)
+    return None
 
 
 def _text(response: Any) -> str:
