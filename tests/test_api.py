@@ -69,6 +69,7 @@ def test_heavy_libraries_are_imported_only_when_needed(llmreg, server):
     command = "import sys; sys.argv[1:] = ['run']; import llmreg.__main__"
     assert imported_by(command) & heavy == {"aiohttp"}
     llmreg.edit("test_suite.yaml", '"api_base"', '"transport": "litellm", "api_base"')
+    assert "litellm" in imported_by(command)
     assert not imported_by(command) & heavy
 
 
