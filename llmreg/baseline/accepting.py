@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import msgspec
 
+from llmreg.baseline.steps import in_recorded_order, shared_inputs_of
 from llmreg.compare.findings import Finding
 from llmreg.compare.pairing import pair_up
 from llmreg.compare.verdict import Comparison
@@ -54,6 +55,8 @@ def merged_baseline(
             unlucky = evidence.get(key) == "flaky" and len(result.planned) < len(before.planned)
             if not pair.edits and (result.mostly_errors or unlucky):
                 result = msgspec.structs.replace(before, case=result.case, target=result.target)
+            else:
+                result = in_recorded_order(result, before)
         kept[key] = msgspec.structs.replace(result, accepted=accepted)
         recorded.add(key)
         removals.pop(key, None)
@@ -64,6 +67,7 @@ def merged_baseline(
 
     judges = (old.run.judges_served if old else {}) | candidate.run.judges_served
     run = Run(removals=list(removals.values()), judges_served=judges, setups=_setups(kept, recorded, candidate, old))
+    run.shared_inputs = shared_inputs_of(old, candidate)
     return Report(run, list(kept.values()))
 
 

@@ -6,11 +6,15 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from llmreg.baseline.steps import KeptStep, StepTables
 from llmreg.core.messages import Stop
-from llmreg.core.transcript import Document
+from llmreg.core.transcript import Document, Step
 from llmreg.core.types import CheckResult, Record, Status
 from llmreg.results.messages import ShownMessage
+from llmreg.results.outline import Outline, Outliner
 from llmreg.results.record import FORMAT, Acceptance, Removal, Report, Result, Run, Sample, Setup
+
+_NO_CASES = b'\n "cases": []'
 
 
 class Answer(Record):
@@ -26,6 +30,7 @@ class Answer(Record):
     messages: list[ShownMessage] | None = None
     retrieved: list[str] | None = None
     draws: str = ""
+    steps: list[KeptStep] = []  # of one of the samples; the others made the same calls, perhaps in other words
 
 
 class Entry(Record):
@@ -48,33 +53,42 @@ class BaselineFile(Struct, omit_defaults=True):
     cases: list[msgspec.Raw]  # each an `Entry`, read and written one at a time to save memory
     judges_served: dict[str, list[str]] = {}
     removals: list[Removal] = []
+    step_tables: StepTables | None = None
 
 
 def encode_baseline(report: Report) -> Iterator[bytes]:
     setups = {suite: dict(sorted(targets.items())) for suite, targets in sorted(report.run.setups.items())}
     removals = sorted(report.run.removals, key=lambda removal: (removal.suite, removal.case, removal.target))
     file = BaselineFile(FORMAT, "baseline", setups, [], dict(sorted(report.run.judges_served.items())), removals)
-    head, tail = _indented(file).split(b'\n "cases": []')
-    yield head + b'\n "cases": ['
+    outliner, tables = Outliner(report), StepTables()
+    yield _indented(file).split(_NO_CASES)[0] + b'\n "cases": ['
     for index, result in enumerate(sorted(report.results, key=lambda result: result.key)):
-        yield b"," * bool(index) + (b"\n" + _indented(_entry(result))).replace(b"\n", b"\n  ")
-    yield b"\n ]" + tail + b"\n"
+        yield b"," * bool(index) + (b"\n" + _indented(_entry(result, outliner, tables))).replace(b"\n", b"\n  ")
+    file.step_tables = tables.in_order()  # it holds only what the entries above refer to
+    yield b"\n ]" + _indented(file).split(_NO_CASES)[1] + b"\n"
 
 
 def _indented(value: Struct) -> bytes:
     return msgspec.json.format(msgspec.json.encode(value), indent=1)
 
 
-def _entry(result: Result) -> Entry:
+def _entry(result: Result, outliner: Outliner, tables: StepTables) -> Entry:
     answers: dict[bytes, Answer] = {}
+    steps: dict[bytes, tuple[Outline, ...]] = {}
     for sample in result.planned:
         answer = _answer(sample)
         # Reasons are left out of what makes two answers the same: a judge words each one anew.
         outline = [answer.output, answer.status, [*answer.failed], [*answer.errored], answer.scores, answer.messages]
-        kept = answers.setdefault(msgspec.json.encode([outline, answer.retrieved, answer.stop]), answer)
+        own_steps = outliner.outline(result, sample)
+        route = sorted(step.setup for step in own_steps)
+        key = msgspec.json.encode([outline, answer.retrieved, answer.stop, route])
+        kept = answers.setdefault(key, answer)
+        steps[key] = min(steps.get(key, own_steps), own_steps)  # whichever sample came first
         kept.count += 1
         if sample.stored:
             kept.draws = f"{kept.draws} {sample.draw}".lstrip()
+    for key, answer in answers.items():
+        answer.steps = [tables.keep(step, outliner, result.input, answer.output) for step in steps[key]]
     ordered = [answer for _, answer in sorted(answers.items(), key=lambda item: (-item[1].count, item[0]))]
     asked = result.tags, result.input, result.files
     return Entry(*result.key, *asked, result.expected, result.expects, result.accepted, ordered)
@@ -98,18 +112,22 @@ def _answer(sample: Sample) -> Answer:
 
 
 def as_report(file: BaselineFile) -> Report:
-    results = []
+    results, tables = [], file.step_tables or StepTables()
     for entry in map(msgspec.json.Decoder(Entry).decode, file.cases):
-        samples = [sample for answer in entry.answers for sample in _samples(answer, entry.expects)]
+        samples = []
+        for answer in entry.answers:
+            samples += _samples(answer, entry.expects, tables.restore(answer.steps, entry.input, answer.output))
         result = Result(entry.suite, entry.case, entry.target, "unchecked", None, samples, tags=entry.tags)
         result.input, result.expected, result.expects = entry.input, entry.expected, entry.expects
         result.accepted, result.files = entry.accepted, entry.files
         result.settle()
         results.append(result)
-    return Report(Run(setups=file.setups, judges_served=file.judges_served, removals=file.removals), results)
+    run = Run(setups=file.setups, judges_served=file.judges_served, removals=file.removals)
+    run.shared_inputs = tables.shared_inputs()
+    return Report(run, results)
 
 
-def _samples(answer: Answer, expects: dict[str, str]) -> list[Sample]:
+def _samples(answer: Answer, expects: dict[str, str], steps: tuple[Step, ...]) -> list[Sample]:
     checks = []
     for name in expects | answer.failed if answer.status != "unchecked" else ():
         if name in answer.errored:
@@ -120,7 +138,13 @@ def _samples(answer: Answer, expects: dict[str, str]) -> list[Sample]:
             checks.append(CheckResult(name, "pass", answer.scores.get(name, 1.0), ""))
     retrieved = None if answer.retrieved is None else [Document(name) for name in answer.retrieved]
     sample = Sample(
-        answer.output, answer.status, checks, stop=answer.stop, messages=answer.messages, retrieved=retrieved
+        answer.output,
+        answer.status,
+        checks,
+        stop=answer.stop,
+        messages=answer.messages,
+        retrieved=retrieved,
+        steps=steps,
     )
     stored = [msgspec.structs.replace(sample, draw=draw, stored=True) for draw in answer.draws.split()]
     return stored + [sample] * min(answer.count - len(stored), 100_000)

@@ -2,6 +2,7 @@
 
 from msgspec.structs import replace
 
+from llmreg.baseline.steps import shared_inputs_of
 from llmreg.compare.pairing import former_target_names
 from llmreg.results.definition import read_definition
 from llmreg.results.record import Removal, Report, Result
@@ -42,6 +43,7 @@ def overlay(committed: Report, own: Report) -> Report:
             entries[key] = entry
     for suite, targets in own.run.setups.items():
         committed.run.setups[suite] = targets | committed.run.setups.get(suite, {})
+    committed.run.shared_inputs = shared_inputs_of(own, committed)
     return Report(committed.run, [entry for entry in entries.values() if isinstance(entry, Result)])
 
 

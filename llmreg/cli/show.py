@@ -23,4 +23,4 @@ def show(
     outcome = open_report(report, config, baseline)
     found = find_case(outcome.results, case, Selection.of(suite, None, None, target))
     for result in found:
-        terminal.show(case_blocks(result, outcome.diff.results[result.key][0], outcome.report.preamble(result)))
+        terminal.show(case_blocks(result, outcome.diff.results[result.key][0], outcome.report))

@@ -6,6 +6,7 @@ from llmreg.compare import changes
 from llmreg.compare.evidence import STRONGEST_FIRST, Evidence, strongest
 from llmreg.compare.gate import Gate
 from llmreg.compare.pairing import Edit, Pair, Tally, outcomes, status_on
+from llmreg.compare.steps import Parting, StepComparer
 from llmreg.core.types import CheckResult, Record
 from llmreg.results.record import Result, Sample
 from llmreg.suite.project import Key
@@ -31,6 +32,7 @@ class Entry(Record):
     edits: tuple[Edit, ...] = ()
     before_sample: int | None = None  # the samples to show, as indexes
     after_sample: int | None = None
+    step: Parting | None = None
 
     @property
     def key(self) -> Key:
@@ -48,7 +50,7 @@ class Lists(Struct):
     failing: list[Entry] = []  # every other case that fails
 
 
-def sort_cases(gate: Gate) -> Lists:
+def sort_cases(gate: Gate, steps: StepComparer | None) -> Lists:
     lists = Lists(removed=[_entry(result) for result in gate.removed])
     for pair in gate.pairs if gate.baseline else gate.not_all_passing:
         result, flip = pair.now, strongest(gate.flipped[pair]) if pair in gate.flipped else None
@@ -61,16 +63,17 @@ def sort_cases(gate: Gate) -> Lists:
         if pair.before is None and gate.baseline:
             lists.added.append(_entry(result))
         if flip:
-            lists.newly_failing.append(entry := _moved(pair, flip.check, "fail"))
+            assert steps
+            lists.newly_failing.append(entry := _moved(pair, flip.check, "fail", steps))
             entry.evidence, entry.p, entry.after = flip.evidence, flip.p, str(flip.now)
         elif result.status == "fail" or any(c.strict and c.status == "fail" for s in result.samples for c in s.checks):
             lists.failing.append(entry := _failing(result))
             entry.critical, entry.known = result.critical, pair.before is not None and pair.before.status == "fail"
-        if pair.before is None:
+        if pair.before is None or steps is None:
             continue
         if fixed := fixed_checks(pair):
-            lists.newly_passing.append(_moved(pair, fixed[0], "pass"))
-        elif not flip and (changed := _changed_output(pair)):
+            lists.newly_passing.append(_moved(pair, fixed[0], "pass", steps))
+        elif not flip and (changed := _changed_output(pair, steps)):
             lists.output_changed.append(changed)
     lists.newly_failing.sort(key=lambda entry: STRONGEST_FIRST.index(entry.evidence))
     lists.failing.sort(key=lambda entry: (not entry.critical, entry.known))
@@ -122,13 +125,14 @@ def fixed_checks(pair: Pair) -> list[str | None]:
     return fixed
 
 
-def _moved(pair: Pair, subject: str | None, status: str) -> Entry:
+def _moved(pair: Pair, subject: str | None, status: str, steps: StepComparer) -> Entry:
     assert pair.before
     entry, names = _entry(pair.now), pair.names(subject)
     now = next(sample for sample in pair.fresh if status_on(sample, names) == status)
     opposite = "pass" if status == "fail" else "fail"
     before = [sample for sample in pair.before.planned if status_on(sample, pair.names_before(subject)) == opposite]
     nearest = _describe_change(entry, pair, before, now)
+    entry.step = steps.parting(pair, before, now)
     failing, among = (now, names) if status == "fail" else (nearest, pair.names_before(subject))
     checks = [check for check in failing.checks if check.status == "fail" and (among is None or check.name in among)]
     entry.checks, entry.reason = tuple(check.name for check in checks), _reasons(checks)
@@ -137,12 +141,13 @@ def _moved(pair: Pair, subject: str | None, status: str) -> Entry:
     return entry
 
 
-def _changed_output(pair: Pair) -> Entry | None:
+def _changed_output(pair: Pair, steps: StepComparer) -> Entry | None:
     assert pair.before
     before = [sample for sample in pair.before.planned if not sample.error]
     for sample in pair.now.planned if before else ():
         if not sample.error and not any(changes.same_answer(each, sample) for each in before):
             _describe_change(entry := _entry(pair.now), pair, before, sample)
+            entry.step = steps.parting(pair, before, sample)
             return entry
     return None
 

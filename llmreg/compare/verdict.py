@@ -11,9 +11,11 @@ from llmreg.compare.diff import Entry, Lists, fixed_checks, sort_cases
 from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence
 from llmreg.compare.gate import Gate
 from llmreg.compare.groups import Group
+from llmreg.compare.inner_changes import inner_changes
 from llmreg.compare.pairing import Pair
 from llmreg.compare.rates import Drop, case_rate, case_score
 from llmreg.compare.stats import wilson
+from llmreg.compare.steps import SETUP_PARTS, StepComparer
 from llmreg.compare.thresholds import Rule
 from llmreg.core.text import count
 from llmreg.results.record import Report, Result
@@ -79,8 +81,11 @@ def decide(
         for finding in [*worst.failures(), *worst.uncertainties()][:1]:
             text = f"if the errors were failures, {finding.text}"
             findings.append(Finding("inconclusive", Kind.MASKED, text, "Fix the cause of the errors and run again."))
-    lists = sort_cases(gate)
+    steps = StepComparer(current, baseline) if baseline else None
+    lists = sort_cases(gate, steps)
     changes = setup_changes(current, baseline, gate.pairs) if baseline else []
+    if steps:
+        changes += inner_changes(steps, gate.pairs)
     return Comparison(
         **msgspec.structs.asdict(lists),
         verdict=findings[0].verdict if findings else "pass",
@@ -134,7 +139,7 @@ def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
     notes = []
     moved_down = any(entry.evidence != "flaky" for entry in lists.newly_failing) or any(gate.tests.regressions())
     moved = moved_down or any(entry.notable for entry in lists.output_changed)
-    if moved and not changes and not lists.expectation_changed:
+    if moved and not changes and not lists.expectation_changed and not _a_step_explains(lists):
         notes.append(
             "Nothing in the setup differs, only the results: that points at the provider, "
             "or at something that the target uses and 'depends_on' does not list."
@@ -146,6 +151,13 @@ def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
         when = "If you keep this change, lock in" if moved_down else "To lock in"
         notes.append(f"{when} what now passes: llmreg baseline{flags}")
     return notes
+
+
+def _a_step_explains(lists: Lists) -> bool:
+    """Whether some case shows that the application itself sent or did something else."""
+    partings = (entry.step for entry in (*lists.newly_failing, *lists.output_changed) if entry.step)
+    own_doing = (*SETUP_PARTS, "added", "missing", "code")
+    return any(change.what in own_doing for parting in partings for change in parting.changes)
 
 
 def _clearly_fixed(pair: Pair) -> bool:

@@ -1,14 +1,15 @@
 """One case in full."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 
 from llmreg.compare.changes import novelty, same_answer
-from llmreg.core.messages import Message
 from llmreg.core.text import count, dollars, to_json
 from llmreg.render.blocks import Block, Heading, Item, Line, Quote, Tone
 from llmreg.render.entries import Part, sample_diff
+from llmreg.render.steps import step_parts
 from llmreg.results.messages import ShownMessage
-from llmreg.results.record import Result, Sample
+from llmreg.results.outline import Outline, Outliner
+from llmreg.results.record import Report, Result, Sample
 
 _TONES: dict[str, Tone] = {"pass": "pass", "fail": "fail"}
 
@@ -66,7 +67,21 @@ def _sample_items(samples: list[Sample]) -> Iterator[Item]:
         )
 
 
-def case_blocks(result: Result, before: Result | None, preamble: Sequence[Message] = ()) -> Iterator[Block]:
+def _step_items(result: Result, outliner: Outliner) -> Iterator[Item]:
+    """Samples with the same steps are shown once, with the figures of the first."""
+    numbers: dict[tuple[Outline, ...], list[int]] = {}
+    for number, sample in enumerate(result.samples, 1):
+        if outline := outliner.outline(result, sample):
+            numbers.setdefault(outline, []).append(number)
+    for outline, (first, *rest) in numbers.items():
+        sample = result.samples[first - 1]
+        remark = sample.status + (f", and {count(len(rest), 'more sample')} with the same steps" if rest else "")
+        yield Item(f"sample {first}", remark, list(step_parts(sample.steps, outline, outliner)))
+
+
+def case_blocks(result: Result, before: Result | None, report: Report | None = None) -> Iterator[Block]:
+    """`report` is the result's own, which holds its system prompts."""
+    preamble = report.preamble(result) if report else ()
     yield Heading(f"{result.suite}/{result.case} on {result.target}: {result.status}")
     facts = {
         "from": result.file and f"{result.file}:{result.line}",
@@ -84,6 +99,9 @@ def case_blocks(result: Result, before: Result | None, preamble: Sequence[Messag
         yield from (Heading("Expected"), Quote(result.expected))
     yield Heading("Came back")
     yield from _sample_items(result.samples)
+    if report and (steps := list(_step_items(result, Outliner(report)))):
+        yield Heading("Steps")
+        yield from steps
     if before:
         yield Heading("Baseline")
         yield from _sample_items(before.samples)

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from llmreg.compare.changes import Change, document_ids, parting_turn, steps
 from llmreg.compare.diff import Entry
+from llmreg.compare.steps import Difference, Parting
 from llmreg.compare.verdict import Comparison
 from llmreg.core.text import excerpt, some
+from llmreg.core.transcript import ModelStep
 from llmreg.render.blocks import Item, Line, LineDiff, Quote, WordDiff, line_diff, word_diff
 from llmreg.results.record import Sample
 
@@ -30,6 +32,8 @@ def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:
     body: list[Part] = [Line(f"input: {excerpt(now.input, 160)}", "dim")] if now.input else []
     prefix = "failed before on " if entry.before and not entry.evidence else ""
     body += [Line(prefix + excerpt(line, 500)) for line in entry.reason.split("\n")[:10] if line]
+    if entry.step:
+        body += _parting_parts(entry.step, now.samples[entry.after_sample or 0])
     if entry.shape:
         body.append(Line("; ".join(entry.shape), "inconclusive"))
     for edit in entry.edits:
@@ -42,6 +46,21 @@ def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:
         elif sample.cut_off:
             body.append(Line(f"the answer was {sample.cut_off}", "inconclusive"))
     return Item(title_of(entry, with_target), remark_on(entry), body)
+
+
+def _parting_parts(parting: Parting, sample: Sample) -> Iterator[Part]:
+    yield Line(parting.text, "inconclusive")
+    for change in changes_to_show(parting, sample):
+        yield WordDiff([("same", f"{change.what}: "), *word_diff(change.before, change.after).parts])
+
+
+def changes_to_show(parting: Parting, sample: Sample) -> list[Difference]:
+    """Those that neither the sentence nor the diff of the answers spells out."""
+    changes = [change for change in parting.changes if not change.fits_in_sentence]
+    step = sample.steps[parting.number - 1] if parting.number and parting.number <= len(sample.steps) else None
+    if isinstance(step, ModelStep) and step.output.content == sample.output:
+        return [change for change in changes if change.what != "reply"]
+    return changes
 
 
 def sample_diff(before: Sample, now: Sample) -> Iterator[Part]:

@@ -21,7 +21,7 @@ from llmreg.core.jsondata import json_pieces
 from llmreg.core.text import as_text, printable
 from llmreg.core.types import Record
 from llmreg.render.blocks import Block, Line, Mark, Table, align, align_words
-from llmreg.render.entries import change_item, remark_on
+from llmreg.render.entries import change_item, changes_to_show, remark_on
 from llmreg.render.report import rule_blocks
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.history import HistoryLine, comparable
@@ -62,6 +62,7 @@ class Row(Record):
     evidence: str | None = None
     checks: tuple[str, ...] = ()
     shape: tuple[str, ...] = ()
+    step: str = ""  # where it parted from the baseline
     edits: list[Rewrite] = []
     marks: Marks = None
     turn_marks: list[Marks] = []
@@ -191,6 +192,11 @@ def _row(entry: Entry, number: int, case: PageCase, of_error: bool) -> Row:
     now = samples[row.after]
     row.remark = remark_on(entry)
     row.edits = [_edited_expectation(edit) for edit in entry.edits]
+    if entry.step:
+        row.step = entry.step.text
+        for change in changes_to_show(entry.step, now):
+            marks = _word_marks(change.before, change.after)
+            row.edits.append(Rewrite(change.what, f"step {entry.step.number}", change.before, change.after, marks))
     if case.baseline:
         row.before = _counterpart(case.baseline, now, entry.before_sample)
         before = case.baseline[row.before][1]

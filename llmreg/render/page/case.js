@@ -57,6 +57,7 @@ function explanation(row) {
   return [
     reason && el(`div.reason.${tone}`, prose(reason)),
     row.shape && el("p.shape.error.toned", row.shape.join("; ")),
+    row.step && el("p.shape.error.toned", row.step),
     row.edits?.map(rewrite),
   ];
 }
