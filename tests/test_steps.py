@@ -199,6 +199,18 @@ def test_a_branch_is_no_edit_but_an_edit_to_a_rare_branch_is():
     assert edited == [("system prompt of step 2", FAQ["system"], "Quote.")]
 
 
+def test_prompts_that_start_alike_are_told_apart():
+    route, answer = "You are a helpful assistant. Route it{}.", "You are a helpful assistant. Answer{} from {}"
+
+    def steps(edit):
+        return lambda n: [{"system": route.format(edit)}, {"system": answer.format(edit, document(n))}]
+
+    assert changes_of(steps(""), steps(" now")) == [
+        ("system prompt of step 1", route.format(""), route.format(" now")),
+        ("system prompt of step 2", answer.format("", "[...]"), answer.format(" now", "[...]")),
+    ]
+
+
 def test_parameters_of_single_cases_are_no_edit():
     assert changes_of(*(lambda n, run=run: [ROUTER | {"params": {"user": f"{run}{n}"}}] for run in "ab")) == []
 
@@ -261,7 +273,7 @@ def test_the_steps_of_a_model_target_in_every_format(llmreg, server):
 
     llmreg.edit("test_suite.yaml", '"result": "sent"', '"result": "<b>*lost*"')
     text = 'step 2: the result of the tool get went from "sent" to "<b>*lost*"'
-    assert text in llmreg("run", code=1).out
+    assert text in llmreg("run", "--html", code=1).out
     assert llmreg.report["diff"]["newly_failing"][0]["step"] == {
         "number": 2,
         "text": text,
@@ -273,3 +285,10 @@ def test_the_steps_of_a_model_target_in_every_format(llmreg, server):
     assert "step 1: model openai/local, 30 tokens in and 90 out, cost unknown, replayed\n" in shown
     assert "system prompt: Be brief.\n      input: where\n      reply: [calls get]\n" in shown
     assert "system prompt: as in step 1" in shown
+
+    server.respond = lambda request: "No idea"
+    llmreg.edit("test_suite.yaml", "Be brief.", "Be lazy.")
+    out = llmreg("run", code=1).out
+    assert 'step 1: the system prompt changed; the reply went from "[calls get]" to "No idea"' in out
+    assert "system prompt: Be [-brief.-]{+lazy.+}" in out
+    assert [change["what"] for change in llmreg.report["diff"]["changes"]] == ["system prompt"]

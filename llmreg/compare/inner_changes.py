@@ -23,6 +23,7 @@ class _Call(NamedTuple):
     target: str
     model: str
     opening: str
+    rank: int  # among a sample's prompts with this opening, in alphabetical order
 
 
 class _Seen(NamedTuple):
@@ -46,27 +47,32 @@ def inner_changes(comparer: StepComparer, pairs: list[Pair]) -> list[Change]:
         now = next((sample for sample in pair.now.samples if not sample.error), None)
         if now is None or not (found := comparer.nearest(pair, pair.before.samples, now)):
             continue
-        for step in comparer.old.outline(pair.before, found[0]):
-            if step.kind in ("model", "embedding"):
-                prompts[_call(comparer, pair, step)][pair.now.case] = step.preamble
+        calls = _calls(comparer, pair, comparer.old.outline(pair.before, found[0]))
+        for step, call in calls.items():
+            prompts[call][pair.now.case] = step.preamble
         rerouted = False
         for diff in found[1]:
             number, before, after = diff.match
-            if before and after and after.kind in ("model", "embedding"):
+            if before in calls and after:
                 is_edited = comparer.is_new_setup(pair, after)
                 is_edited = is_edited and (not rerouted or comparer.is_same_call(pair, diff.match))
                 has_same_input = not rerouted and pair.before.input == pair.now.input
                 for change in diff.changes:
                     if (change.what in SETUP_PARTS and is_edited) or (change.what == "input" and has_same_input):
-                        seen[_call(comparer, pair, before), change.what].append(_Seen(pair.now.case, number, change))
+                        seen[calls[before], change.what].append(_Seen(pair.now.case, number, change))
             rerouted = rerouted or diff.decided_otherwise
     several_targets = len({(pair.now.suite, pair.now.target) for pair in pairs}) > 1
     return _as_changes(_edits(*_with_scattered_joined(seen, prompts)), several_targets)
 
 
-def _call(comparer: StepComparer, pair: Pair, step: Outline) -> _Call:
-    opening = comparer.old.prompt(step.preamble) or step.input
-    return _Call(pair.now.suite, pair.now.target, step.name, opening[:_OPENING])
+def _calls(comparer: StepComparer, pair: Pair, steps: tuple[Outline, ...]) -> dict[Outline, _Call]:
+    texts = {s: comparer.old.prompt(s.preamble) or s.input for s in steps if s.kind in ("model", "embedding")}
+    distinct, calls = set(texts.values()), {}
+    for step, text in texts.items():
+        opening = text[:_OPENING]
+        rank = sum(other < text and other.startswith(opening) for other in distinct)
+        calls[step] = _Call(pair.now.suite, pair.now.target, step.name, opening, rank)
+    return calls
 
 
 _Sightings = dict[tuple[_Call, str], list[_Seen]]

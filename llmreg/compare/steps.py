@@ -105,7 +105,7 @@ class StepComparer:
         distinct = list({id(sample.steps): sample for sample in before if sample.steps}.values())
         if not distinct or now.error:
             return None
-        steps = self.new.outline(pair.now, now)
+        steps = self.new.full_outline(now)
         if not steps and not self._made_no_call(pair, now):
             return None
         found = []

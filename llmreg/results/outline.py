@@ -56,15 +56,19 @@ class Outliner:
         return "model" in facts and facts.keys().isdisjoint(("function", "command"))
 
     def outline(self, result: Result, sample: Sample) -> tuple[Outline, ...]:
-        """Nothing where the steps are not known in full, or would only repeat the setup and the messages."""
-        calls = [step for step in sample.steps if isinstance(step, ModelStep)]
-        if not calls or (len(calls) == len(sample.steps) and self.is_model_target(result)):
+        """Nothing where the steps would only repeat the setup and the messages."""
+        if all(isinstance(step, ModelStep) for step in sample.steps) and self.is_model_target(result):
             return ()
-        if not all(self.knows(call.preamble, call.options) for call in calls):
+        return self.full_outline(sample)
+
+    def full_outline(self, sample: Sample) -> tuple[Outline, ...]:
+        """Nothing where the model calls are not known in full."""
+        calls = [step for step in sample.steps if isinstance(step, ModelStep)]
+        if not calls or not all(self._knows(call.preamble, call.options) for call in calls):
             return ()
         return tuple(outline_steps(sample.steps))
 
-    def knows(self, preamble: str, options: str) -> bool:
+    def _knows(self, preamble: str, options: str) -> bool:
         shared = self._shared
         return (not preamble or preamble in shared.preambles) and (not options or options in shared.options)
 
