@@ -10,6 +10,8 @@ import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from streamed import as_stream
+
 
 @dataclass
 class Request:
@@ -21,8 +23,9 @@ class Request:
 
     @property
     def format(self):
-        endings = {"/messages": "anthropic", "/responses": "responses", ":generateContent": "gemini"}
-        return next((name for ending, name in endings.items() if self.path.endswith(ending)), "chat")
+        endings = {"/messages": "anthropic", "/responses": "responses", "enerateContent": "gemini"}
+        path = self.path.partition("?")[0]
+        return next((name for ending, name in endings.items() if path.endswith(ending)), "chat")
 
     @property
     def model(self):
@@ -30,6 +33,8 @@ class Request:
 
     @property
     def turns(self):
+        if isinstance(self.body.get("input"), str):
+            return [{"role": "user", "content": self.body["input"]}]
         return self.body.get("messages") or self.body.get("input") or self.body["contents"]
 
     @property
@@ -175,6 +180,8 @@ class ModelServer(Server):
             body = {"responseId": f"id{next(self._ids)}", "modelVersion": served} | write(says)
         else:
             body = {"id": f"id{next(self._ids)}", "model": served} | write(says)
+        if request.body.get("stream") or "streamGenerateContent" in request.path:
+            return Raw(body=as_stream(body | says.fields, request), headers={"content-type": "text/event-stream"})
         return Raw(body=body | says.fields)
 
     def _chat(self, says):

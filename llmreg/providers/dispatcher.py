@@ -1,6 +1,7 @@
 """Making a new call: within its limits and the budget, and again for as long as that may help."""
 
 import asyncio
+import contextlib
 import importlib
 import os
 import sys
@@ -8,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from llmreg.core.errors import RunStopped, SampleError
+from llmreg.core.errors import RunStopped, SampleError, UsageError
 from llmreg.core.secrets import Redactor
 from llmreg.core.text import excerpt, well_formed
 from llmreg.providers.budget import DEFAULT_LIMIT, Budget
@@ -42,7 +43,8 @@ class Dispatcher:
             await self._import_between_calls(module)
         for last in (not endpoint.limits.retries, True):
             reply = await self._with_retries(endpoint, lane, request, tally)
-            tally.count(reply)
+            if not reply.calls:
+                tally.count(reply)
             try:
                 if vet:
                     vet(reply)
@@ -55,7 +57,9 @@ class Dispatcher:
     def _lane_for(self, endpoint: Endpoint) -> Lane:
         if endpoint not in self._used:
             if name := endpoint.missing_key():
-                raise self._stop(RunStopped(missing_key_message(endpoint, name), misuse=True))
+                raise self.stop(RunStopped(missing_key_message(endpoint, name), misuse=True))
+            if self.budget.firm and endpoint.billed and not endpoint.has_price:
+                raise self.stop(RunStopped(str(unpriced_error(endpoint)), misuse=True))
             endpoint.warm_up()
             self._used.add(endpoint)
             self._lanes.setdefault(endpoint.lane, Lane(self.width(endpoint), endpoint.limits.rpm))
@@ -94,23 +98,24 @@ class Dispatcher:
 
     async def _within_budget(self, endpoint: Endpoint, request: Any) -> Reply:
         likely, ceiling = endpoint.estimate(request)
-        async with self._all_calls:
+        async with contextlib.nullcontext() if endpoint.inside_application else self._all_calls:
             try:
                 reserved = await self.budget.reserve(endpoint.lane, likely, ceiling)
             except RunStopped as stop:
-                raise self._stop(stop) from None
+                raise self.stop(stop) from None
             cost = None
             try:
                 if self.stopped:
                     raise self.stopped.with_traceback(None)
                 reply = await self._timed(endpoint, request)
-                cost = reply.cost if reply.cost is not None else likely or 0
+                if not reply.calls:
+                    cost = reply.cost if reply.cost is not None else likely or 0
             except CallFailed as failure:
                 cost = failure.billed.cost if failure.billed else None
                 raise
             finally:
                 self.budget.settle(endpoint.lane, reserved, cost)
-        reply.draw, reply.at = os.urandom(8).hex(), time.time()
+        reply.draw, reply.at = reply.draw or os.urandom(8).hex(), reply.at or time.time()
         return reply.without_keys(self._redact)
 
     async def _timed(self, endpoint: Endpoint, request: Any) -> Reply:
@@ -132,29 +137,34 @@ class Dispatcher:
 
     def _stop_if_hopeless(self, endpoint: Endpoint, lane: Lane, failure: CallFailed) -> None:
         if failure.kind == "quota":
-            raise self._stop(RunStopped(self._describe(endpoint, f"the account's quota is used up. {failure}")))
+            raise self.stop(RunStopped(self._describe(endpoint, f"the account's quota is used up. {failure}")))
         # Once a call has worked, the key and the name are right, and a refusal concerns one request.
         if failure.kind == "setup" and not lane.successes:
-            raise self._stop(RunStopped(f"{self._describe(endpoint, str(failure))}\n{endpoint.setup_fix}", misuse=True))
+            raise self.stop(RunStopped(f"{self._describe(endpoint, str(failure))}\n{endpoint.setup_fix}", misuse=True))
 
     def _describe(self, endpoint: Endpoint, problem: str) -> str:
         # Redact before cutting, or half a key would be left.
         return f"{endpoint.name}: {excerpt(well_formed(self._redact(problem)), 400)}"
 
-    def _stop(self, reason: RunStopped) -> RunStopped:
+    def stop(self, reason: RunStopped) -> RunStopped:
         self.stopped = self.stopped or reason
         return self.stopped
 
     async def close(self) -> None:
-        await self._http.close()
-        for endpoint in self._used:
+        for endpoint in list(self._used):
             await endpoint.close()
+        await self._http.close()
 
 
 def _retries_used(failure: CallFailed, others_got_through: bool) -> int:
     if failure.kind == "throttled" and others_got_through:
         return 0  # that is a queue, not a fault
     return 2 if failure.kind == "timeout" else 1  # a time-out is slow, and may be billed
+
+
+def unpriced_error(endpoint: Endpoint) -> UsageError:
+    fix = "Give it a 'price: {input: X, output: Y}', in dollars a million tokens (0 for a local model)."
+    return UsageError(f"--max-cost cannot be enforced: the price of {endpoint.name} is unknown", fix)
 
 
 def missing_key_message(endpoint: Endpoint, variable: str) -> str:

@@ -28,6 +28,8 @@ class Endpoint(ABC):
     limits: Limits
     cacheable = True
     billed = True  # whether calls must have a known price for a spending limit to hold
+    captures = False  # whether it is an application whose own model calls come to the broker
+    inside_application = False  # so its calls are made while another, to the application, is in flight
     default_concurrency = 16
     setup_fix = ""
 
@@ -52,6 +54,11 @@ class Endpoint(ABC):
     def has_price(self) -> bool:
         """Whether `estimate` gives figures."""
         return False
+
+    @property
+    def inner_endpoints(self) -> "list[Endpoint]":
+        """The models that an application has been seen to call so far."""
+        return []
 
     def secrets(self) -> list[str]:
         return []

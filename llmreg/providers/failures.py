@@ -39,12 +39,15 @@ class CallFailed(SampleError):
     def __init__(self, message: str, kind: FailureKind = "passing", retry_after: float | None = None) -> None:
         super().__init__(message)
         self.kind, self.retry_after = kind, retry_after
+        self.response: tuple[int, str] | None = None  # the status and body of an HTTP error
         self.billed: Reply | None = None  # the tokens and cost of an answer that was paid for and is no use
 
 
 def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFailed:
     """Decide what an HTTP error means. Both routes to a model, and HTTP targets, share this."""
-    return CallFailed(f"HTTP {status}: {detail}", _kind(status, detail), _retry_after(detail, headers))
+    failure = CallFailed(f"HTTP {status}: {detail}", _kind(status, detail), _retry_after(detail, headers))
+    failure.response = status, detail
+    return failure
 
 
 def certificate_failure(error: BaseException) -> CallFailed:

@@ -16,12 +16,11 @@ from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, CallFailed, Endpoin
 from llmreg.providers.hosts import HOSTS
 from llmreg.providers.http import HttpClient, import_client
 from llmreg.providers.native import NativeRoute, native_route
-from llmreg.providers.pricing import BYTES_PER_TOKEN, cost_of
+from llmreg.providers.pricing import BYTES_PER_TOKEN, UNLISTED_OUTPUT_TOKENS, cost_of
 from llmreg.providers.request_key import without_ids
 from llmreg.providers.spec import ModelSpec as ModelSpec
 
 LITELLM_MODULE = "llmreg.providers.via_litellm"
-_UNLISTED_OUTPUT_TOKENS = 16_384  # what a spending limit allows for, where neither the suite nor the table has a limit
 
 
 class Model(Endpoint):
@@ -145,7 +144,7 @@ class Model(Endpoint):
         listed = catalogue.entry(self.name)
         if self.connection.provider == "anthropic":
             return _anthropic_max_tokens(self.shown_params, ModelFacts(self.name, "anthropic", listed))
-        return int(listed.get("max_output_tokens") or _UNLISTED_OUTPUT_TOKENS)
+        return int(listed.get("max_output_tokens") or UNLISTED_OUTPUT_TOKENS)
 
     def _parameter(self, name: str) -> Any:
         extra = self.spec.params.get("extra_body")

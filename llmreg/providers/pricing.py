@@ -11,6 +11,7 @@ from llmreg.providers import catalogue
 
 BYTES_PER_TOKEN = 4  # in typical text. No token is shorter than one byte
 
+UNLISTED_OUTPUT_TOKENS = 16_384  # what a spending limit allows for, where neither the request nor the table has a limit
 _LONG_CONTEXT = re.compile(r"input_cost_per_token(_above_(\d+)k_tokens)")
 _TIER_NAMES = {"fast": "priority"}  # OpenAI takes both words, and the table has one
 

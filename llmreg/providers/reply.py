@@ -5,10 +5,25 @@ import msgspec
 from llmreg.core.messages import Message
 from llmreg.core.secrets import Redactor
 from llmreg.core.text import to_json
-from llmreg.core.transcript import Document, ModelStep
+from llmreg.core.transcript import CallOptions, Document, ModelStep
 from llmreg.core.types import Record
 
 MAX_REPLY_BYTES = 16 * 2**20
+
+
+class Verbatim(Record):
+    """A provider's reply as it came, for the application that asked."""
+
+    media_type: str
+    text: str
+
+
+class CapturedCall(Record):
+    """A model call that an application made. The step's `input` is all that followed the preamble."""
+
+    step: ModelStep
+    preamble: tuple[Message, ...]
+    options: CallOptions
 
 
 class Reply(Record):
@@ -19,6 +34,10 @@ class Reply(Record):
     )  # the answer, with its stop reason
     history: list[Message] | None = None  # the messages that an application showed; None if it showed none
     retrieved: list[Document] | None = None
+    calls: list[CapturedCall] | None = None  # an application's own, each of which was counted as it was made
+    saw_every_call: bool = False  # whether those are complete, and so show all of its tool calls
+    verbatim: Verbatim | None = None
+    problem: str | None = None  # why a captured call has no message
     cap_hit: str = ""
     session: str = ""
     vector: bytes = b""

@@ -9,7 +9,7 @@ from msgspec import Struct
 from llmreg.checks.base import BaselineAnswer, Said
 from llmreg.core.messages import CUT_OFF, Message, Stop
 from llmreg.core.text import excerpt, quoted, to_json
-from llmreg.core.transcript import Document, SharedInputs, Step
+from llmreg.core.transcript import Document, ModelStep, SharedInputs, Step
 from llmreg.core.types import CheckResult, Record, Status
 from llmreg.results.messages import ShownMessage
 from llmreg.suite.project import Key, Selection
@@ -53,6 +53,10 @@ class Sample(Record):
 
     def __post_init__(self) -> None:
         self.checks = _shared_checks(*self.checks)
+
+    @property
+    def calls_models(self) -> bool:
+        return any(isinstance(step, ModelStep) for step in self.steps)
 
     @property
     def cut_off(self) -> str:

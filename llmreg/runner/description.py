@@ -19,6 +19,8 @@ def describe_run(plan: Plan, sampler: Sampler) -> Run:
     """As it stands after the samples taken so far."""
     options, broker = plan.options, sampler.broker
     suites = {job.suite.name: job.suite for job in plan.jobs}
+    notes = [note for suite in suites.values() for note in suite.notes]
+    notes += (note for target in plan.targets for note in target.notes())
     return Run(
         started=plan.started.isoformat(timespec="seconds"),
         seconds=round(time.perf_counter() - plan.started_on_clock, 3),
@@ -40,15 +42,16 @@ def describe_run(plan: Plan, sampler: Sampler) -> Run:
         scoring={name: suite.scoring for name, suite in suites.items() if len(suite.targets) > 1},
         usage=usage_of(broker),
         shared_inputs=sampler.shared_inputs,
-        notes=list(dict.fromkeys(note for suite in suites.values() for note in suite.notes)),
+        notes=list(dict.fromkeys(notes)),
     )
 
 
 def usage_of(broker: Broker) -> list[Usage]:
-    """Targets come first."""
+    """Targets come first. An application whose own calls were counted has no row, unless it states a cost besides."""
     rows = (
         Usage(role, endpoint.name, tally.calls, tally.replayed, tally.tokens_in, tally.tokens_out, tally.spent)
         for (role, endpoint), tally in broker.tallies.items()
+        if tally.spent or tally.replayed or not endpoint.inner_endpoints
     )
     return sorted(rows, key=lambda usage: (usage.role != "target", usage.role, usage.name))
 
@@ -56,8 +59,9 @@ def usage_of(broker: Broker) -> list[Usage]:
 def _setups(plan: Plan, broker: Broker) -> dict[str, dict[str, Setup]]:
     setups: dict[str, dict[str, Setup]] = {}
     for (name, target), suite in {(job.suite.name, job.target): job.suite for job in plan.jobs}.items():
-        tally = broker.tallies.get(("target", target.endpoint)) if target.endpoint else None
-        served = sorted(tally.served) if tally else []
+        endpoints = [target.endpoint, *target.endpoint.inner_endpoints] if target.endpoint else []
+        tallies = filter(None, (broker.tallies.get(("target", endpoint)) for endpoint in endpoints))
+        served = sorted({version for tally in tallies for version in tally.served})
         setups.setdefault(name, {})[target.name] = Setup(suite.setup(target), served, recorded=target.endpoint is None)
     return setups
 

@@ -17,6 +17,7 @@ from llmreg.runner.shards import shard_of
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import labels_file, report_file, suite_file
 from llmreg.suite.project import Job, Key, Project
+from llmreg.targets.base import Target
 
 References = dict[Key, BaselineAnswer | None]
 
@@ -34,6 +35,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     started_on_clock: float  # by `time.perf_counter`
     own_reference: bool = False  # whether an answer with no reference stands against itself
     least_repeats: int = 1
+
+    @property
+    def targets(self) -> list[Target]:
+        return list(dict.fromkeys(job.target for job in self.jobs))
 
     def samples_of(self, job: Job) -> int:
         """How many samples are planned. Suspects get more."""

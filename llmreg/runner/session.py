@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Self
 
 from llmreg.compare.pairing import answer_id
+from llmreg.core.errors import RunStopped
 from llmreg.providers.broker import Broker
 from llmreg.providers.budget import Budget
 from llmreg.results.labels import apply_labels
@@ -58,6 +59,11 @@ class Session:
         ]
         self.observer.begin("Sampling", len(draws))
         await self._sampler.take(draws)
+        self._require_model_used()
+        for job, result, number in draws:
+            sample = result.samples[number]
+            if sample.cost is None and job.target.saw_every_call and not (sample.error or sample.calls_models):
+                sample.cost = 0
         for result in results:
             result.settle()
             if references and (reference := references.get(result.key)):
@@ -65,6 +71,21 @@ class Session:
         report = Report(self.describe(), results)
         apply_labels(report, plan.labels)
         return report
+
+    def _require_model_used(self) -> None:
+        """Else the old model's results would pass for the new one's."""
+        model = self.plan.options.model
+        swapped = [target for target in self.plan.targets if "model" in target.setup]
+        # An answer that is replayed whole was given under the same flag, and the application did not run.
+        if (
+            not (model and swapped)
+            or self.plan.options.resume
+            or any(t.endpoint and t.endpoint.cacheable for t in swapped)
+        ):
+            return
+        if not any(target.used_swapped_model for target in swapped):
+            cause = f"--model changed nothing: no target was seen to call the provider of {model}."
+            self.broker.dispatcher.stop(RunStopped(f"{cause}\nName a model of the provider in use.", misuse=True))
 
     async def sample_against(self, baseline: Report) -> Report:
         """Take the planned samples again, with `not_worse` comparing them with this baseline's answers."""
@@ -83,7 +104,7 @@ class Session:
 
 
 def _open_cache(plan: Plan, observer: Observer) -> "ReplyCache | None":
-    if plan.options.no_cache or not any(endpoint.cacheable for endpoint in plan.endpoints):
+    if plan.options.no_cache or not any(endpoint.cacheable or endpoint.captures for endpoint in plan.endpoints):
         return None
     from llmreg.providers.cache import ReplyCache
 

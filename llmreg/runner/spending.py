@@ -4,7 +4,7 @@ from llmreg.core.errors import UsageError
 from llmreg.core.text import dollars
 from llmreg.providers.broker import Broker, DryRunBroker
 from llmreg.providers.budget import DEFAULT_LIMIT, Budget
-from llmreg.providers.dispatcher import missing_key_message
+from llmreg.providers.dispatcher import missing_key_message, unpriced_error
 from llmreg.providers.endpoint import Endpoint
 from llmreg.runner.description import usage_of
 from llmreg.runner.options import Forecast, Observer
@@ -39,8 +39,7 @@ async def approve_spending(plan: Plan, broker: Broker, observer: Observer) -> Bu
         if variable := endpoint.missing_key():
             raise UsageError(missing_key_message(endpoint, variable))
         if endpoint in unpriced:
-            fix = "Give it a 'price: {input: X, output: Y}', in dollars a million tokens (0 for a local model)."
-            raise UsageError(f"--max-cost cannot be enforced: the price of {endpoint.name} is unknown", fix)
+            raise unpriced_error(endpoint)
     if has_own_limit or expected.known_cost <= DEFAULT_LIMIT:
         return None
     if not observer.approves(expected):

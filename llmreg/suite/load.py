@@ -50,9 +50,11 @@ def load_project(
         name: _read_targets(name, each, folder, place(written["targets"], name, str(path)), model)
         for name, each in spec.targets.items()
     }
-    if model and not any(isinstance(target, ModelTarget) for group in targets.values() for target in group):
+    if model and not any("model" in target.setup for group in targets.values() for target in group):
         raise UsageError(
-            "--model needs a model target, and the suite file has none", "Add 'model:' to a target.", str(path)
+            "--model needs a model target, or an application whose calls are captured",
+            "Add 'model:' to a target.",
+            str(path),
         )
     if only_suite and only_suite not in spec.suites:
         raise unknown("suite", only_suite, spec.suites, str(path))
@@ -99,6 +101,8 @@ def _read_target(name: str, written: dict[str, Any], folder: SuiteFolder, where:
             written, {"model": model}, ("price",) if same_provider else ("price", "api_base", "api_key_env")
         )
     target = KINDS[kinds[0]](name, convert(written, KINDS[kinds[0]].Spec, where, name), folder)
+    if model:
+        target.swap_model(model)
     _ = target.setup  # finds missing files now
     return target
 

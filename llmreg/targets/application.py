@@ -15,8 +15,10 @@ from llmreg.core.transcript import Transcript
 from llmreg.core.types import Record
 from llmreg.core.workspace import Workspace
 from llmreg.formats import openai_chat
+from llmreg.providers.caller import Caller
 from llmreg.providers.endpoint import Endpoint, Limits
 from llmreg.targets.base import Target, Turn
+from llmreg.targets.capture.steps import with_captured_calls
 from llmreg.targets.replies import with_reply
 from llmreg.targets.tools import describe_tools, tool_definitions
 
@@ -38,6 +40,7 @@ class AppRequest(Record):
     fields: dict[str, Any]  # a copy of the case. In a conversation, `input` is the latest message
     session: str
     opens_session: bool
+    caller: Caller
 
     @property
     def visible_fields(self) -> dict[str, Any]:
@@ -70,10 +73,15 @@ class Application(Target):
     async def respond(self, turn: Turn) -> Transcript:
         case, transcript = turn.case, turn.transcript
         session = transcript.session or os.urandom(16).hex()
-        request = AppRequest(self._key(turn), case, transcript, _fields(turn, session), session, not transcript.session)
+        fields = _fields(turn, session)
+        request = AppRequest(self._key(turn), case, transcript, fields, session, not transcript.session, turn.caller)
         reply = await turn.caller.call(self.endpoint, request, "target")
         # A replayed turn brings back its own session, which the application may still know.
-        answered = with_reply(transcript, reply, whole=not case.is_conversation)
+        if reply.calls:
+            answered = with_captured_calls(turn, reply)
+            turn.caller.meter.cacheable |= turn.caller.broker.cache is not None
+        else:
+            answered = with_reply(transcript, reply, whole=not case.is_conversation)
         answered.session = reply.session or session
         return answered
 

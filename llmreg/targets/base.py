@@ -57,6 +57,24 @@ class Target(ABC):
     def preamble(self, case: Case) -> tuple[Message, ...]:
         return ()
 
+    def swap_model(self, model: str) -> None:
+        """Have an application's captured calls go to this model."""
+        return
+
+    @property
+    def used_swapped_model(self) -> bool:
+        """Whether any captured call has gone to that model in this run."""
+        return False
+
+    @property
+    def saw_every_call(self) -> bool:
+        """Whether its model calls were captured in this run, so that a sample with none cost nothing."""
+        return False
+
+    def notes(self) -> list[str]:
+        """What the user should know of how it behaved in this run."""
+        return []
+
     def fixed_samples(self, case: Case) -> int | None:
         """How many samples exist, for a target that cannot be asked again."""
         return None

@@ -19,28 +19,31 @@ from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
 from llmreg.targets.answer_fields import CONTENT_KEYS, is_from_model
 from llmreg.targets.answers import read_answer
-from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest
+from llmreg.targets.application import AppRequest
+from llmreg.targets.capture.addresses import base_variables, url_by_provider, without_proxy_for_loopback
+from llmreg.targets.capture.spec import CaptureSpec
+from llmreg.targets.capture.target import CapturingApplication, CapturingEndpoint
 
 if TYPE_CHECKING:
     import asyncio
 
-    from llmreg.providers.http import HttpClient
 
 _TRY_AGAIN = 75  # EX_TEMPFAIL
 _ANSWER_OBJECT_OPENING = r"""(?m)^\{\s*["']?(output|messages|retrieved)["']?:"""  # also as Python and Node print one
 _MOST_LINES_TRIED = 1000  # each try may read to the end of the text
 
 
-class CommandSpec(ApplicationSpec, kw_only=True):
+class CommandSpec(CaptureSpec, kw_only=True):
     command: Unparsed
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not isinstance(self.command, list) or not self.command:
             raise UsageError("'command' must be a list of arguments; no shell is used", "Example: [node, bot.js]")
         self.command = convert(self.command, list[str], "", "command")
 
 
-class CommandTarget(Application):
+class CommandTarget(CapturingApplication):
     Spec = CommandSpec
     spec: CommandSpec
 
@@ -57,16 +60,17 @@ class CommandTarget(Application):
         return super().describe() | {"command": as_text(self.spec.command)} | files
 
 
-class CommandEndpoint(AppEndpoint):
+class CommandEndpoint(CapturingEndpoint):
     setup_fix = "Check the target's 'command'. It runs in the suite file's folder."
 
     def __init__(self, name: str, spec: CommandSpec, folder: Path) -> None:
-        super().__init__(name, spec)
+        super().__init__(name, spec, url_by_provider)
         self.spec, self._folder = spec, folder
 
-    async def send(self, request: AppRequest, http: "HttpClient") -> Reply:
+    async def ask(self, request: AppRequest, address: str | None) -> Reply:
         import asyncio
 
+        environment = os.environ | base_variables(address) | without_proxy_for_loopback() if address else None
         pipe = asyncio.subprocess.PIPE
         try:
             child = await asyncio.create_subprocess_exec(
@@ -75,6 +79,7 @@ class CommandEndpoint(AppEndpoint):
                 stdout=pipe,
                 stderr=pipe,
                 cwd=self._folder,
+                env=environment,
                 start_new_session=True,
             )
         except OSError as error:
@@ -88,7 +93,10 @@ class CommandEndpoint(AppEndpoint):
         except BaseException:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 # The whole group, so that a wrapper script leaves no children behind.
-                os.killpg(child.pid, signal.SIGKILL) if hasattr(os, "killpg") else child.kill()
+                if hasattr(os, "killpg"):
+                    os.killpg(child.pid, signal.SIGKILL)
+                else:
+                    child.kill()
             for task in reading:
                 task.cancel()
             # Emptying the pipes lets them close now, and not once the event loop is gone.

@@ -1,0 +1,130 @@
+"""The model calls that an application makes in one attempt at one message, and what they add to its reply."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from llmreg.core.errors import RunStopped, SampleError
+from llmreg.core.messages import CUT_OFF, Message, ToolResult, ToolUse
+from llmreg.core.text import digest
+from llmreg.core.transcript import CallOptions, ModelStep
+from llmreg.core.types import Record, total
+from llmreg.formats.base import Request
+from llmreg.providers.reply import CapturedCall, Reply
+from llmreg.targets.capture.request import EMBEDDINGS, AppCall
+
+Interval = tuple[float, float]
+
+
+class Exchange(Record):
+    call: AppCall
+    started: float
+    ended: float = 0
+    reply: Reply | None = None
+    error: SampleError | RunStopped | None = None
+
+
+class Attempt:
+    def __init__(self, sample: int, turn: int, scope: str) -> None:
+        self.sample, self.turn = sample, turn
+        self.scope = scope  # the same for each attempt at this message, in any run and sample
+        self.started = time.perf_counter()
+        self.exchanges: list[Exchange] = []
+        self.pending: list[asyncio.Task[Any]] = []
+        self.missed_calls = False  # whether a call that could not be tied to a sample was made meanwhile
+        self.lost_call: SampleError | RunStopped | None = None  # the error of such a call, which may have been its own
+        self._times_asked: Counter[str] = Counter()
+
+    def begin(self, call: AppCall) -> Exchange:
+        """The same request twice in one sample is two draws."""
+        call.key = digest([call.identity, self.turn, self._times_asked[call.identity]], 16)
+        self._times_asked[call.identity] += 1
+        self.exchanges.append(exchange := Exchange(call, time.perf_counter()))
+        return exchange
+
+    def failure(self) -> SampleError | RunStopped | None:
+        """Why the application's answer is not to be graded, even if it caught the error and apologised.
+
+        A request that the provider refused is the application's own doing. So is falling back on another call.
+        """
+        for exchange in self.exchanges:
+            if not exchange.error or exchange.call.refused_for_good:
+                continue
+            made_good = any(other.reply and other.started >= exchange.ended for other in self.exchanges)
+            if isinstance(exchange.error, RunStopped) or not (exchange.call.was_sent and made_good):
+                return exchange.error
+        return self.lost_call
+
+    def complete(self, reply: Reply, seconds: float) -> Reply:
+        """The application's reply, with its calls and their figures. `seconds` is how long it took to give it."""
+        if not self.exchanges:
+            return reply
+        replies = [exchange.reply for exchange in self.exchanges if exchange.reply]
+        reply.calls = [_captured(exchange) for exchange in self.exchanges]
+        reply.latency = round(self._latency(seconds if reply.latency is None else reply.latency, replies), 6)
+        reply.tokens_in = reply.tokens_out = reply.cost = None
+        if any(each.tokens_in is not None for each in replies) and not self.missed_calls:
+            reply.tokens_in = sum(each.tokens_in or 0 for each in replies)
+            reply.tokens_out = sum(each.tokens_out or 0 for each in replies)
+        if not self.missed_calls:
+            reply.cost = total(each.cost for each in replies)
+        reply.message = _with_stop_of_its_source(reply.message, replies)
+        chats = [exchange for exchange in self.exchanges if exchange.call.api != EMBEDDINGS]
+        reply.saw_every_call = bool(chats) and not self.missed_calls and all(map(_is_understood, chats))
+        if len(replies) == len(self.exchanges) and not self.missed_calls:
+            # The same replies with another result are new evidence, and the best: the application's code did it.
+            reply.draw = digest([sorted(each.draw for each in replies), _result(reply)])
+            reply.replayed = all(each.replayed for each in replies)
+            reply.at = min(each.at for each in replies)
+        return reply
+
+    def _latency(self, seconds: float, replies: list[Reply]) -> float:
+        """The application's own time, and its calls' as they first took. Waiting in llmreg's queues is left out."""
+        waited = _covered((exchange.started, exchange.ended) for exchange in self.exchanges if exchange.reply)
+        return max(0, seconds - waited) + _covered((each.at - (each.latency or 0), each.at) for each in replies)
+
+
+def _covered(intervals: Iterable[Interval]) -> float:
+    """The time in which any of them was under way."""
+    length, reached = 0.0, float("-inf")
+    for start, end in sorted(intervals):
+        length += max(0, end - max(start, reached))
+        reached = max(reached, end)
+    return length
+
+
+def _is_understood(exchange: Exchange) -> bool:
+    return isinstance(exchange.call.request, Request) and not (exchange.reply and exchange.reply.problem)
+
+
+def _captured(exchange: Exchange) -> CapturedCall:
+    call, reply = exchange.call, exchange.reply or Reply(problem=str(exchange.error))
+    asked = call.request if isinstance(call.request, Request) else Request([])
+    opening = next((n for n, each in enumerate(asked.messages) if each.role not in ("system", "developer")), 0)
+    step = reply.measure(ModelStep(call.model, asked.messages[opening:], reply.message))
+    step.embedding = call.api == EMBEDDINGS
+    step.problem = (
+        reply.problem if isinstance(call.request, Request) else f"the request was not understood: {call.request}"
+    )
+    return CapturedCall(step, tuple(asked.messages[:opening]), CallOptions(asked.params, asked.tools))
+
+
+def _with_stop_of_its_source(answer: Message, replies: list[Reply]) -> Message:
+    """An answer that passes on a model's unfinished text is itself cut off."""
+    texts = [each.message for each in replies if each.message.parts or each.message.stop != "finished"]
+    if texts and texts[-1].stop in CUT_OFF and answer.stop == "finished":
+        unfinished = texts[-1].content.strip()
+        if unfinished in answer.content if unfinished else not answer.content.strip():
+            return replace(answer, stop=texts[-1].stop)
+    return answer
+
+
+def _result(reply: Reply) -> list[object]:
+    """All that checks can see of a reply, without the ids that a framework makes up."""
+    parts = (part for message in reply.history or () for part in message.parts)
+    history = [replace(part, id="") if isinstance(part, ToolUse | ToolResult) else part for part in parts]
+    return [reply.message, history, reply.retrieved, reply.cap_hit]

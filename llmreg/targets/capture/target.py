@@ -1,0 +1,59 @@
+"""What Python and command targets share: their own model calls can be captured."""
+
+from abc import abstractmethod
+from functools import partial
+
+from llmreg.providers.endpoint import Endpoint, Reply
+from llmreg.providers.http import HttpClient
+from llmreg.targets.application import AppEndpoint, Application, AppRequest
+from llmreg.targets.capture.addresses import Resolver
+from llmreg.targets.capture.session import Capture
+from llmreg.targets.capture.spec import CaptureSpec
+
+
+class CapturingEndpoint(AppEndpoint):
+    def __init__(self, name: str, spec: CaptureSpec, resolve: Resolver) -> None:
+        super().__init__(name, spec)
+        self.captures = spec.capture
+        self.capture = Capture(name, spec, resolve) if spec.capture else None
+
+    @property
+    def inner_endpoints(self) -> list[Endpoint]:
+        return list(self.capture.models.values()) if self.capture else []
+
+    async def send(self, request: AppRequest, http: HttpClient) -> Reply:
+        if self.capture is None:
+            return await self.ask(request, None)
+        return await self.capture.during_reply(request, partial(self.ask, request))
+
+    @abstractmethod
+    async def ask(self, request: AppRequest, address: str | None) -> Reply:
+        """Make one attempt. `address` is where the application is to send its model calls."""
+
+    async def close(self) -> None:
+        if self.capture:
+            await self.capture.close()
+
+
+class CapturingApplication(Application):
+    endpoint: CapturingEndpoint
+
+    def describe(self) -> dict[str, str]:
+        capture = self.endpoint.capture
+        return super().describe() | {"model": (capture and capture.swap_to) or ""}
+
+    def swap_model(self, model: str) -> None:
+        if self.endpoint.capture:
+            self.endpoint.capture.swap_to = model
+
+    @property
+    def used_swapped_model(self) -> bool:
+        return bool(self.endpoint.capture and self.endpoint.capture.swapped)
+
+    @property
+    def saw_every_call(self) -> bool:
+        capture = self.endpoint.capture
+        return bool(capture and capture.models and not capture.untied)
+
+    def notes(self) -> list[str]:
+        return self.endpoint.capture.notes() if self.endpoint.capture else []
