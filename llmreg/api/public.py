@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 from llmreg.api.blocking import run_blocking
-from llmreg.core.secrets import load_dotenv
+from llmreg.core.envfile import load_dotenv
 from llmreg.runner.options import Observer, RunOptions
 from llmreg.suite.project import Selection
 from llmreg.workflows.outcome import Outcome

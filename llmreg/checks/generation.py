@@ -13,6 +13,7 @@ from llmreg.checks.base import (
 )
 from llmreg.checks.jury import JuryCheck, material_for
 from llmreg.checks.patterns import matches, pattern
+from llmreg.core.cells import structure_in
 from llmreg.core.convert import Count
 from llmreg.core.errors import SampleError
 from llmreg.core.text import as_text, count, quoted, some
@@ -29,6 +30,9 @@ def _documents(context: Context) -> list[Document]:
     if "context" not in context.case.fields:
         raise SampleError("there is no context: the target returned no 'retrieved' and the case has no 'context'")
     fixed = context.case.fields["context"]
+    if isinstance(fixed, str) and isinstance(listed := structure_in(fixed), list):  # a table's cell
+        is_documents = all(isinstance(item, str) or (isinstance(item, dict) and "id" in item) for item in listed)
+        fixed = listed if is_documents else fixed
     if not isinstance(fixed, list):
         fixed = [fixed] if fixed else []
     items = enumerate(fixed, 1)

@@ -1,7 +1,6 @@
 """Checks on what the retriever returned. No model is involved, and a duplicate counts once."""
 
 import math
-import re
 
 from llmreg.checks.base import (
     Check,
@@ -9,9 +8,9 @@ from llmreg.checks.base import (
     Grade,
     Syntax,
 )
+from llmreg.core.cells import names_in
 from llmreg.core.convert import Amount, AtLeastOne, Rate, Unparsed, convert
 from llmreg.core.errors import SampleError, UsageError
-from llmreg.core.jsondata import parse_strictly
 from llmreg.core.text import some
 
 
@@ -25,12 +24,9 @@ class _Retrieval(Check, kw_only=True):
     def __post_init__(self) -> None:
         relevant = self.relevant
         if isinstance(relevant, str):  # a spreadsheet's cell
-            try:
-                relevant = (
-                    parse_strictly(relevant) if relevant.startswith(("[", "{")) else re.split(r"[,;\n]", relevant)
-                )
-            except ValueError as error:
-                raise UsageError(f"'relevant' is not valid JSON: {error}") from None
+            relevant = (
+                convert(relevant, dict[str, Amount], "", "relevant") if relevant[:1] == "{" else names_in(relevant)
+            )
         if not isinstance(relevant, dict):
             relevant = {name.strip(): 1 for name in convert(relevant, list[str], "", "relevant") if name.strip()}
         gains = convert(relevant, dict[str, Amount], "", "relevant")

@@ -13,6 +13,7 @@ from llmreg.checks.base import (
     fail,
 )
 from llmreg.checks.jury import JuryCheck, material_for
+from llmreg.core.cells import names_in
 from llmreg.core.convert import AtLeastOne, Count, Unparsed, convert
 from llmreg.core.errors import SampleError
 from llmreg.core.jsondata import same, schema_violation
@@ -41,13 +42,22 @@ def _show(call: Call | ToolCall) -> str:
     return call.name if call.args is None else f"{call.name}({excerpt(to_json(call.args), 200)})"
 
 
+def _calls_in(text: str) -> list[Any]:
+    """A table's cell holds one call as a mapping, a list of calls, or names. No tool has a comma in its name."""
+    if text.lstrip().startswith("{"):
+        return [convert(text, dict[str, Unparsed], "", "calls")]
+    return [item.strip() if isinstance(item, str) else item for item in names_in(text, ",;|\n") if item != ""]
+
+
 class _CallList(Check, kw_only=True):
     syntax = Syntax(main="calls")
     calls: Unparsed
     args_match: Literal["exact", "subset"] = "exact"
 
     def __post_init__(self) -> None:
-        listed = self.calls if isinstance(self.calls, list) else [self.calls]
+        listed = []
+        for item in self.calls if isinstance(self.calls, list) else [self.calls]:
+            listed += _calls_in(item) if isinstance(item, str) else [item]
         self.calls = convert([c if isinstance(c, dict) else {"name": c} for c in listed], list[Call], "", "calls")
 
     def fits(self, wanted: Call, made: ToolCall) -> bool:

@@ -31,7 +31,7 @@ def _root(
 
     Exit codes: 0 pass, 1 fail, 2 bad suite, file or flag, 3 inconclusive, 4 a bug in llmreg.
     """
-    from llmreg.core.secrets import load_dotenv
+    from llmreg.core.envfile import load_dotenv
 
     load_dotenv()
 

@@ -9,7 +9,7 @@ from msgspec import Struct
 from llmreg.compare.findings import Finding, Verdict
 from llmreg.compare.stats import EPSILON, fisher, kappa, wilson
 from llmreg.core.types import CheckResult, Status
-from llmreg.results.labels import HUMAN, Label, output_id
+from llmreg.results.labels import HUMAN, Label, output_id, spelt_as_in
 from llmreg.results.record import Report, Result, Sample
 from llmreg.results.summary import mean
 
@@ -64,7 +64,7 @@ def calibrate(report: Report, labels: list[Label]) -> Calibration:
         by_case[result.case].append(result)
     matched: dict[tuple[int, str], tuple[Label, Sample, CheckResult]] = {}
     unmatched = 0
-    for label in labels:
+    for label in spelt_as_in(report.results, labels):
         found = _graded(label, by_case[label.case])
         unmatched += not found and label.check != HUMAN
         matched |= {(id(sample), check.name): (label, sample, check) for sample, check in found}

@@ -20,7 +20,7 @@ class Kind(StrEnum):
     UNCONFIRMED = auto()  # a case newly fails, and too few samples were drawn to tell why
     EXPECTATION = auto()  # a check or a case was edited or removed
     UNLABELLED = auto()  # an output that a person had labelled has changed
-    UNCHECKED = auto()  # no case has a check
+    UNCHECKED = auto()  # no case has a check, or a critical one has none
     ERRORS = auto()  # more errors than are allowed
     MASKED = auto()  # the errors are allowed, but would change the verdict if they were failures
     STOPPED = auto()  # the run ended early

@@ -169,9 +169,14 @@ class Gate:
             yield Finding("inconclusive", Kind.EXPECTATION, " and ".join(parts) + ", with no reason on record", advice)
 
     def _ungraded_cases(self) -> Iterator[Finding]:
-        if not any(pair.now.expects for pair in self.pairs):
+        unchecked = [pair for pair in self.pairs if not pair.now.expects or pair.now.status == "unchecked"]
+        if all(not pair.now.expects or pair.now.lacks_expectation for pair in self.pairs):
             advice = "Add checks, or label the outputs with llmreg review."
             yield Finding("inconclusive", Kind.UNCHECKED, "no case was checked", advice)
+        elif critical := [pair for pair in unchecked if pair.now.critical and not _awaits_label(pair)]:
+            text = f"nothing checks the answer of {count(len(critical), 'critical case')} ({self._named(critical)})"
+            advice = "Fill in what it expects, or give it a check of its own."
+            yield Finding("inconclusive", Kind.UNCHECKED, text, advice)
         if misjudged := [pair for pair in self.pairs if _compared_with_another(pair)]:
             text = f"not_worse compared {count(len(misjudged), 'case')} with another baseline's answer"
             advice = "Run again with this baseline."

@@ -30,6 +30,8 @@ class Case(Record):
     mocks: dict[str, Any] | None = None
     chat: tuple[Message, ...] = ()  # its `input`, where that is a list of chat messages
     attachments: tuple[Image | File, ...] = ()
+    skipped_checks: tuple[str, ...] = ()  # those whose value this case leaves blank
+    lacks_expectation: bool = False  # whether that left only checks that are the same for every case
 
     @property
     def where(self) -> str:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, TypeVar
 
 import msgspec
 
+from llmreg.core.cells import NO, YES, structure_in, tick_word
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.text import Written, as_text, excerpt
 from llmreg.core.typeinfo import Form, type_info
@@ -28,7 +29,7 @@ _NUMBER_WORDS: dict[Any, str] = {
     int: "a whole number",
 }
 _SCALAR_WORDS = {Form.NUMBER: "a number", Form.BOOLEAN: "true or false"}
-_YES_NO = dict.fromkeys(("true", "yes", "y", "on", "1"), True) | dict.fromkeys(("false", "no", "n", "off", "0"), False)
+_YES_NO = dict.fromkeys((*YES, "on"), True) | dict.fromkeys((*NO, "off"), False)
 
 
 class Mapping(dict[str, Any]):
@@ -95,6 +96,8 @@ def _convert(value: Any, kind: Any, where: str, key: str) -> Any:
     if form is Form.STRUCT:
         return _struct(value, kind, where, key)
     if form is Form.MAPPING:
+        if isinstance(value, str) and isinstance(in_cell := structure_in(value), dict):
+            value = in_cell
         if not isinstance(value, dict):
             raise mistyped(key, "a mapping", value, where)
         return {name: _convert(item, item_type, place(value, name, where), name) for name, item in value.items()}
@@ -130,9 +133,9 @@ def _scalar(value: Any, kind: Any, where: str, key: str) -> Any:
             raise unknown(f"'{key}'", text, choices, where)
         return text
     if form is Form.BOOLEAN:
-        if text.lower() not in _YES_NO:
+        if tick_word(text) not in _YES_NO:
             raise mistyped(key, "true or false", value, where)
-        return _YES_NO[text.lower()]
+        return _YES_NO[tick_word(text)]
     try:
         number = msgspec.convert("0" + text if text.startswith(".") else text, kind, strict=False)
         if math.isfinite(number):

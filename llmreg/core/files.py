@@ -21,11 +21,20 @@ def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
 def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
     """A UTF-8 file's text, with its line ends as they are."""
     try:
-        return read_bytes(path, limit).decode("utf-8-sig")
+        text = read_bytes(path, limit).decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        fix = "Save it with the UTF-8 encoding (in Excel: 'CSV UTF-8', or xlsx)."
-        raise UsageError("the file is not UTF-8 text", fix, f"{path}:{line}") from None
+        raise _not_utf8(path, error.object.count(b"\n", 0, error.start) + 1) from None
+    if "\0" in text:  # valid in UTF-8, but no text has it, and half the bytes of UTF-16 are this
+        raise _not_utf8(path, text.count("\n", 0, text.index("\0")) + 1)
+    return text
+
+
+def _not_utf8(path: Path, line: int) -> UsageError:
+    fix = (
+        "Save it again as UTF-8. In Excel, choose 'CSV UTF-8' or xlsx; in an editor, 'Save as' with the encoding "
+        "UTF-8; in PowerShell, add '-Encoding utf8' to Set-Content or Out-File."
+    )
+    return UsageError("the file is not UTF-8 text", fix, f"{path}:{line}")
 
 
 def read_source(path: Path) -> str:

@@ -4,27 +4,14 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlsplit
-
-from llmreg.core.files import read_text
 
 REDACTED = "[redacted key]"
 _SECRET_NAME = re.compile(r"(KEY|TOKEN|SECRET|PASSWORD)(_?\d+)?$", re.IGNORECASE)
 _PLAINLY_SECRET_NAME = re.compile("API|ACCESS|PRIVATE|TOKEN|SECRET|PASSWORD", re.IGNORECASE)
 SECRET_HEADER = re.compile("auth|key|token|secret|cookie|password|signature|credential", re.IGNORECASE)
 _SHORTEST = 8  # a shorter value would also match ordinary words
-
-
-def load_dotenv() -> None:
-    """Read `.env` in the working folder. Variables that are already set win."""
-    if Path(".env").is_file():
-        import io
-
-        import dotenv
-
-        dotenv.load_dotenv(stream=io.StringIO(read_text(Path(".env"))))
 
 
 def public_url(url: str) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from llmreg.core.cells import structure_in
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.text import as_text
 
@@ -13,6 +14,11 @@ if TYPE_CHECKING:
 
 MAX_STEPS = 1_000_000
 _LONE_VARIABLE = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
+# A variable that is looped over, indexed, or given to a filter of lists.
+_USED_AS_LIST = re.compile(
+    r"\bfor\s[\w\s,]+?\sin\s+(\w+)\b(?!\s*[.|(])"
+    r"|(?<![\w.])(\w+)\s*(?:\[-?\d+\]|\|\s*(?:join|first|last|list|map|select|reject|sort|unique|batch)\b)"
+)
 
 
 @cache
@@ -40,6 +46,11 @@ def lone_variable(source: str) -> str | None:
     """The variable's name, if the template is nothing but one variable."""
     match = _LONE_VARIABLE.fullmatch(source)
     return match[1] if match else None
+
+
+@cache
+def _list_variables(source: str) -> frozenset[str]:
+    return frozenset(looped or filtered for looped, filtered in _USED_AS_LIST.findall(source))
 
 
 def is_template(value: Any) -> bool:
@@ -73,6 +84,10 @@ def render_value(value: Any, variables: Mapping[str, Any]) -> Any:
 def _render_text(source: str, variables: Mapping[str, Any]) -> str:
     from minijinja import TemplateError
 
+    for name in _list_variables(source):
+        # Left as text, a list in a cell would be taken a letter at a time.
+        if isinstance(cell := variables.get(name), str) and (listed := structure_in(cell)) is not None:
+            variables = {**variables, name: listed}
     try:
         return _environment().render_template(_compiled(source), **variables)
     except TemplateError as error:

@@ -114,6 +114,9 @@ def _facts(report: Report, summary: Summary) -> Iterator[str]:
         f"; {count(summary.confirming_samples, 'more sample')} drawn to confirm" if summary.confirming_samples else ""
     )
     yield f"{line}{extra}."
+    if summary.skipped_checks:
+        blanks = dict.fromkeys(f"{name} in {r.title}" for r in report.results for name in r.skipped_checks)
+        yield f"{count(summary.skipped_checks, 'check')} skipped for a blank value: {some(list(blanks), 5)}."
     if (k := len(summary.pass_hat_k)) > 1:
         flaky = [f"{r.case} ({r.pass_rate:.0%})" for r in report.results if r.flaky]
         rates = f"pass@{k} {percent(summary.pass_at_k[-1])}, pass^{k} {percent(summary.pass_hat_k[-1])}"

@@ -6,6 +6,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from llmreg.core.cells import NO, YES, tick_word
 from llmreg.core.errors import UsageError
 from llmreg.core.text import as_text, digest
 from llmreg.core.types import CheckResult
@@ -16,8 +17,8 @@ from llmreg.suite.rows import TABLES, read_rows
 HUMAN = "human"
 _HUMAN_DEFINITION = "a person's label"
 _WORDS: dict[str, Literal["pass", "fail"]] = {
-    **dict.fromkeys(("pass", "p", "yes", "y", "true", "1"), "pass"),
-    **dict.fromkeys(("fail", "f", "no", "n", "false", "0"), "fail"),
+    **dict.fromkeys(("pass", "passed", "p", *YES), "pass"),
+    **dict.fromkeys(("fail", "failed", "f", "✗", "✘", "❌", *NO), "fail"),
 }
 
 
@@ -44,11 +45,14 @@ def read_labels(path: Path) -> list[Label]:
         cells = {key: as_text(row.get(key)).strip().removeprefix(text_mark) for key in Label.__struct_fields__}
         if "label" not in row or not cells["case"]:
             raise UsageError(f"a row needs 'case' and 'label', but has {', '.join(row)}", where=f"{path}:{line}")
-        if word := cells.pop("label").lower():
+        if word := tick_word(cells.pop("label")):
             if word not in _WORDS:
                 raise UsageError(
                     f"the label '{word}' is neither pass nor fail", "Leave it blank to skip it.", f"{path}:{line}"
                 )
+            cells["output_id"] = cells["output_id"].lower()
+            if cells["check"].casefold() == HUMAN:
+                cells["check"] = HUMAN
             labels.append(Label(label=_WORDS[word], **cells))
     return labels
 

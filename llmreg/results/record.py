@@ -97,6 +97,8 @@ class Result(Record):
     file: str = ""
     line: int = 0
     accepted: Acceptance | None = None
+    skipped_checks: tuple[str, ...] = ()  # those whose value the case leaves blank
+    lacks_expectation: bool = False  # whether that left only checks that are the same for every case
 
     def __post_init__(self) -> None:
         self.suite, self.target, self.file = sys.intern(self.suite), sys.intern(self.target), sys.intern(self.file)
@@ -147,6 +149,8 @@ class Result(Record):
             self.status = "pass" if size else "unchecked"
         else:
             self.status = "error" if (passes + errors) * 2 > size else "fail"
+        if self.lacks_expectation and self.status == "pass":  # the general checks can fail it, but prove nothing
+            self.status, self.pass_rate = "unchecked", None
 
 
 class Setup(Record):

@@ -16,6 +16,7 @@ class Summary(Struct):
     failed: int
     errored: int
     unchecked: int
+    skipped_checks: int
     flaky: int
     pass_rate: float | None
     pass_at_k: list[float]
@@ -88,6 +89,7 @@ def summarise(report: Report) -> Summary:
         failed=statuses["fail"],
         errored=statuses["error"],
         unchecked=statuses["unchecked"],
+        skipped_checks=sum(len(result.skipped_checks) for result in results),
         flaky=sum(result.flaky for result in results),
         pass_rate=mean(result.pass_rate for result in results if result.pass_rate is not None),
         pass_at_k=at_k,

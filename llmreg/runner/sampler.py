@@ -46,6 +46,8 @@ def blank_result(job: Job) -> Result:
         fingerprint=job.fingerprint(),
         file=case.file,
         line=case.line,
+        skipped_checks=case.skipped_checks,
+        lacks_expectation=case.lacks_expectation,
     )
 
 

@@ -12,6 +12,7 @@ from llmreg.core.errors import UsageError
 from llmreg.core.files import read_text
 from llmreg.core.text import Written, to_json
 from llmreg.suite.rows import YAML
+from llmreg.suite.yamlfile import LOADER
 
 INCIDENTS = "incidents.yaml"
 
@@ -44,7 +45,7 @@ def to_yaml(rows: list[dict[str, Any]]) -> str:
 def edits_to_add(suite_file: Path, suite: str, cases: list[dict[str, Any]]) -> dict[Path, str]:
     """The new text of each file that has to change."""
     text = read_text(suite_file)
-    node: Any = yaml.compose(text, yaml.BaseLoader)
+    node: Any = yaml.compose(text, LOADER)
     for key in ("suites", suite, "cases"):
         node = next((value for name, value in node.value if name.value == key), None)
         if node is None or (key == "cases" and isinstance(node, yaml.MappingNode)):
@@ -57,7 +58,7 @@ def edits_to_add(suite_file: Path, suite: str, cases: list[dict[str, Any]]) -> d
         rows = ({key: value for key, value in case.items() if key != "vars"} | case.get("vars", {}) for case in cases)
         return {last: _insert(old := read_text(last), len(old), "".join(_one_line(r) + "\n" for r in rows))}
     if last and last.is_file() and last.suffix.lower() in YAML:
-        listing = yaml.compose(own := read_text(last), yaml.BaseLoader)
+        listing = yaml.compose(own := read_text(last), LOADER)
         if isinstance(listing, yaml.SequenceNode):
             return {last: _extend(own, listing, cases)}
     if not last:

@@ -1,7 +1,6 @@
 """Cases, from the suite file or from data files."""
 
 import os
-import re
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
@@ -11,6 +10,7 @@ import msgspec
 
 from llmreg.checks.base import Resources
 from llmreg.core.case import Case, Persona
+from llmreg.core.cells import names_in, structure_in, tick_word
 from llmreg.core.convert import AtLeastOne, Unparsed, as_list, convert, mistyped, place, plain, struct_fields
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.text import Written, as_text, digest
@@ -18,6 +18,7 @@ from llmreg.core.types import Options
 from llmreg.suite.checklist import CheckEntry, read_checks
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.inputs import AttachmentReader, read_chat
+from llmreg.suite.reserved import key_meant_by, near_miss, require_variable
 from llmreg.suite.rows import SUFFIXES, TABLES, YAML, read_rows
 from llmreg.suite.spec import SuiteSpec, TurnSpec
 from llmreg.suite.yamlfile import parse_yaml
@@ -50,6 +51,8 @@ CASE_KEYS = tuple(CaseSpec.__struct_fields__)
 _SETTINGS = ("id", "files", "vars", "tags", "critical", "mocks", "checks", "turns", "persona", "max_turns")
 _STRUCTURED = ("vars", "checks", "turns", "mocks")  # a cell holds these as YAML or JSON text
 _TEXT_FIELDS = frozenset({"input", "expected", "note", "avoid"})
+# Besides yes and no. A drawn cross such as ✗ means either, so it is refused.
+_MARKS = dict.fromkeys(("x", "[x]", "☒", "○", "critical"), True) | dict.fromkeys(("", "-", "–", "—", "[ ]", "☐"), False)
 Loaded = tuple[Case, list[CheckEntry]]
 
 
@@ -103,6 +106,10 @@ class CaseReader:
                     error = unknown("key", key, CASE_KEYS, place(row, key, ""))
                     error.fix += " Your own variables go under 'vars:'."
                     raise error
+                if key not in CASE_KEYS and key not in self._spec.columns:
+                    meant = key_meant_by(key)
+                    if meant and meant not in row:
+                        raise near_miss(key, meant)
                 fields[sys.intern(key)] = _variable(value, from_yaml or key in _TEXT_FIELDS)
         case = Case("", fields, file=file, line=line, mocks=self._mocks or None)
         case.chat = read_chat(fields.get("input"), from_cell=file.lower().endswith(TABLES))
@@ -121,7 +128,7 @@ class CaseReader:
                 checks += self._checks_by_cell[value]
                 continue
             where, cell = place(row, key, case.where), value if isinstance(value, str) and not from_yaml else None
-            if cell and key in _STRUCTURED and (value := parse_yaml(cell, case.file, case.line)) is None:
+            if cell and key in _STRUCTURED and (value := _parse_cell(key, cell, case)) is None:
                 continue
             match key:
                 case "vars":
@@ -134,7 +141,7 @@ class CaseReader:
                 case "tags":
                     case.tags = _tags(convert(value, list[str], where, key))
                 case "critical":
-                    case.critical = convert(value, bool, where, key)
+                    case.critical = _is_ticked(value, where)
                 case "mocks":
                     case.mocks = (self._mocks | self._read_mocks(value, where)) or None
                 case "checks":
@@ -209,8 +216,21 @@ def _opening(case: Case) -> tuple[str, ...]:
     return (as_text(case.fields["input"]),) if case.fields.get("input") else ()
 
 
+def _parse_cell(key: str, cell: str, case: Case) -> Any:
+    # Checks are always YAML, in whose single quotes a regex keeps its backslashes.
+    if key != "checks" and (found := structure_in(cell)) is not None:
+        return found
+    return parse_yaml(cell, case.file, case.line)
+
+
+def _is_ticked(value: Any, where: str) -> bool:
+    mark = tick_word(as_text(value))
+    return _MARKS[mark] if mark in _MARKS else convert(value, bool, where, "critical")
+
+
 def _add_variables(case: Case, variables: dict[str, Any], where: str, from_yaml: bool) -> None:
     for name, value in variables.items():
+        require_variable(name, where)
         if name in case.fields:
             raise UsageError(f"'{name}' is both a field and one of 'vars'", "Keep one.", where)
         case.fields[name] = _variable(value, from_yaml)
@@ -222,7 +242,7 @@ def _tags(names: list[str]) -> tuple[str, ...]:
 
 @lru_cache(1024)
 def _tags_in(cell: str) -> tuple[str, ...]:
-    return _tags(re.split(r"[,;|\n]", cell.strip("[]").replace('"', "").replace("'", "")))
+    return _tags([as_text(name).strip("\"'") for name in names_in(cell, ",;|\n")])
 
 
 def _persona(written: Any, where: str) -> Persona:

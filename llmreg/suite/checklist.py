@@ -9,10 +9,13 @@ from llmreg.checks import KINDS
 from llmreg.checks.base import Check, Resources
 from llmreg.checks.grading import CAP_CHECK, BoundCheck
 from llmreg.checks.patterns import pattern
-from llmreg.core.convert import Mapping, convert, mistyped, place, struct_fields
+from llmreg.core.case import Case
+from llmreg.core.cells import list_in, names_in
+from llmreg.core.convert import Mapping, as_list, convert, mistyped, place, struct_fields
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.templates import is_template, lone_variable, render, render_value
 from llmreg.core.text import as_text, to_json
+from llmreg.core.typeinfo import Form, type_info
 from llmreg.core.types import Options
 
 
@@ -43,7 +46,8 @@ class CheckEntry:
         try:
             self.options = self._gather(written, _part(written, lambda key: key not in common and key != self.kind))
             self._templates = {key: value for key, value in self.options.items() if is_template(value)}
-            self._given_main = {self._syntax.main, *self._syntax.from_case} & self._templates.keys()
+            # An option that is named like a check, as `equals` in `json_path` is, says what is expected.
+            self._given_main = {self._syntax.main, *self._syntax.from_case, *KINDS} & self._templates.keys()
             if not (self._templates or is_template(self._common.extract) or self._syntax.case_defaults(self.options)):
                 self._fixed = self._build(self.options, self._common.extract)
         except UsageError as error:
@@ -53,6 +57,11 @@ class CheckEntry:
     def is_fixed(self) -> bool:
         """Whether it is the same for every case."""
         return self._fixed is not None and not self._syntax.main_names_variable
+
+    def is_tailored_to(self, fields: dict[str, Any]) -> bool:
+        """Whether it takes anything from this case, and so is more than a rule for every answer."""
+        defaults = self._syntax.case_defaults(self.options).values()
+        return bool(self._given_main) or any(not _is_blank(fields.get(field, "")) for field in defaults)
 
     def _gather(self, written: dict[str, Any], options: Mapping) -> Mapping:
         """Options may stand beside the kind key or in a mapping under it."""
@@ -90,12 +99,17 @@ class CheckEntry:
             return self._fixed
         options = self.options | render_value(self._templates, fields)
         for key, template in self._templates.items():
-            if options[key] == "" and isinstance(template, str) and lone_variable(template):
+            if type_info(struct_fields(self._type)[key].type).form is Form.LIST:
+                options[key] = self._listed(template, options[key])
+                is_blank = options[key] in ("", [])
+            else:
+                is_blank = _is_blank(options[key]) and isinstance(template, str) and bool(lone_variable(template))
+            if is_blank:
                 if key in self._given_main:
                     return None
                 del options[key]
         for key, field in self._syntax.case_defaults(options).items():
-            if fields.get(field, "") != "":
+            if not _is_blank(fields.get(field, "")):
                 options[key] = fields[field]
             elif key in self._syntax.required_from_case:
                 if field in fields:
@@ -103,6 +117,20 @@ class CheckEntry:
                 raise UsageError(f"the check '{self.kind}' needs the case's '{field}'", f"Add '{field}' to the case.")
         extract = self._common.extract
         return self._build(options, render(extract, fields) if extract else None)
+
+    def _listed(self, template: Any, rendered: Any) -> Any:
+        """The value of an option that takes a list, where a cell or a template gave that list as text."""
+        if isinstance(template, list):
+            parts = (self._listed(*pair) for pair in zip(template, rendered, strict=True))
+            return [item for part in parts for item in as_list(part)]
+        if not (isinstance(rendered, str) and is_template(template)):
+            return rendered if isinstance(rendered, list) else [rendered]
+        if _is_blank(rendered):
+            return ""
+        items = _texts_in(rendered, prefer_text=self.kind == "contains")
+        if lone_variable(template) or items == [rendered]:
+            return items
+        return [text for item in items if (text := as_text(item).strip())]  # `split` leaves spaces and blanks
 
     def _build(self, options: dict[str, Any], extract: str | None) -> BoundCheck:
         main = self._syntax.main
@@ -137,6 +165,25 @@ class CheckEntry:
         )
 
 
+def _is_blank(value: Any) -> bool:
+    return isinstance(value, str) and not value.strip()
+
+
+def _texts_in(cell: str, prefer_text: bool) -> list[Any]:
+    """The items of a list in a cell, or else the cell as one item.
+
+    `[a, b]` and `[]` could be either. `prefer_text` is for a check that is the stricter for taking them as text.
+    """
+    items = list_in(cell)
+    if items is None:
+        is_bare_list = cell.startswith("[") and cell.endswith("]") and "," in cell and cell.count("]") == 1
+        return names_in(cell, ",") if is_bare_list and not prefer_text else [cell]
+    is_citation = len(items) == 1 and isinstance(items[0], int)
+    if is_citation or any(isinstance(item, dict | list | None) for item in items) or (prefer_text and not items):
+        return [cell]
+    return items
+
+
 def _part(written: dict[str, Any], wanted: Any) -> Mapping:
     part = Mapping({key: value for key, value in written.items() if wanted(key)})
     part.lines = getattr(written, "lines", {})
@@ -169,8 +216,24 @@ def read_checks(written: Any, resources: Resources, where: str, turn: int | None
 
 
 def bind_checks(entries: list[CheckEntry], fields: dict[str, Any]) -> list[BoundCheck]:
+    return [bound for _, bound in _bind_and_name(entries, fields) if bound]
+
+
+def bind_to_case(shared: list[CheckEntry], own: list[CheckEntry], case: Case) -> list[BoundCheck]:
+    """The checks that apply. Those that a blank value skips are noted in the case."""
+    entries, fields = shared + own, case.variables
+    named = _bind_and_name(entries, fields)
+    checks = [bound for _, bound in named if bound]
+    if len(checks) < len(entries):
+        case.skipped_checks = tuple(name for name, bound in named if not bound)
+        applied = (entry for entry, (_, bound) in zip(entries, named, strict=True) if bound)
+        case.lacks_expectation = bool(checks) and not any(e in own or e.is_tailored_to(fields) for e in applied)
+    return checks
+
+
+def _bind_and_name(entries: list[CheckEntry], fields: dict[str, Any]) -> list[tuple[str, BoundCheck | None]]:
     """A check with no name is named for its kind: `contains`, then `contains 2`."""
-    checks, names = [], {CAP_CHECK}
+    named, names = [], {CAP_CHECK}
     for entry in entries:
         try:
             bound = entry.bind(fields)
@@ -185,6 +248,7 @@ def bind_checks(entries: list[CheckEntry], fields: dict[str, Any]) -> list[Bound
             number += 1
             name = f"{stem} {number}"
         names.add(name)
-        if bound:
-            checks.append(bound if name == stem else msgspec.structs.replace(bound, name=name))
-    return checks
+        if bound and name != stem:
+            bound = msgspec.structs.replace(bound, name=name)
+        named.append((name, bound))
+    return named

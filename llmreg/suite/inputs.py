@@ -1,24 +1,21 @@
 """The inputs of a case that are more than text: a list of chat messages, images and PDFs."""
 
-import re
 from pathlib import Path
 from typing import Any
 
 from llmreg.core.attachments import MAX_ATTACHED_BYTES, load_attachment, path_of
+from llmreg.core.cells import names_in, structure_in
 from llmreg.core.convert import convert, plain
 from llmreg.core.errors import SampleError, UsageError
-from llmreg.core.jsondata import parse_strictly
 from llmreg.core.messages import File, Image, Message
+from llmreg.core.text import as_text
 from llmreg.suite.folder import SuiteFolder
 
 
 def read_chat(value: Any, from_cell: bool) -> tuple[Message, ...]:
     """The messages of an `input` that is a list of them, or nothing for any other."""
     if from_cell and isinstance(value, str) and value.startswith("["):
-        try:
-            value = parse_strictly(value)
-        except ValueError:
-            return ()
+        value = structure_in(value)
     if not isinstance(value, list):
         return ()
     from llmreg.formats.reading import is_chat, read_messages
@@ -66,8 +63,7 @@ class AttachmentReader:
     def _names(self, written: Any, where: str) -> list[str]:
         """Text holds paths split by commas, unless it is one file's name with a comma in it."""
         if isinstance(written, str) and not ("," in written and (self._folder.folder / written[:255]).is_file()):
-            names = re.split(r"[,\n]", written.removeprefix("[").removesuffix("]"))
-            return [stripped for name in names if (stripped := name.strip().strip("\"'"))]
+            return [as_text(name).strip("\"'") for name in names_in(written, ",\n")]
         return convert(written, list[str], where, "files")
 
     def _load(self, name: str) -> Image | File:

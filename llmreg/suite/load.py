@@ -17,7 +17,7 @@ from llmreg.providers.embedding import embedder
 from llmreg.providers.endpoint import Endpoint
 from llmreg.providers.model import Model, ModelSpec
 from llmreg.suite.cases import CaseReader
-from llmreg.suite.checklist import bind_checks, read_checks
+from llmreg.suite.checklist import bind_to_case, read_checks
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.matrix import changed, expand
 from llmreg.suite.project import Project, Suite
@@ -152,7 +152,7 @@ class _SuiteReader:
             return suite
         for case, own in CaseReader(spec, self._folder, resources, self._at("cases")).read():
             try:
-                suite.cases.append((case, bind_checks(shared + own, case.variables)))
+                suite.cases.append((case, bind_to_case(shared, own, case)))
                 self._require_sendable(suite, case)
             except UsageError as error:
                 error.cause += f" (case '{case.id}'" + (f", {case.where})" if error.where else ")")

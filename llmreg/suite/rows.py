@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from llmreg.core.cells import number, without_surrogates
 from llmreg.core.convert import mistyped
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.files import read_text
-from llmreg.core.text import well_formed
-from llmreg.suite.yamlfile import MAX_DEPTH, load_yaml, number
+from llmreg.suite.yamlfile import MAX_DEPTH, load_yaml
 
 Row = tuple[int, dict[str, Any]]
 YAML = (".yaml", ".yml")
@@ -105,12 +105,4 @@ def _json_rows(path: Path) -> Iterator[tuple[int, Any]]:
             raise UsageError(
                 f"not valid JSON: {cause}", fix, f"{path}:{at if path.suffix == '.json' else line}"
             ) from None
-        yield line, _well_formed(value) if "\\ud" in source or "\\uD" in source else value
-
-
-def _well_formed(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {well_formed(key): _well_formed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_well_formed(item) for item in value]
-    return well_formed(value) if isinstance(value, str) else value
+        yield line, without_surrogates(value) if "\\ud" in source or "\\uD" in source else value

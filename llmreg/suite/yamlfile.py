@@ -6,6 +6,7 @@ from typing import Any
 
 import yaml
 
+from llmreg.core.cells import number
 from llmreg.core.convert import Mapping, Sequence
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_text
@@ -13,6 +14,7 @@ from llmreg.core.text import Written
 
 MAX_YAML_BYTES = 64 * 2**20
 MAX_DEPTH = 100
+LOADER: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 MAX_ALIASED_BYTES = 64 * 2**20
 _NODE_BYTES = 16  # what each value counts towards the limit on aliases, besides its text
 _CONSTANTS: dict[str, Any] = dict.fromkeys(("", "~", "null", "Null", "NULL")) | {"true": True, "false": False}
@@ -20,12 +22,6 @@ _CONSTANTS |= {word: Written(word) for word in ("True", "TRUE", "False", "FALSE"
 _NUMBER = re.compile(r"-?((0|[1-9]\d{0,30})(\.\d+)?|\.\d+)([eE][-+]?\d{1,2})?", re.ASCII)
 _TOO_DEEP = f"nested deeper than the limit of {MAX_DEPTH} levels"
 _QUOTE_IT = "Check the indentation, and put text that has ': ', '{{' or a backslash in single quotes."
-
-
-def number(text: str) -> Any:
-    """The number, if writing it out again gives the same text."""
-    value = int(text) if text.lstrip("-").isdecimal() else float(text)
-    return value if str(value) == text and "e" not in text else Written(text)
 
 
 def _unquoted(text: str) -> Any:
@@ -53,7 +49,7 @@ def parse_yaml(text: str, file: str, first_line: int = 1) -> Any:
 
 class _Builder:
     def __init__(self, text: str, file: str, first_line: int) -> None:
-        self._next: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)(text).get_event
+        self._next: Any = LOADER(text).get_event
         self._file, self._first_line = file, first_line
         self._anchors: dict[str, tuple[Any, int, int]] = {}
         self._size = self._aliased = self._deepest = 0

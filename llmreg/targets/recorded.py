@@ -4,10 +4,10 @@ from collections import defaultdict
 from typing import Any
 
 from llmreg.core.case import Case
+from llmreg.core.cells import names_in, structure_in
 from llmreg.core.convert import plain
 from llmreg.core.errors import SampleError, UsageError
-from llmreg.core.jsondata import parse_json
-from llmreg.core.text import as_text, digest
+from llmreg.core.text import as_text, digest, quoted
 from llmreg.core.transcript import Transcript
 from llmreg.core.types import Options
 from llmreg.core.workspace import Workspace
@@ -84,7 +84,10 @@ def _read_row(row: dict[str, Any]) -> Reply:
 
 
 def _parse_cell(column: str, cell: str) -> Any:
-    try:
-        return parse_json(cell) if cell.strip() else None
-    except ValueError as error:
-        raise SampleError(f"the '{column}' cell must hold JSON: {error}") from None
+    if not cell.strip():
+        return None
+    if (found := structure_in(cell)) is not None:
+        return found
+    if column == "retrieved" and not cell.lstrip().startswith("{"):
+        return names_in(cell)
+    raise SampleError(f"the '{column}' cell must hold JSON, but has {quoted(cell, 60)}")

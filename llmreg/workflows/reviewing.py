@@ -8,7 +8,7 @@ from llmreg.core.files import write_atomic
 from llmreg.core.text import as_text, digest
 from llmreg.render.csv import to_csv
 from llmreg.results.definition import read_definition
-from llmreg.results.labels import HUMAN, Label, is_label_graded, output_id, read_labels
+from llmreg.results.labels import HUMAN, Label, is_label_graded, output_id, read_labels, spelt_as_in
 from llmreg.results.record import Report, Result, Sample
 
 
@@ -81,7 +81,7 @@ def labels_from_sheet(path: Path, asked: list[Question]) -> tuple[list[Label], i
     for question in asked:
         by_case.setdefault(question.result.case, []).append(question)
     labels, dropped = [], 0
-    for label in read_labels(path):
+    for label in spelt_as_in((question.result for question in asked), read_labels(path)):
         fitting = [
             question
             for question in by_case.get(label.case, ())

@@ -25,8 +25,10 @@ def validate_suite(path: Path, model: str | None) -> list[str]:
 def _outline(suite: Suite) -> str:
     targets = some([target.name for target in suite.targets], 8)
     outline = f"{suite.name}: {count(len(suite.cases), 'case')} on {targets}"
-    if unchecked := [case.id for case, checks in suite.cases if not checks]:
+    if unchecked := [case.id for case, checks in suite.cases if not checks or case.lacks_expectation]:
         outline += f"; {len(unchecked):,} with no checks ({some(unchecked)})"
+    if skipped := sum(len(case.skipped_checks) for case, _ in suite.cases):
+        outline += f"; {count(skipped, 'check')} skipped for a blank value"
     return outline
 
 
