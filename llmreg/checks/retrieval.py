@@ -24,9 +24,8 @@ class _Retrieval(Check, kw_only=True):
     def __post_init__(self) -> None:
         relevant = self.relevant
         if isinstance(relevant, str):  # a spreadsheet's cell
-            relevant = (
-                convert(relevant, dict[str, Amount], "", "relevant") if relevant[:1] == "{" else names_in(relevant)
-            )
+            has_gains = relevant.startswith("{") and ":" in relevant
+            relevant = convert(relevant, dict[str, Amount], "", "relevant") if has_gains else names_in(relevant)
         if not isinstance(relevant, dict):
             relevant = {name.strip(): 1 for name in convert(relevant, list[str], "", "relevant") if name.strip()}
         gains = convert(relevant, dict[str, Amount], "", "relevant")

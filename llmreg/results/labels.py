@@ -1,5 +1,7 @@
 """People's verdicts on outputs. A label belongs to the exact output that it was given for."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
 
@@ -55,6 +57,26 @@ def read_labels(path: Path) -> list[Label]:
                 cells["check"] = HUMAN
             labels.append(Label(label=_WORDS[word], **cells))
     return labels
+
+
+def spelt_as_in(results: Iterable[Result], labels: list[Label]) -> list[Label]:
+    """The labels, with each name in the letter case that the results have. Spreadsheets capitalise what is typed."""
+    known: dict[str, set[str]] = defaultdict(set)
+    for result in results:
+        known["suite"].add(result.suite)
+        known["case"].add(result.case)
+        known["target"].add(result.target)
+        known["check"].update(result.expects)
+    spellings: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for field, names in known.items():
+        for name in names:
+            spellings[field, name.casefold()].append(name)
+
+    def respelt(label: Label) -> Label:
+        found = {field: spellings[field, getattr(label, field).casefold()] for field in known}
+        return msgspec.structs.replace(label, **{field: names[0] for field, names in found.items() if len(names) == 1})
+
+    return [respelt(label) for label in labels]
 
 
 def is_label_graded(result: Result) -> bool:

@@ -12,7 +12,6 @@ from llmreg.providers.reply import CapturedCall, Reply
 from llmreg.targets.base import Turn
 from llmreg.targets.replies import with_reply
 
-
 Call = TypeVar("Call", ToolUse, ToolStep)
 
 
