@@ -1,0 +1,224 @@
+"""Finding the numbers in a text, each of which is read whole or not at all."""
+
+import math
+import re
+import unicodedata
+from fractions import Fraction
+from functools import cache
+from typing import NamedTuple
+
+from llmreg.core.errors import UsageError
+from llmreg.core.plaintext import PlainText, plain_text
+
+CURRENCY_SIGNS = "$¢-¥֏؋৳฿៛\u20a0-\u20c0﷼"
+_CODES = "USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|HKD|SGD|KRW|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|RUB|TRY|AED"
+CURRENCY = rf"(?:[A-Z]{{0,3}}\\?[{CURRENCY_SIGNS}]|{_CODES}|Rs\.?|Rp|kr\.?)"
+_SCALE_WORDS = {
+    12: "dozen dozens",
+    10**2: "hundred hundreds",
+    10**3: "thousand thousands tausend mille тыс тысяча тысячи тысяч ribu",
+    10**5: "lakh lakhs lac lacs लाख",
+    10**6: "million millions mn mln mio millionen millón millones milhão milhões milione milioni miljoen juta млн "
+    "миллион миллиона миллионов",
+    10**7: "crore crores करोड़",
+    10**9: "billion billions bn bln mrd milliard milliards milliarde milliarden miliardo miliardi miljard bilhão "
+    "bilhões млрд миллиард миллиарда миллиардов",
+    10**12: "trillion trillions tn trn billionen billón billones",
+}
+_SCALES = {plain_text(word): scale for scale, words in _SCALE_WORDS.items() for word in words.split()}
+_LETTER_SCALES = {"k": 10**3, "m": 10**6, "mm": 10**6, "b": 10**9, "t": 10**12, "cr": 10**7}
+_EAST_ASIAN_SCALES = {
+    sign: 10**power
+    for power, signs in {1: "十십", 2: "百백", 3: "千천", 4: "万萬만", 8: "亿億억", 12: "兆조"}.items()
+    for sign in signs
+}
+_MYRIAD = 10**4  # East Asian numbers are grouped by this, as Western ones are by thousands
+_LARGEST_POWER = 1000  # beyond it, working a number out would take too long
+_MOST_DIGITS = 4000  # Python refuses to read many more
+
+_SUPERSCRIPTS, _SUBSCRIPTS = "⁰¹²³⁴-⁹", "₀-₉"
+_VULGAR = "¼-¾⅐-⅞"
+_THIN_SPACE = r"\\[,;: ]|\\thinspace ?|~|&nbsp;"
+# Markdown and LaTeX that may stand between the parts of one number.
+_MARKUP = r"(?:[*_`{}$]|\\(?:text|textbf|mathrm|mathbf|boxed)\{|\\!)"
+_GAP = rf"(?:{_MARKUP}|{_THIN_SPACE}| ){{0,6}}"
+_MARK = r"(?:[.,٫٬]|\{[.,]\}|'(?=\d{3}))(?:\\!)?"
+_DIGITS = (
+    rf"(?:\d{{1,3}}(?:(?:[ '_]|{_THIN_SPACE})\d{{3}}(?!\d|-[a-z]))+|\d+|(?<![^\W_])(?<![.)\]])\.\d+)(?:{_MARK}\d+)*"
+)
+_POWER = rf"(?:[⁻⁺]?[{_SUPERSCRIPTS}]+|(?:\^|\*\*)[-+]?\d+(?:\.\d+)?|\^[{{(] ?[-+]?\d+ ?[}})]|<sup>-?\d+</sup>)"
+_YEAR = r"(?:19|20)\d\d(?!\d)"
+_FRACTION = (
+    rf"(?:[{_VULGAR}]|[{_SUPERSCRIPTS}]+[⁄/][{_SUBSCRIPTS}]+"
+    rf"|(?<!\d/)(?!{_YEAR}/){_DIGITS}(?:[/⁄∕]| / )(?!{_YEAR}){_DIGITS}(?![\d/])"
+    rf"|\\[dtc]?frac ?(?:\{{-?{_DIGITS}\}} ?\{{-?{_DIGITS}\}}|\d\d))"
+)
+_SCALE_WORD = rf"(?i:{'|'.join(sorted(_SCALES, key=len, reverse=True))})(?![^\W_])"
+# Not where the sign begins a unit or another word, as in 千克 (kilogram), 百分点 (percentage point) or 조각 (piece).
+_EAST_ASIAN_SCALE = r"(?:[十万萬亿億십백천억]|만(?!큼)|百(?!分)|千(?![米克瓦卡焦])|兆(?![瓦字赫])|조(?= ?[\d원달]))"
+_NUMBER = rf"""(?x)
+    (?P<sign>
+        (?<![A-Za-zÀ-ɏͰ-ӿ\d)\]%°-])(?:-|&minus;|\\text\{{-\}})
+        | (?:(?<=[=${{])|(?<==\ ))-\  | \b(?i:minus|negative)\  | [负負] | マイナス | 마이너스\ ?
+    )?
+    (?(sign){_MARKUP}{{0,4}})
+    (?P<currency>{CURRENCY}(?-x:{_GAP})(?P<late_sign>-)?)?
+    (?P<operator>(?:[√∛±]|\+/-|\\pm|\\sqrt(?:\[\d\])?|\\overline|\\bar|\\[dtc]?frac(?=\{{\d+\}}\{{\D)|\}}(?=\{{)|\^)\ ?[{{(]?)??
+    (?P<body>
+        (?-x:(?:(?P<whole>\d+)(?:[ -]| and |{_THIN_SPACE}|(?=[\\{_VULGAR}{_SUPERSCRIPTS}])))?(?P<fraction>{_FRACTION}))
+        | (?-x:(?P<digits>{_DIGITS}))
+          (?: [eE](?P<exponent>[-+]?\d+)
+            | (?-x: ?(?:[x×*·⋅]|\\times|\\cdot) ?10(?P<power_of_ten>{_POWER}))
+          )?
+    )
+    (?-x:(?P<power>{_POWER})?)
+    (?P<half>\ and\ a\ half)?
+    (?: (?-x:(?P<words>(?:(?:-|{_GAP}){_SCALE_WORD})+))
+      | (?P<east_asian>\ ?(?-x:{_EAST_ASIAN_SCALE}+(?: ?\d[\d,]*{_EAST_ASIAN_SCALE}+)*)(?:\d+(?:,\d{{3}})*)?)
+      | (?P<letter>(?(currency)\ ?(?i:k|mm|m|b|t|cr)|(?:\ ?k|[KMB]|m(?![/²³^]|\ (?:long|tall|wide|high|deep|away)))))
+        (?![A-Za-zÀ-ɏ\d])
+      | (?P<unknown>\ ?(?:π|\\pi\b|√|\\sqrt)|\^(?!\{{?\\circ|\{{?\\text)|[{_SUBSCRIPTS}]+|(?<=\b0)x[\da-fA-F]+|\ mil\b)
+    )?
+    | (?P<name>[A-Za-z](?:_?\d+(?:[.,]\d+)*|(?-x:{_POWER})))
+"""
+
+
+class Numeral(NamedTuple):
+    """A number as it stands in a text. Its span has its sign and scale, and a currency only after a sign."""
+
+    start: int
+    end: int
+    value: Fraction | None  # None where it could mean several things, or cannot be worked out
+
+
+class _Unreadable(ValueError):
+    pass
+
+
+@cache
+def _pattern() -> re.Pattern[str]:
+    return re.compile(_NUMBER)
+
+
+@cache
+def has_decimal_comma(locale: str | None) -> bool:
+    if locale is None:
+        return False
+    import babel.numbers
+
+    try:
+        return babel.numbers.get_decimal_symbol(babel.Locale.parse(locale.replace("-", "_"))) == ","
+    except (ValueError, babel.UnknownLocaleError):
+        raise UsageError(f"'{locale}' is not a known locale", "Write it like de, fr or pt-BR.") from None
+
+
+def numerals_in(text: str, locale: str | None = None) -> list[Numeral]:
+    if not text.isascii():
+        # Settle what the plain form would blur, keeping every place: a Chinese comma or a dash between words is no
+        # part of a number, and a true minus sign is one even before a space.
+        text = re.sub(r"(?<=[0-9])，|(?<=\S)—", "、", text).replace("− ", "−\u200b")
+    plain, decimal_comma = PlainText(text), has_decimal_comma(locale)
+    numerals = []
+    for match in _pattern().finditer(plain.text):
+        if match["name"]:  # such as H2O, v1.2 or m²
+            continue
+        try:
+            value = _value(match, decimal_comma)
+        except (ValueError, ZeroDivisionError):
+            value = None
+        start = next(match.start(part) for part in ("sign", "late_sign", "operator", "body") if match[part])
+        numerals.append(Numeral(*plain.original_span(start, match.end()), value))
+    return numerals
+
+
+def numbers_in(text: str, locale: str | None = None) -> list[Fraction | str]:
+    """The value of each number in the text. One that cannot be read is given as it is written."""
+    return [text[start:end] if value is None else value for start, end, value in numerals_in(text, locale)]
+
+
+def _value(match: re.Match[str], decimal_comma: bool) -> Fraction:
+    if match["operator"] or match["unknown"] or (match["fraction"] and match["power"]):
+        raise _Unreadable
+    if match["fraction"]:
+        value = _fraction(match["fraction"], decimal_comma)
+        if match["whole"] and not 0 < value < 1:
+            raise _Unreadable
+        value += int(match["whole"] or 0)
+    else:
+        value = _decimal(match["digits"], decimal_comma)
+    if exponent := match["exponent"] or match["power_of_ten"]:
+        value *= _raised(Fraction(10), exponent)
+    if match["power"]:
+        value = _raised(value, match["power"])
+    if match["half"]:
+        value += Fraction(1, 2)
+    value = _scaled(value, match, decimal_comma)
+    return -value if match["sign"] or match["late_sign"] else value
+
+
+def _decimal(written: str, decimal_comma: bool) -> Fraction:
+    if len(written) > _MOST_DIGITS:
+        raise _Unreadable
+    if written.isdecimal():
+        return Fraction(int(written))
+    written = re.sub(rf"{_THIN_SPACE}|['_٬]", " ", re.sub(r"[{}]|\\!", "", written))
+    group, point = (".", ",") if decimal_comma else (",", ".")
+    whole, _, decimals = written.replace("٫", point).partition(point)
+    # In threes, or in the Indian way.
+    if re.fullmatch(r"(?!0)(?:\d{1,3}(?: \d{3})+|\d{1,2}(?: \d\d)+ \d{3})", whole.replace(group, " ")):
+        whole = re.sub(r"\D", "", whole)
+    elif decimal_comma and not decimals:  # a point that cannot mark thousands
+        whole, _, decimals = whole.partition(".")
+    if not (whole + decimals).isdecimal():
+        raise _Unreadable
+    return Fraction(int(whole + decimals), 10 ** len(decimals))
+
+
+def _fraction(written: str, decimal_comma: bool) -> Fraction:
+    if written.startswith("\\"):
+        parts = re.findall(rf"\{{(-?{_DIGITS})\}}", written) or list(written[-2:])
+    else:
+        parts = re.split(" ?[/⁄∕] ?", unicodedata.normalize("NFKC", written))
+    above, below = (_decimal(part.removeprefix("-"), decimal_comma) for part in parts)
+    return above / below * (-1) ** written.count("-")
+
+
+def _raised(base: Fraction, written: str) -> Fraction:
+    power = int(re.sub(r"[^\d.-]", "", plain_text(unicodedata.normalize("NFKC", written))))
+    if abs(power) > _LARGEST_POWER or max(base.numerator, base.denominator) > 10**20:
+        raise _Unreadable
+    return base**power
+
+
+def _scaled(value: Fraction, match: re.Match[str], decimal_comma: bool) -> Fraction:
+    if match["words"]:
+        words = [word.lower() for word in re.findall(_SCALE_WORD, match["words"])]
+        if decimal_comma and {"billion", "billions"} & set(words):  # 10¹² in German and French
+            raise _Unreadable
+        return value * math.prod(_SCALES[word] for word in words)
+    if match["east_asian"]:
+        return _east_asian(value, match["east_asian"])
+    if letter := match["letter"]:
+        if letter == "m" and not match["currency"]:  # metres, minutes or millions
+            raise _Unreadable
+        return value * _LETTER_SCALES[letter.strip().lower()]
+    return value
+
+
+def _east_asian(first: Fraction, rest: str) -> Fraction:
+    """Such as 1億2千万: the small signs multiply the digits before them, and the large ones a whole group."""
+    total, group, digits = Fraction(0), Fraction(0), first
+    parts = re.findall(r"\d+|\S", rest.replace(",", ""))
+    for part in parts:
+        scale = _EAST_ASIAN_SCALES.get(part)
+        if scale is None:
+            digits = Fraction(int(part))
+        elif scale < _MYRIAD:
+            group, digits = group + digits * scale, Fraction(0)
+        elif group or digits:
+            total, group, digits = total + (group + digits) * scale, Fraction(0), Fraction(0)
+        else:  # two large signs together, as in 万亿
+            total *= scale
+    if len(parts[-1]) == 1 and digits and _EAST_ASIAN_SCALES[parts[-2]] > 10:  # 3万5 is 35,000 or 30,005
+        raise _Unreadable
+    return total + group + digits

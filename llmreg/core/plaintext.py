@@ -1,0 +1,119 @@
+"""The plain form of a text, in which characters that differ only in typography are the same."""
+
+import os.path
+import re
+import unicodedata
+from functools import cached_property
+
+from llmreg.core.text import quoted
+
+# Soft hyphens, zero-width characters, marks of direction and variation selectors.
+_INVISIBLE = dict.fromkeys(
+    [0xAD, 0x34F, 0x61C, 0x180E, 0xFE0E, 0xFE0F, 0xFEFF]
+    + [*range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x2065), *range(0x2066, 0x206A)],
+    "",
+)
+_VARIANTS = {
+    "'": "‘’‚‛ʼ′",
+    '"': "“”„‟″",
+    "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2043\u2212\u2796\u02d7\ufe58",
+    "\n": "\x85\u2028\u2029",
+    "...": "…",
+}
+# NFKC as a whole would change meanings: it turns 10³ into 103. These kinds of its mappings change only the shape.
+_SHAPES = ("<wide>", "<narrow>", "<small>", "<font>", "<initial>", "<medial>", "<final>", "<isolated>")
+_LIGATURES = "ﬀﬁﬂﬃﬄﬅﬆ"
+_LATIN_LOOKALIKES = str.maketrans("аеорсухіјѕАВЕКМНОРСТХοΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", "aeopcyxijsABEKMHOPCTXoABEZHIKMNOPTYX")
+_SHOWN = 120  # characters of a text in a reason
+_LEAD = 40  # of which this many come before a difference
+
+
+class _PlainForms(dict[int, str]):
+    """A table for `str.translate` that fills itself as characters are met."""
+
+    def __missing__(self, code: int) -> str:
+        form = chr(code)
+        if unicodedata.category(form) == "Zs":
+            form = " "
+        elif form in _LIGATURES or unicodedata.decomposition(form).startswith(_SHAPES):
+            form = unicodedata.normalize("NFKC", form)
+        self[code] = form
+        return form
+
+
+_FORMS = _PlainForms(_INVISIBLE | {ord(variant): form for form, variants in _VARIANTS.items() for variant in variants})
+
+
+def plain_text(text: str) -> str:
+    if "\r" in text:
+        text = text.replace("\r\n", "\n")
+    return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_FORMS))
+
+
+def is_variant(character: str) -> bool:
+    """Whether the character has a plain form other than itself."""
+    return _FORMS[ord(character)] != character
+
+
+def visible_length(text: str) -> int:
+    """An accented letter is one character however it is encoded, and an invisible character is none."""
+    return len(text if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE)))
+
+
+class PlainText:
+    """A text's plain form, with the way back from a place in it to the original."""
+
+    def __init__(self, original: str) -> None:
+        self.original = original
+        self.text = plain_text(original)
+
+    def original_span(self, start: int, end: int) -> tuple[int, int]:
+        if self.text == self.original:
+            return start, end
+        first = self._sources[start][0] if start < len(self._sources) else len(self.original)
+        return first, self._sources[end - 1][1] if end > start else first
+
+    @cached_property
+    def _sources(self) -> list[tuple[int, int]]:
+        """For each plain character, the span of the original that it came from."""
+        sources: list[tuple[int, int]] = []
+        cluster, start = "", 0  # a letter with its accents, in plain form, and where it began
+        for at, character in enumerate(self.original):
+            form = "" if self.original.startswith("\r\n", at) else _FORMS[ord(character)]
+            if not form:
+                continue
+            joined = unicodedata.normalize("NFC", cluster + form)
+            if cluster and (unicodedata.combining(form[0]) or not joined.startswith(cluster)):
+                del sources[-len(cluster) :]
+                cluster = joined
+            else:
+                cluster, start = unicodedata.normalize("NFC", form), at
+            sources += [(start, at + 1)] * len(cluster)
+        return sources
+
+
+def quoted_apart(wanted: list[str], found: str) -> tuple[str, str]:
+    """What was wanted and what was found, quoted for a reason. Where they would look alike, the difference is shown."""
+    appearance = _appearance(found[: _SHOWN * 4])
+    alike = [text for text in wanted if text and _appearance(text)[:_SHOWN] in appearance]
+    if not alike:
+        return ", ".join(map(quoted, wanted)), quoted(found)
+    shared = max(len(os.path.commonprefix([text, found])) for text in alike)
+    start = max(0, shared - _LEAD)
+    listed = (_spelled_out(text, start) if text in alike else quoted(text) for text in wanted)
+    return ", ".join(listed), _spelled_out(found, start)
+
+
+def _appearance(text: str) -> str:
+    return " ".join(plain_text(text).translate(_LATIN_LOOKALIKES).split())
+
+
+def _spelled_out(text: str, start: int) -> str:
+    shown = "".join(map(_spelling, text[start : start + _SHOWN]))
+    shown = re.sub("(?<= ) ", r"\\x20", shown)
+    return f'"{"..." if start else ""}{shown}{"..." if len(text) > start + _SHOWN else ""}"'
+
+
+def _spelling(character: str) -> str:
+    is_clear = character.isprintable() and not unicodedata.combining(character) and _appearance(character) == character
+    return character if is_clear else ascii(character)[1:-1]
