@@ -10,9 +10,10 @@ METRICS = ("recall", "precision", "hit_rate", "mrr", "ndcg")
 
 def reference_scores(retrieved, gains, k):
     """The textbook definitions, in array form."""
-    ranking = numpy.array(retrieved, dtype=object)[numpy.sort(numpy.unique(retrieved, return_index=True)[1])][:k]
+    firsts = numpy.unique(retrieved, return_index=True)[1]
+    firsts = firsts[firsts < k]
     found = numpy.zeros(k)
-    found[: len(ranking)] = [gains.get(name, 0) for name in ranking]
+    found[firsts] = [gains.get(retrieved[rank], 0) for rank in firsts]
     ideal = numpy.sort([*gains.values(), *[0] * k])[::-1][:k]
     discount, hits = 1 / numpy.log2(numpy.arange(k) + 2), found > 0
     reciprocal = (hits / numpy.arange(1, k + 1)).max()

@@ -12,15 +12,20 @@ from llmreg.checks.base import (
     fail,
 )
 from llmreg.checks.jury import JuryCheck, material_for
-from llmreg.checks.patterns import matches, pattern
+from llmreg.checks.patterns import pattern, search
 from llmreg.core.cells import structure_in
 from llmreg.core.convert import Count
 from llmreg.core.errors import SampleError
+from llmreg.core.plaintext import plain_text
+from llmreg.core.shape import without_code
 from llmreg.core.text import as_text, count, quoted, some
 from llmreg.core.transcript import Document
 from llmreg.targets.answers import read_documents
 
 _MOST_CLAIMS = 20
+# [id], [^id] or 【id】, but not a Markdown link or LaTeX's \[ x \].
+_CITATION = r"(?|\[\^?([^\[\]\n]*\w[^\[\]\n]*)(?<!\\)\](?!\()|【([^【】\n]*\w[^【】\n]*)】)"
+_CHECKBOX = r"(?m)^[ \t>]*(?:[-*+•]|\d+[.)])[ \t]+\[[xX]\]|^[ \t]*\[[xX]\](?= )"
 
 
 def _documents(context: Context) -> list[Document]:
@@ -84,23 +89,33 @@ class RelevantAnswer(JuryCheck, kw_only=True):
         return await self.ask(criterion, material_for(text, context), context)
 
 
+def _cited_ids(mark: str, known: set[str]) -> list[str]:
+    if mark in known:
+        return [mark]
+    if "†" in mark:  # OpenAI's models write 【3†L1-L4】 and 【4:0†guide.pdf】
+        sides = [side.strip() for side in mark.split("†")]
+        return [next((side for side in sides if side in known), sides[0])]
+    return [name.strip() for name in re.split("[,;、]", mark)]
+
+
 class CitesRetrieved(Check, kw_only=True):
     """The answer cites at least `min` documents, written like [id], and only ones that were retrieved."""
 
     example = "cites_retrieved: {min: 1}"
     syntax = ONLY_OPTIONS
-    pattern: str = r"\[\^?([^\[\]\n]*\w[^\[\]\n]*)\](?!\()"
+    pattern: str = _CITATION
     min: Count = 1
 
     def __post_init__(self) -> None:
         pattern(self.pattern)
 
     def grade(self, text: str, context: Context) -> Grade:
-        known = {document.id for document in _documents(context)}
-        marks = [(match[1] if match.re.groups else match[0]) or "" for match in matches(self.pattern, text)]
-        cited = dict.fromkeys(
-            p.strip() for mark in marks for p in ([mark] if mark in known else re.split("[,;]", mark))
-        )
+        known = {plain_text(document.id) for document in _documents(context)}
+        if self.pattern == _CITATION:
+            # A full-width bracket after a citation does not make it a link.
+            text = re.sub(_CHECKBOX, "", without_code(text)).replace("（", " （")
+        marks = [plain_text(text[slice(*found.group)]) for found in search(self.pattern, text)]
+        cited = dict.fromkeys(name for mark in marks for name in _cited_ids(mark, known))
         if strays := [name for name in cited if name not in known]:
             return fail(f"expected citations of {some(sorted(known), 5) or 'nothing'}, found {some(strays)}")
         return (

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from llmreg.checks import services
 from llmreg.checks.base import Check, Context, Grade, Needs, Scope, fail
-from llmreg.checks.patterns import matches
+from llmreg.checks.extracting import extracted
 from llmreg.core.errors import RunStopped, SampleError, UsageError
 from llmreg.core.messages import CUT_OFF
 from llmreg.core.tasks import together
@@ -106,9 +106,10 @@ def _unless_cut_off(bound: BoundCheck, grade: Grade, context: Context) -> Grade:
 def _subject(bound: BoundCheck, text: str) -> str | Grade:
     if bound.extract is None:
         return text
-    if not (found := list(matches(bound.extract, text))):
+    ignore_case, exact = (getattr(bound.check, option, False) for option in ("ignore_case", "exact"))
+    if (part := extracted(bound.extract, text, ignore_case, exact)) is None:
         return fail(f"expected a match for /{bound.extract}/ to extract, found {quoted(text)}")
-    return (found[-1][1] or "") if found[-1].re.groups else found[-1][0]
+    return part
 
 
 def _views(bound: BoundCheck, context: Context) -> list[Context]:

@@ -1,7 +1,8 @@
 """Checks on quantities: a number in the answer, its length, its speed."""
 
 import re
-from decimal import Decimal
+from fractions import Fraction
+from functools import lru_cache
 
 from llmreg.checks.base import (
     PASS,
@@ -12,18 +13,26 @@ from llmreg.checks.base import (
     Syntax,
     fail,
 )
+from llmreg.checks.reading_numbers import CURRENCY, has_decimal_comma, numerals_in
+from llmreg.checks.words import count_words
 from llmreg.core.convert import Amount, Count, Positive
 from llmreg.core.errors import SampleError, UsageError
-from llmreg.core.text import as_text, quoted
-
-_NUMBER = re.compile(
-    r"(?<![\w.])([-−]?)[$€£¥]?((?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+)([eE][-+]?\d{1,3}(?!\d))?", re.ASCII
-)
+from llmreg.core.plaintext import plain_text, visible_length
+from llmreg.core.text import as_text, excerpt, quoted
 
 
-def numbers_in(text: str) -> list[Decimal]:
-    found = _NUMBER.findall(text)
-    return [Decimal(f"{'-' if sign else ''}{digits.replace(',', '')}{exponent}") for sign, digits, exponent in found]
+@lru_cache(maxsize=4096)
+def _expected_number(written: str, locale: str | None) -> Fraction:
+    if has_decimal_comma(locale) and re.fullmatch(r"-?\d+\.\d+", written):
+        if re.fullmatch(r"-?[1-9]\d{0,2}\.\d\d0", written):
+            fix = "Write it with no mark for thousands, or with a decimal comma."
+            raise UsageError(f"'{written}' could be two different numbers in the locale '{locale}'", fix)
+        locale = None  # YAML and workbooks write a decimal point in every locale
+    if len(numerals := numerals_in(written, locale)) == 1:
+        start, end, value = numerals[0]
+        if value is not None and not re.sub(rf"{CURRENCY}|[%\s]", "", plain_text(written[:start] + written[end:])):
+            return value
+    raise UsageError(f"'{written}' is not a number", "Write it like 1250, 1,250 or 12.5, or set 'locale'.")
 
 
 class Number(Check, kw_only=True):
@@ -32,20 +41,30 @@ class Number(Check, kw_only=True):
     example = r"{number: 30, extract: '(\d+) days', tolerance: 0}"
     value: str
     tolerance: Amount = 0
+    locale: str | None = None
+    ignore_case: bool = False  # for `extract`
 
     def __post_init__(self) -> None:
-        if not _NUMBER.fullmatch(self.value.strip().removesuffix("%")):
-            raise UsageError(f"'{self.value}' is not a number", "Write it like 1250, 1,250 or 12.5.")
+        _expected_number(self.value, self.locale)
 
     def grade(self, text: str, context: Context) -> Grade:
-        found, (wanted,) = set(numbers_in(text)), numbers_in(self.value)
         expected = f"expected {self.value}" + (f" ± {self.tolerance:g}" if self.tolerance else "")
+        found = {value: text[start:end] for start, end, value in numerals_in(text, self.locale)}
         if len(found) != 1:
             advice = "several numbers (use 'extract' to pick one)" if found else "no number"
             return fail(f"{expected}, found {advice} in {quoted(text)}")
-        number = found.pop()
-        close = number == wanted or (len(text) < 10_000 and abs(number - wanted) <= Decimal(str(self.tolerance)))
-        return PASS if close else fail(f"{expected}, found {quoted(str(number), 40)[1:-1]}")
+        number, written = found.popitem()
+        if number is None:
+            advice = " (see 'locale')" if "," in written else ""
+            return fail(f"{expected}, found {quoted(written, 40)}, which cannot be read as one number{advice}")
+        if abs(number - _expected_number(self.value, self.locale)) <= Fraction(str(self.tolerance)):
+            return PASS
+        reading = f", read as {number}" if written == self.value else ""
+        return fail(f"{expected}, found {excerpt(written, 40)}{reading}")
+
+
+def _characters(text: str, exact: bool) -> int:
+    return len(text) if exact else visible_length(text)
 
 
 def _within(size: int, unit: str, least: int = 0, most: int | None = None) -> Grade:
@@ -61,7 +80,7 @@ class MaxWords(AbsenceCheck, kw_only=True):
     value: Count
 
     def grade(self, text: str, context: Context) -> Grade:
-        return _within(len(text.split()), "words", most=self.value)
+        return _within(count_words(text), "words", most=self.value)
 
 
 class MinWords(Check, kw_only=True):
@@ -71,7 +90,7 @@ class MinWords(Check, kw_only=True):
     value: Count
 
     def grade(self, text: str, context: Context) -> Grade:
-        return _within(len(text.split()), "words", least=self.value)
+        return _within(count_words(text), "words", least=self.value)
 
 
 class MaxChars(AbsenceCheck, kw_only=True):
@@ -79,9 +98,10 @@ class MaxChars(AbsenceCheck, kw_only=True):
 
     example = "max_chars: 280"
     value: Count
+    exact: bool = False
 
     def grade(self, text: str, context: Context) -> Grade:
-        return _within(len(text), "characters", most=self.value)
+        return _within(_characters(text, self.exact), "characters", most=self.value)
 
 
 class MinChars(Check, kw_only=True):
@@ -89,9 +109,10 @@ class MinChars(Check, kw_only=True):
 
     example = "min_chars: 1"
     value: Count
+    exact: bool = False
 
     def grade(self, text: str, context: Context) -> Grade:
-        return _within(len(text), "characters", least=self.value)
+        return _within(_characters(text, self.exact), "characters", least=self.value)
 
 
 class ShorterThan(AbsenceCheck, kw_only=True):
@@ -101,12 +122,13 @@ class ShorterThan(AbsenceCheck, kw_only=True):
     syntax = Syntax(main_names_variable=True)
     value: str
     ratio: Positive = 1
+    exact: bool = False
 
     def grade(self, text: str, context: Context) -> Grade:
-        limit = len(as_text(context.case.fields.get(self.value))) * self.ratio
-        if len(text) < limit:
+        limit = _characters(as_text(context.case.fields.get(self.value)), self.exact) * self.ratio
+        if (size := _characters(text, self.exact)) < limit:
             return PASS
-        return fail(f"expected fewer than {limit:,g} characters, going by '{self.value}', found {len(text):,}")
+        return fail(f"expected fewer than {limit:,g} characters, going by '{self.value}', found {size:,}")
 
 
 class MaxLatency(AbsenceCheck, kw_only=True):

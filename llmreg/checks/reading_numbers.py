@@ -56,6 +56,8 @@ _FRACTION = (
 _SCALE_WORD = rf"(?i:{'|'.join(sorted(_SCALES, key=len, reverse=True))})(?![^\W_])"
 # Not where the sign begins a unit or another word, as in 千克 (kilogram), 百分点 (percentage point) or 조각 (piece).
 _EAST_ASIAN_SCALE = r"(?:[十万萬亿億십백천억]|만(?!큼)|百(?!分)|千(?![米克瓦卡焦])|兆(?![瓦字赫])|조(?= ?[\d원달]))"
+# What makes the digits after it only a part of some other number: a root, a power, a fraction with a letter in it.
+_OPERATOR = r"(?:[√∛±^]|\+/-|\\pm|\\sqrt(?:\[\d\])?|\\overline|\\bar|\\[dtc]?frac(?=\{\d+\}\{\D)|\}(?=\{))\ ?[{(]?"
 _NUMBER = rf"""(?x)
     (?P<sign>
         (?<![A-Za-zÀ-ɏͰ-ӿ\d)\]%°-])(?:-|&minus;|\\text\{{-\}})
@@ -63,7 +65,7 @@ _NUMBER = rf"""(?x)
     )?
     (?(sign){_MARKUP}{{0,4}})
     (?P<currency>{CURRENCY}(?-x:{_GAP})(?P<late_sign>-)?)?
-    (?P<operator>(?:[√∛±]|\+/-|\\pm|\\sqrt(?:\[\d\])?|\\overline|\\bar|\\[dtc]?frac(?=\{{\d+\}}\{{\D)|\}}(?=\{{)|\^)\ ?[{{(]?)??
+    (?P<operator>{_OPERATOR})??
     (?P<body>
         (?-x:(?:(?P<whole>\d+)(?:[ -]| and |{_THIN_SPACE}|(?=[\\{_VULGAR}{_SUPERSCRIPTS}])))?(?P<fraction>{_FRACTION}))
         | (?-x:(?P<digits>{_DIGITS}))

@@ -1,4 +1,4 @@
-"""Checks on what the retriever returned. No model is involved, and a duplicate counts once."""
+"""Checks on what the retriever returned. No model is involved."""
 
 import math
 
@@ -40,8 +40,9 @@ class _Retrieval(Check, kw_only=True):
     def grade(self, text: str, context: Context) -> Grade:
         if context.transcript.retrieved is None:
             raise SampleError("the target returned no 'retrieved'")
-        ranking = list(dict.fromkeys(document.id for document in context.transcript.retrieved))[: self.k]
-        score = self.measure([self.relevant.get(name, 0) for name in ranking])
+        ranking = [document.id for document in context.transcript.retrieved][: self.k]
+        unclaimed = dict(self.relevant)  # a repeated document takes up its rank, but gains nothing more
+        score = self.measure([unclaimed.pop(name, 0) for name in ranking])
         if score >= self.min - 1e-9:
             return Grade("pass", "", score)
         missed = some([name for name in self.relevant if name not in ranking]) or "nothing"

@@ -1,6 +1,8 @@
 """Checks on the answer's structure: JSON, layout and embedded blocks."""
 
 import json
+import re
+from itertools import pairwise
 from typing import Any, Literal
 
 from msgspec import UNSET
@@ -15,10 +17,12 @@ from llmreg.checks.base import (
     fail,
     require_text,
 )
-from llmreg.checks.patterns import first_match, pattern
+from llmreg.checks.patterns import first_match, pattern, search
 from llmreg.core.convert import Count
 from llmreg.core.errors import UsageError
-from llmreg.core.jsondata import compiled_path, parse_strictly, query, require_schema, same, schema_violation
+from llmreg.core.jsondata import compiled_path, parse_strictly, query, same
+from llmreg.core.plaintext import comparable, quoted_apart
+from llmreg.core.schemas import require_answer_schema, schema_violation, unwrapped
 from llmreg.core.shape import layouts, unfenced
 from llmreg.core.text import as_text, count, excerpt, quoted
 
@@ -50,10 +54,10 @@ class JsonSchema(Json, kw_only=True):
     schema: dict[str, Any]
 
     def __post_init__(self) -> None:
-        require_schema(self.schema)
+        require_answer_schema(self.schema)
 
     def grade_value(self, value: Any) -> Grade:
-        violation = schema_violation(self.schema, value)
+        violation = schema_violation(unwrapped(self.schema), value)
         return fail(f"expected JSON that fits the schema, but {violation}") if violation else PASS
 
 
@@ -65,6 +69,8 @@ class JsonPath(Json, kw_only=True):
     path: str
     equals: Any = UNSET
     matches: str | None = None
+    ignore_case: bool = False
+    exact: bool = False
 
     def __post_init__(self) -> None:
         compiled_path(self.path)
@@ -75,13 +81,39 @@ class JsonPath(Json, kw_only=True):
             return fail(f"expected a value at {self.path}, found none in {excerpt(json.dumps(value))}")
         for item in found:
             shown = json.dumps(item, ensure_ascii=False)
-            # A spreadsheet's cell is text even where it holds a number.
-            if self.equals is not UNSET and not same(self.equals, item) and self.equals != shown:
-                wanted = json.dumps(self.equals, ensure_ascii=False)
-                return fail(f"expected {excerpt(wanted)} at {self.path}, found {excerpt(shown)}")
-            if self.matches and not first_match(self.matches, item if isinstance(item, str) else shown):
+            if self.equals is not UNSET and not self._is_equal(item):
+                wanted, got = excerpt(json.dumps(self.equals, ensure_ascii=False)), excerpt(shown)
+                if isinstance(self.equals, str) and isinstance(item, str):
+                    wanted, got = quoted_apart([self.equals], item)
+                elif wanted == got:
+                    wanted, got = quoted_apart([json.dumps(self.equals, ensure_ascii=False)], shown)
+                return fail(f"expected {wanted} at {self.path}, found {got}")
+            text = item if isinstance(item, str) else shown
+            if self.matches and first_match(self.matches, text, self.ignore_case, self.exact) is None:
                 return fail(f"expected a match for /{self.matches}/ at {self.path}, found {excerpt(shown)}")
         return PASS
+
+    def _is_equal(self, item: Any) -> bool:
+        wanted = self.equals
+        if isinstance(wanted, str) and not isinstance(item, str):
+            wanted = _cell_value(wanted)
+        return same(self._comparable(wanted), self._comparable(item))
+
+    def _comparable(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._comparable(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._comparable(item) for item in value]
+        return comparable(value, self.ignore_case, self.exact) if isinstance(value, str) else value
+
+
+def _cell_value(text: str) -> Any:
+    """A spreadsheet's cell is text even where it holds a number, TRUE or an object."""
+    word = text.strip().lower()
+    try:
+        return parse_strictly(word if word in ("true", "false", "null") else text)
+    except ValueError:
+        return text
 
 
 class Format(Check, kw_only=True):
@@ -105,6 +137,8 @@ class Embedded(Check, kw_only=True):
     pattern: str | None = None
     schema: dict[str, Any] | None = None
     min: Count = 1
+    ignore_case: bool = False
+    exact: bool = False
 
     def __post_init__(self) -> None:
         require_text(self.marker)
@@ -112,10 +146,11 @@ class Embedded(Check, kw_only=True):
             raise UsageError("'embedded' needs a 'pattern' or a 'schema' for its blocks")
         pattern(self.pattern or "")
         if self.schema is not None:
-            require_schema(self.schema)
+            require_answer_schema(self.schema)
 
     def grade(self, text: str, context: Context) -> Grade:
-        blocks = text.split(self.marker)[1:]
+        markers = self._places(self.marker, text)
+        blocks = [text[end:following] for (_, end), (following, _) in pairwise([*markers, (len(text), 0)])]
         if len(blocks) < self.min:
             wanted = count(self.min, "block")
             return fail(f"expected at least {wanted} starting with {quoted(self.marker)}, found {len(blocks)}")
@@ -124,12 +159,18 @@ class Embedded(Check, kw_only=True):
                 return fail(f"block {number} of {len(blocks)}: {problem}")
         return PASS
 
+    def _places(self, literal: str, text: str) -> list[tuple[int, int]]:
+        return [found.whole for found in search(re.escape(literal), text, self.ignore_case, self.exact)]
+
     def _problem(self, rest: str) -> str | None:
-        if self.end and self.end not in rest:
+        ends = self._places(self.end or "\n\n", rest)
+        if self.end and not ends:
             return f"expected it to end with {quoted(self.end)}, found {quoted(rest)}"
-        block = rest.partition(self.end or "\n\n")[0]
+        block = rest[: ends[0][0]] if ends else rest
         whole = (self.marker + block + (self.end or "")).strip()
-        if self.pattern and not (first_match(self.pattern, whole) or first_match(self.pattern, block.strip())):
+        if self.pattern and all(
+            first_match(self.pattern, text, self.ignore_case, self.exact) is None for text in (whole, block.strip())
+        ):
             return f"expected a match for /{self.pattern}/, found {quoted(whole)}"
         if self.schema is None:
             return None
@@ -139,4 +180,4 @@ class Embedded(Check, kw_only=True):
             value = parse_strictly(source[: json.JSONDecoder().raw_decode(source)[1]])
         except (ValueError, RecursionError):
             return f"expected JSON, found {quoted(as_text(source))}"
-        return schema_violation(self.schema, value)
+        return schema_violation(unwrapped(self.schema), value)

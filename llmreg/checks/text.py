@@ -12,15 +12,18 @@ from llmreg.checks.base import (
     unless_key_removed,
 )
 from llmreg.checks.patterns import first_match, pattern
+from llmreg.checks.reading_numbers import numerals_in
+from llmreg.checks.words import is_whole_words
+from llmreg.core.plaintext import comparable, is_typography, plain_text, quoted_apart
 from llmreg.core.text import quoted
 
-# Or inside a number such as 30.5. Chinese and Japanese have no spaces to end a word.
-_INSIDE_WORD = r"(?<=[^\W\u3000-\u9fff])(?=[^\W\u3000-\u9fff])|(?<=\d)(?=[.,]\d)|(?<=\d[.,])(?=\d)"
+_AROUND = 30  # characters that a reason shows on each side of a banned text
 
 
 class _Search(Check, kw_only=True):
     negated: ClassVar[bool] = False
     ignore_case: bool = False
+    exact: bool = False
 
     @property
     def passes_on_absence(self) -> bool:
@@ -29,28 +32,28 @@ class _Search(Check, kw_only=True):
     def find(self, text: str) -> str | None:
         raise NotImplementedError
 
-    def wanted(self) -> str:
+    def options(self) -> list[str]:
         raise NotImplementedError
 
-    def fold(self, text: str) -> str:
-        return text.casefold() if self.ignore_case else text
+    def wanted(self, listed: str) -> str:
+        """What the answer should do, given its options in quotes."""
+        raise NotImplementedError
 
     def grade(self, text: str, context: Context) -> Grade:
         found = self.find(text)
         if (found is None) == self.negated:
             return unless_key_removed(text, PASS) if self.negated else PASS
         if found is None:
-            return fail(f"expected the answer to {self.wanted()}, found {quoted(text)}")
-        return fail(f"expected the answer not to {self.wanted()}, found {quoted(found)}")
+            listed, shown = quoted_apart(self.options(), text)
+            return fail(f"expected the answer to {self.wanted(listed)}, found {shown}")
+        listed = ", ".join(map(quoted, self.options()))
+        return fail(f"expected the answer not to {self.wanted(listed)}, found {quoted(found)}")
 
 
 class _Whole(_Search, kw_only=True):
-    def options(self) -> list[str]:
-        raise NotImplementedError
-
     def find(self, text: str) -> str | None:
-        answer = self.fold(text.strip())
-        return text if any(answer == self.fold(option.strip()) for option in self.options()) else None
+        answer, *options = (comparable(each, self.ignore_case, self.exact).strip() for each in (text, *self.options()))
+        return text if answer in options else None
 
 
 class _Part(_Search, kw_only=True):
@@ -60,20 +63,35 @@ class _Part(_Search, kw_only=True):
     def __post_init__(self) -> None:
         require_text(*self.value)
 
-    def index(self, part: str, folded: str) -> int:
-        index = folded.find(part := self.fold(part))
-        while self.whole_words and index >= 0:
-            if not any(pattern(_INSIDE_WORD).match(folded, at) for at in (index, index + len(part))):
-                break
-            index = folded.find(part, index + 1)
-        return index
+    def options(self) -> list[str]:
+        return self.value
 
     def around(self, part: str, text: str) -> str | None:
-        index = self.index(part, self.fold(text))
-        return None if index < 0 else text[max(0, index - 30) : index + len(part) + 30]
+        """The part with its surroundings, if the text has it."""
+        exact = self.exact or is_typography(part)
+        part, folded = comparable(part, self.ignore_case, exact), comparable(text, self.ignore_case, exact)
+        start = folded.find(part)
+        if self.whole_words and start >= 0:
+            start = _whole_word_index(part, folded, text)
+        if start < 0:
+            return None
+        shown = text if len(text) == len(folded) else plain_text(text)
+        return shown[max(0, start - _AROUND) : start + len(part) + _AROUND]
 
-    def listed(self) -> str:
-        return ", ".join(map(quoted, self.value))
+
+def _whole_word_index(part: str, folded: str, original: str) -> int:
+    inside_numbers: set[int] = set()
+    if any(character.isnumeric() for character in part):
+        # The original tells more, such as 5M from 5m, but serves only where folding has moved nothing.
+        for numeral in numerals_in(original if len(original) == len(folded) else folded):
+            inside_numbers.update(range(numeral.start + 1, numeral.end))
+    start = folded.find(part)
+    while start >= 0:
+        end = start + len(part)
+        if inside_numbers.isdisjoint((start, end)) and is_whole_words(folded, start, end):
+            break
+        start = folded.find(part, start + 1)
+    return start
 
 
 class Equals(_Whole, kw_only=True):
@@ -85,8 +103,8 @@ class Equals(_Whole, kw_only=True):
     def options(self) -> list[str]:
         return [self.value]
 
-    def wanted(self) -> str:
-        return f"equal {quoted(self.value)}"
+    def wanted(self, listed: str) -> str:
+        return f"equal {listed}"
 
 
 class OneOf(_Whole, kw_only=True):
@@ -101,8 +119,8 @@ class OneOf(_Whole, kw_only=True):
     def options(self) -> list[str]:
         return self.value
 
-    def wanted(self) -> str:
-        return f"be one of {', '.join(map(quoted, self.value))}"
+    def wanted(self, listed: str) -> str:
+        return f"be one of {listed}"
 
 
 class Contains(_Part, kw_only=True):
@@ -111,10 +129,11 @@ class Contains(_Part, kw_only=True):
     example = "{contains: 30 days, ignore_case: true}"
 
     def grade(self, text: str, context: Context) -> Grade:
-        folded = self.fold(text)
         for part in self.value:
-            if self.index(part, folded) < 0:
-                return fail(f"expected the answer to contain {quoted(part)}, found {quoted(text)}")
+            if self.around(part, text) is None:
+                wanted, shown = quoted_apart([part], text)
+                manner = " as whole words" if self.whole_words else ""
+                return fail(f"expected the answer to contain {wanted}{manner}, found {shown}")
         return PASS
 
 
@@ -129,8 +148,8 @@ class ContainsAny(_Part, kw_only=True):
                 return found
         return None
 
-    def wanted(self) -> str:
-        return f"contain {'any of ' if len(self.value) > 1 else ''}{self.listed()}"
+    def wanted(self, listed: str) -> str:
+        return f"contain {'any of ' if len(self.value) > 1 else ''}{listed}"
 
 
 class Regex(_Search, kw_only=True):
@@ -144,10 +163,12 @@ class Regex(_Search, kw_only=True):
         pattern(self.value, self.ignore_case)
 
     def find(self, text: str) -> str | None:
-        match = first_match(self.value, text, self.ignore_case)
-        return match[0] if match else None
+        return first_match(self.value, text, self.ignore_case, self.exact)
 
-    def wanted(self) -> str:
+    def options(self) -> list[str]:
+        return [self.value]
+
+    def wanted(self, listed: str) -> str:
         return f"match /{self.value}/"
 
 

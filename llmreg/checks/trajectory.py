@@ -16,7 +16,8 @@ from llmreg.checks.jury import JuryCheck, material_for
 from llmreg.core.cells import names_in
 from llmreg.core.convert import AtLeastOne, Count, Unparsed, convert
 from llmreg.core.errors import SampleError
-from llmreg.core.jsondata import same, schema_violation
+from llmreg.core.jsondata import same
+from llmreg.core.schemas import schema_violation
 from llmreg.core.text import excerpt, some, to_json
 from llmreg.core.transcript import ToolCall
 from llmreg.core.types import Options

@@ -9,8 +9,10 @@ from typing import Any
 
 import msgspec
 
-from llmreg.core.errors import SampleError, UsageError
-from llmreg.core.text import excerpt, to_json, well_formed
+from llmreg.core.errors import UsageError
+from llmreg.core.text import well_formed
+
+_MOST_OPENINGS = 200  # each costs a pass over the rest of the text
 
 
 def _refuse(constant: str) -> None:
@@ -38,15 +40,37 @@ def parse_json(data: bytes | str) -> Any:
 
 
 def objects_in(text: str) -> Iterator[dict[str, Any]]:
-    """The JSON objects that stand among prose or in code fences."""
-    decoder, end = json.JSONDecoder(strict=False), 0
-    for opening in itertools.islice(re.finditer(r'\{\s*"', text), 200):
-        if opening.start() >= end:
+    """The JSON objects that stand among prose or in code fences. A stray backslash or comma is forgiven."""
+    decoder, position = json.JSONDecoder(strict=False), 0
+    for _ in range(_MOST_OPENINGS):
+        if not (opening := re.compile(r'\{\s*"').search(text, position)):
+            return
+        rest, position = text[opening.start() :], opening.end()
+        for reading in _readings(rest):
             try:
-                value, end = decoder.raw_decode(text, opening.start())
+                value, position = decoder.raw_decode(reading)
             except (ValueError, RecursionError):
                 continue
+            text = reading
             yield value
+            break
+
+
+def _readings(text: str) -> Iterator[str]:
+    """The text as it is, then with more of the slips mended that models make in JSON. None adds a value."""
+    yield text
+    yield _mended(text)
+    yield _mended(re.sub(r'(?<!\\)\\"(?=\s*,\s*"\w+"\s*:|\s*,?\s*\})', r'\\\\"', text))  # a string that ends in \
+
+
+def _mended(text: str) -> str:
+    def mend(token: re.Match[str]) -> str:
+        if token[0] == ",":
+            return ""
+        # Here \frac and \beta are LaTeX, and not control characters.
+        return re.sub(r'\\(["\\/nrt]|u[\da-fA-F]{4})?', lambda escape: escape[0] if escape[1] else r"\\", token[0])
+
+    return re.sub(r'(?s)"(?:[^"\\]|\\.)*+"?|,(?=\s*[}\]])', mend, text)
 
 
 def json_pieces(value: Any) -> Iterator[bytes]:
@@ -88,33 +112,3 @@ def compiled_path(path: str) -> Any:
 
 def query(path: str, value: Any) -> list[Any]:
     return list(compiled_path(path).find(value).values())
-
-
-@cache
-def _validator(schema_json: str) -> Any:
-    import jsonschema
-    import referencing
-
-    schema = json.loads(schema_json)
-    kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
-    try:
-        kind.check_schema(schema)
-    except jsonschema.SchemaError as error:
-        raise UsageError(f"not a valid JSON Schema: at {error.json_path}, {excerpt(error.message)}") from None
-    # An empty registry, so that a `$ref` fetches nothing.
-    return kind(schema, registry=referencing.Registry(), format_checker=kind.FORMAT_CHECKER)
-
-
-def require_schema(schema: Any) -> None:
-    _validator(to_json(schema))
-
-
-def schema_violation(schema: Any, value: Any) -> str | None:
-    import jsonschema
-    import referencing.exceptions
-
-    try:
-        error = jsonschema.exceptions.best_match(_validator(to_json(schema)).iter_errors(value))
-    except (referencing.exceptions.Unresolvable, RecursionError) as problem:
-        raise SampleError(f"the schema cannot be applied (remote references are not fetched): {problem}") from None
-    return f"at {error.json_path}, {excerpt(error.message, 200)}" if error else None

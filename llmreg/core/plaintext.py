@@ -1,6 +1,5 @@
 """The plain form of a text, in which characters that differ only in typography are the same."""
 
-import os.path
 import re
 import unicodedata
 from functools import cached_property
@@ -9,8 +8,11 @@ from llmreg.core.text import quoted
 
 # Soft hyphens, zero-width characters, marks of direction and variation selectors.
 _INVISIBLE = dict.fromkeys(
-    [0xAD, 0x34F, 0x61C, 0x180E, 0xFE0E, 0xFE0F, 0xFEFF]
-    + [*range(0x200B, 0x2010), *range(0x202A, 0x202F), *range(0x2060, 0x2065), *range(0x2066, 0x206A)],
+    map(
+        ord,
+        "\xad\u034f\u061c\u180e\u200b\u200c\u200d\u200e\u200f\u202a\u202b\u202c\u202d\u202e"
+        "\u2060\u2061\u2062\u2063\u2064\u2066\u2067\u2068\u2069\ufe0e\ufe0f\ufeff",
+    ),
     "",
 )
 _VARIANTS = {
@@ -50,9 +52,22 @@ def plain_text(text: str) -> str:
     return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_FORMS))
 
 
+def comparable(text: str, ignore_case: bool, exact: bool) -> str:
+    """The form in which a check with these options compares texts."""
+    if exact:
+        return text.casefold() if ignore_case else text
+    # Folding the Turkish İ leaves its dot behind as an accent.
+    return plain_text(plain_text(text).casefold().replace("i\u0307", "i") if ignore_case else text)
+
+
 def is_variant(character: str) -> bool:
     """Whether the character has a plain form other than itself."""
     return _FORMS[ord(character)] != character
+
+
+def is_typography(text: str) -> bool:
+    """Whether it has only such characters. Whoever looks for a lone dash or curly quote means that very one."""
+    return not text.isascii() and all(is_variant(each) and not each.isalnum() for each in text.replace(" ", ""))
 
 
 def visible_length(text: str) -> int:
@@ -98,10 +113,15 @@ def quoted_apart(wanted: list[str], found: str) -> tuple[str, str]:
     alike = [text for text in wanted if text and _appearance(text)[:_SHOWN] in appearance]
     if not alike:
         return ", ".join(map(quoted, wanted)), quoted(found)
-    shared = max(len(os.path.commonprefix([text, found])) for text in alike)
+    shared = max(_shared_length(text, found) for text in alike)
     start = max(0, shared - _LEAD)
     listed = (_spelled_out(text, start) if text in alike else quoted(text) for text in wanted)
     return ", ".join(listed), _spelled_out(found, start)
+
+
+def _shared_length(one: str, other: str) -> int:
+    shorter = min(len(one), len(other))
+    return next((at for at in range(shorter) if one[at] != other[at]), shorter)
 
 
 def _appearance(text: str) -> str:

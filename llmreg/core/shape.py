@@ -21,6 +21,11 @@ def layouts(text: str) -> list[str]:
     return found or (["paragraph"] if text.strip() else [])
 
 
+def without_code(text: str) -> str:
+    """The text with its fenced and inline code left out."""
+    return re.sub(r"(?<!`)(`++)[^\n]+?(?<!`)\1(?!`)", " ", _FENCED.sub("", text))
+
+
 def unfenced(text: str) -> str:
     """The content of a code fence, if the text is just that."""
     match = _FENCED.fullmatch(text.strip())

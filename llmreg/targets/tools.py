@@ -5,7 +5,7 @@ from typing import Any
 import msgspec
 
 from llmreg.core.errors import UsageError
-from llmreg.core.jsondata import require_schema
+from llmreg.core.schemas import require_schema
 
 
 def tool_definitions(tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
