@@ -198,7 +198,8 @@ def test_two_copies_of_an_application_each_get_their_own_modules(llmreg):
     llmreg("run")
     assert [result["samples"][0]["output"] for result in llmreg.report["results"]] == ["v1", "v2"]
     llmreg.write("v1/app.py", "def answer(case):\n    import prompts\n    return prompts.WORD")
-    assert "app.py:2: 'prompts' is in both" in llmreg("run", code=2).err
+    llmreg("run")
+    assert [result["samples"][0]["output"] for result in llmreg.report["results"]] == ["v1", "v2"]
 
 
 @pytest.mark.parametrize(
@@ -233,14 +234,6 @@ def test_copies_of_a_package_are_kept_apart(llmreg, entry, files):
     )
     llmreg("run")
     assert [result["samples"][0]["output"] for result in llmreg.report["results"]] == ["v1", "v2"]
-
-
-def test_a_late_relative_import_in_a_copied_package_is_refused(llmreg):
-    for version in ("v1", "v2"):
-        llmreg.write(f"{version}/pkg/core.py", "def answer(case):\n    from .words import WORD")
-        llmreg.write(f"{version}/app.py", "from pkg.core import answer")
-    llmreg.suite({v: {"python": f"{v}/app.py:answer"} for v in ("v1", "v2")}, [{"input": "q"}])
-    assert "core.py:2: 'pkg' is in both v1 and v2" in llmreg("run", code=2).err
 
 
 def test_an_applications_own_keys_do_not_get_in_the_way(llmreg):

@@ -40,9 +40,8 @@ def test_five_thousand_regressions_are_published_once_and_fit(llmreg):
     env = actions_env(llmreg.path / "tmp")
     printed = "".join(llmreg(command, code=1, env=env).text for command in ("run", "diff", "check-thresholds"))
     commands = [line for line in printed.splitlines() if line.lstrip().startswith("::")]
-    assert commands[0] == f"::stop-commands::{commands[1].strip(':')}"
-    assert [line[:30] for line in commands[2:]] == ["::error file=cases.jsonl,line="] * 10
-    assert "line=1,title=llmreg%3A a%2Cb%3A%25%0A%3A%3Awarning%3A%3Ax::" in commands[2]
+    assert [line[:30] for line in commands] == ["::error file=cases.jsonl,line="] * 10
+    assert "line=1,title=llmreg%3A a%2Cb%3A%25%0A%3A%3Awarning%3A%3Ax::" in commands[0]
     assert "##[" not in printed
     summary, comment = llmreg.read("tmp/summary.md"), llmreg.read("reports/current.md")
     assert summary.count("### llmreg: fail") == 1

@@ -169,7 +169,7 @@ def test_a_python_targets_unfinished_conversation_starts_again(llmreg):
         """,
     )
     llmreg.suite({"python": "app.py:answer"}, [{"turns": ["one", "two"]}], checks=[{"equals": "one two"}])
-    llmreg("run", env={"DIE": "1"}, code=9)
+    llmreg("run", env={"DIE": "1"}, code=3)
     llmreg("run", "--resume")
 
 

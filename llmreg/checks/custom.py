@@ -1,10 +1,10 @@
 """The user's own function as a check."""
 
-import copy
-import inspect
-import math
 import re
 from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from llmreg.checks import services
 from llmreg.checks.base import (
@@ -17,7 +17,16 @@ from llmreg.checks.base import (
 )
 from llmreg.core.convert import Positive, plain
 from llmreg.core.errors import SampleError
+from llmreg.core.messages import Message
 from llmreg.core.text import as_text, digest, excerpt
+from llmreg.core.transcript import Transcript
+from llmreg.core.usercode import Crashed, Raised, TimedOut
+
+# Besides their fields, a check's function sees these properties of the record.
+_PROPERTIES: dict[type, tuple[str, ...]] = {
+    Transcript: ("tool_calls", "retrievals", "retrieved", "truncated"),
+    Message: ("content", "reasoning", "tool_calls", "attachments"),
+}
 
 
 class Python(Check, kw_only=True):
@@ -34,40 +43,40 @@ class Python(Check, kw_only=True):
         return Needs(functions=(self.value,), facts={"code": digest(source)}, variables=variables)
 
     async def grade(self, text: str, context: Context) -> Grade:
-        import asyncio
+        async def give_transcript(_topic: str, _data: Any) -> Any:
+            return _as_objects(context.transcript)
 
-        from llmreg.core import usercode
-
-        function = services.user_function(self.value)
-        names = list(inspect.signature(function).parameters)
-        extra = {"transcript": copy.deepcopy(context.transcript)} if "transcript" in names else {}
-        arguments = [text, plain(context.case.variables)] if len(names) - len(extra) > 1 else [text]
+        arguments = {"output": text, "case": plain(context.case.variables)}
         try:
-            async with asyncio.timeout(self.timeout):
-                result, _ = await usercode.call(function, *arguments, **extra)
-        except TimeoutError:
+            returned = await services.user_functions().call(
+                "check", self.value, arguments, self.timeout, give_transcript
+            )
+        except TimedOut:
             raise SampleError(f"{self.value} did not finish within {self.timeout:g} s") from None
-        except usercode.UserCodeFailed as error:
-            return self._raised(error.original)
-        return unless_key_removed(text, self._read(result))
+        except Crashed as error:
+            raise SampleError(f"{self.value} did not finish: {error}") from None
+        except Raised as error:
+            if "AssertionError" in error.classes:
+                return Grade("fail", error.text or f"an assertion in {self.value} failed")
+            return Grade("error", f"{self.value} raised {error.classes[0]}: {excerpt(services.redact(error.text))}")
+        return unless_key_removed(text, self._read(returned.value))
 
-    def _raised(self, error: BaseException) -> Grade:
-        if isinstance(error, AssertionError):
-            return Grade("fail", str(error) or f"an assertion in {self.value} failed")
-        return Grade("error", f"{self.value} raised {type(error).__name__}: {excerpt(services.redact(str(error)))}")
-
-    def _read(self, result: Any) -> Grade:
-        if isinstance(result, tuple) and len(result) == 2:
-            result = {"pass": result[0], "reason": result[1]}
-        found = result if isinstance(result, dict) else {"pass": result}
-        passed, score = found.get("pass"), found.get("score")
-        # Only a real boolean counts: the text "no" and the score 0.1 are both truthy. numpy's type is named bool too.
-        if type(passed).__name__ != "bool" or not (score is None or _is_number(score)):
+    def _read(self, result: dict[str, Any]) -> Grade:
+        if "unreadable" in result:
             wanted = "true, false, (passed, reason) or {pass, score, reason}"
-            raise SampleError(f"{self.value} must return {wanted}, but returned {excerpt(repr(result))}")
-        reason = as_text(found.get("reason")) or ("" if passed else f"{self.value} returned false")
-        return Grade("pass" if passed else "fail", reason, None if score is None else float(score))
+            found = excerpt(services.redact(result["unreadable"]))
+            raise SampleError(f"{self.value} must return {wanted}, but returned {found}")
+        reason = as_text(result["reason"]) or ("" if result["pass"] else f"{self.value} returned false")
+        return Grade("pass" if result["pass"] else "fail", reason, result["score"])
 
 
-def _is_number(value: Any) -> bool:
-    return hasattr(value, "__float__") and math.isfinite(value)
+def _as_objects(value: Any) -> Any:
+    """JSON data, from which the function's process makes objects with the same attributes."""
+    from llmreg.targets.worker.calls import OBJECT
+
+    if isinstance(value, list | tuple):
+        return [_as_objects(item) for item in value]
+    if not isinstance(value, Struct):
+        return value
+    attributes = asdict(value) | {name: getattr(value, name) for name in _PROPERTIES.get(type(value), ())}
+    return {OBJECT: {name: _as_objects(each) for name, each in attributes.items()}}

@@ -5,11 +5,12 @@ A check is given only data. These functions find the sample that is being graded
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from llmreg.checks.base import Resources
 from llmreg.core.errors import SampleError
 from llmreg.core.tasks import together
+from llmreg.core.usercode import Functions
 from llmreg.formats.base import Request
 from llmreg.providers.caller import Caller
 from llmreg.providers.endpoint import Reply
@@ -51,8 +52,8 @@ async def link_statuses(urls: list[str], allow_hosts: tuple[str, ...], timeout: 
     return await together([broker.link_checker().status(url, allow_hosts, timeout) for url in urls])
 
 
-def user_function(reference: str) -> Callable[..., Any]:
-    return current.get().resources.workspace.function(reference)
+def user_functions() -> Functions:
+    return current.get().resources.workspace.functions
 
 
 def redact(text: str) -> str:

@@ -2,7 +2,6 @@
 
 import contextlib
 import gc
-import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -42,19 +41,11 @@ def _interrupt(_signal: int, frame: FrameType | None) -> None:
 
 @contextlib.contextmanager
 def user_code_running() -> Iterator[None]:
-    """What a Python target prints goes to stderr, where under Actions it can issue no workflow command."""
-    # No later collection need look at what is imported by now. The user's objects stay collectable, so files flush.
-    gc.freeze()
+    """Ends the run in good order on Ctrl-C or SIGTERM."""
+    gc.freeze()  # no later collection need look at what is imported by now
     signal.signal(signal.SIGTERM, _interrupt)
-    token = os.urandom(16).hex() if github.in_actions() else None
-    if token:
-        print(f"::stop-commands::{token}", file=sys.stderr, flush=True)
     try:
-        with contextlib.redirect_stdout(sys.stderr):
-            yield
+        yield
     except KeyboardInterrupt:
         terminal.write("\nStopped. Cached answers are kept, and llmreg run --resume goes on with a run.", sys.stderr)
         raise
-    finally:
-        if token:
-            print(f"\n::{token}::", file=sys.stderr, flush=True)

@@ -48,5 +48,13 @@ class Case(Record):
         return self.fields | {"id": self.id}
 
     @property
+    def visible_variables(self) -> dict[str, Any]:
+        """What an application is told: neither what a good answer is, nor what a simulated user is after."""
+        visible = self.inputs | {"id": self.id}
+        if self.persona:
+            visible.pop("goal", None)
+        return visible
+
+    @property
     def inputs(self) -> dict[str, Any]:
         return {name: value for name, value in self.fields.items() if name not in EXPECTATION_FIELDS}

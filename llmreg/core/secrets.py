@@ -33,8 +33,12 @@ class Redactor:
     """Removes the environment's keys, and any others that it is given, from text."""
 
     def __init__(self, known: Iterable[str] = ()) -> None:
+        self._forms: list[str] = []
+        self.add(os.environ, known)
+
+    def add(self, environment: Mapping[str, str], known: Iterable[str] = ()) -> None:
         values = {value.strip() for value in known}
-        for name, value in os.environ.items():
+        for name, value in environment.items():
             # POSTGRES_PASSWORD=postgres is a word that answers may rightly contain.
             plainly_secret = _PLAINLY_SECRET_NAME.search(name) and (len(value) >= 16 or not value.isalpha())
             if _SECRET_NAME.search(name) and (plainly_secret or looks_like_key(value)):
@@ -48,7 +52,7 @@ class Redactor:
         if new := {value for value in secrets if len(value) >= _SHORTEST} - self._known:
             self._known |= new
             forms = {form for value in self._known for form in (value, quote(value, safe=""), json.dumps(value)[1:-1])}
-            self._forms = sorted(forms, key=len, reverse=True)
+            self._forms = sorted(forms.union(self._forms), key=len, reverse=True)
 
     def __call__(self, text: str) -> str:
         for form in self._forms:

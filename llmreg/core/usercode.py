@@ -1,57 +1,52 @@
-"""Calling users' functions without letting them stall the event loop."""
+"""What comes back from a user's function, which always runs in another process."""
 
-import asyncio
-import contextlib
-import inspect
-import threading
-import time
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple, Protocol
 
-from llmreg.core.text import excerpt, well_formed
+from llmreg.core.errors import SampleError
+from llmreg.core.printed import PrintLog
 
-
-class UserCodeFailed(Exception):
-    """Carries whatever the function raised: even `SystemExit` must not end the run."""
-
-    def __init__(self, original: BaseException) -> None:
-        super().__init__(well_formed(f"{type(original).__name__}: {excerpt(str(original), 2000)}"))
-        self.original = original
+# Answers what the function's process asks during a call. It is given the topic and the data.
+Answerer = Callable[[str, Any], Awaitable[Any]]
 
 
-async def call(function: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Any, float]:
-    """The function's result and the seconds it took. A plain function runs in a thread of its own."""
-    loop = asyncio.get_running_loop()
-    future: asyncio.Future[tuple[Any, float]] = loop.create_future()
+class Returned(NamedTuple):
+    value: Any  # JSON data
+    is_object: bool  # whether it was something other than a mapping
+    seconds: float
 
-    def settle(method: Callable[[Any], None], outcome: Any) -> None:
-        if not future.done():
-            method(outcome)
 
-    def work() -> None:
-        started = time.perf_counter()
-        try:
-            outcome: tuple[Any, Any] = future.set_result, (function(*args, **kwargs), time.perf_counter() - started)
-        except BaseException as error:
-            outcome = future.set_exception, UserCodeFailed(error)
-        with contextlib.suppress(RuntimeError):  # the run ended while the function hung
-            loop.call_soon_threadsafe(settle, *outcome)
+class Raised(SampleError):
+    """The function raised an exception. Classes are known by their names."""
 
-    if inspect.iscoroutinefunction(function):
-        work()
-    else:
-        # A daemon thread, unlike an executor's, cannot keep the process alive after a time-out.
-        threading.Thread(target=work, daemon=True).start()
-    value, seconds = await future
-    if not inspect.isawaitable(value):
-        return value, seconds
-    started = time.perf_counter()
-    try:
-        return await value, seconds + time.perf_counter() - started
-    except (KeyboardInterrupt, GeneratorExit):
-        raise
-    except BaseException as error:
-        # A cancellation that nobody here asked for comes from a task of the function's own.
-        if isinstance(error, asyncio.CancelledError) and (task := asyncio.current_task()) and task.cancelling():
-            raise
-        raise UserCodeFailed(error) from None
+    def __init__(self, message: str, classes: list[str], cause_classes: list[str], status: int | None) -> None:
+        super().__init__(message)
+        self.classes, self.cause_classes, self.status = classes, cause_classes, status
+
+    @property
+    def text(self) -> str:
+        """Without the name of its class."""
+        return str(self).partition(": ")[2]
+
+
+class TimedOut(SampleError):
+    """The function ran past its time, and was stopped."""
+
+
+class Crashed(SampleError):
+    """The function ended its process."""
+
+
+class StateLost(SampleError):
+    """The process that knew a conversation is gone, so the conversation must start again."""
+
+
+class Functions(Protocol):
+    """The checks and mocks of a suite file."""
+
+    log: PrintLog  # for all of the user's code
+
+    async def call(
+        self, kind: str, reference: str, arguments: dict[str, Any], timeout: float, answerer: Answerer | None = None
+    ) -> Returned:
+        """Call `file.py:name` as a `check` or as a `mock`."""

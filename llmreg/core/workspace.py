@@ -1,12 +1,17 @@
 """What targets and checks may ask of the folder that a suite lives in."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
+
+from llmreg.core.usercode import Functions
 
 
 class Workspace(Protocol):
     folder: Path
+
+    @property
+    def functions(self) -> Functions:
+        """The way to call checks and mocks."""
 
     def include(self, value: Any, structured: bool = False) -> Any:
         """The content that `{file: PATH}` stands for, as text or as YAML. Any other value is returned as it is."""
@@ -17,8 +22,8 @@ class Workspace(Protocol):
     def fingerprint(self, name: str) -> str:
         """A hash of a file, a folder or what a glob matches."""
 
-    def function(self, reference: str) -> Callable[..., Any]:
-        """Import `file.py:name`."""
+    def function_file(self, reference: str) -> str:
+        """The file of `file.py:name`, as it is written there."""
 
     def function_source(self, reference: str) -> str:
         """The code of `file.py:name` and of what it uses from that file, without importing it."""

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class Journal(Protocol):
+    @property
+    def is_empty(self) -> bool: ...
     def get(self, key: str, sample: int) -> Reply | None: ...
     def add(self, key: str, sample: int, reply: Reply) -> None: ...
 
@@ -56,6 +58,10 @@ class Broker:
     def width(self, endpoint: Endpoint) -> int:
         return self.dispatcher.width(endpoint)
 
+    def may_replay(self, endpoint: Endpoint) -> bool:
+        """Whether the run might need no call to it."""
+        return bool((self.cache and endpoint.cacheable) or (self.journal and not self.journal.is_empty))
+
     def link_checker(self) -> "LinkChecker":
         from llmreg.providers.links import LinkChecker
 
@@ -67,10 +73,11 @@ class Broker:
     ) -> Reply:
         """The reply to the meter's sample of a request: from the journal, from the cache, or new."""
         key, tally = endpoint.key(request), self.tallies[role, endpoint]
-        if self.journal and (reply := self.journal.get(key, meter.sample)):
+        may_replay = not (meter.is_retake and role == "target")
+        if may_replay and self.journal and (reply := self.journal.get(key, meter.sample)):
             self.budget.spent += reply.cost or 0
             tally.count(reply)
-        elif self.cache and endpoint.cacheable and (reply := self.cache.get(key, meter.sample)):
+        elif may_replay and self.cache and endpoint.cacheable and (reply := self.cache.get(key, meter.sample)):
             reply.replayed = True
             tally.count(reply)
         elif self.offline and endpoint.cacheable:

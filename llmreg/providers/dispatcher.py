@@ -123,7 +123,7 @@ class Dispatcher:
         self._none_being_timed.clear()
         started = time.perf_counter()
         try:
-            async with asyncio.timeout(endpoint.limits.timeout):
+            async with asyncio.timeout(None if endpoint.times_itself else endpoint.limits.timeout):
                 reply = await endpoint.send(request, self._http)
         except TimeoutError:
             raise CallFailed(f"no answer within {endpoint.limits.timeout:g} s", "timeout") from None

@@ -30,6 +30,7 @@ class Endpoint(ABC):
     billed = True  # whether calls must have a known price for a spending limit to hold
     captures = False  # whether it is an application whose own model calls come to the broker
     inside_application = False  # so its calls are made while another, to the application, is in flight
+    times_itself = False  # whether `send` keeps to the time-out without help
     default_concurrency = 16
     setup_fix = ""
 

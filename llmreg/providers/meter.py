@@ -8,7 +8,7 @@ from llmreg.providers.endpoint import Reply
 class Meter:
     """The calls that make up one sample of one case. `sample` numbers it, and is part of every cache key."""
 
-    __slots__ = ("cacheable", "holds_back", "others", "replies", "sample", "unjournalled")
+    __slots__ = ("cacheable", "holds_back", "is_retake", "others", "replies", "sample", "unjournalled")
 
     def __init__(self, sample: int = 0) -> None:
         self.sample = sample
@@ -17,6 +17,12 @@ class Meter:
         self.cacheable = False
         self.unjournalled: list[tuple[str, Reply]] = []
         self.holds_back = False  # its calls are journalled later, all together
+        self.is_retake = False  # the target must really be asked, so that it comes to know the conversation
+
+    def start_again(self) -> None:
+        self.replies.clear()
+        self.unjournalled.clear()
+        self.is_retake = True
 
     def add(self, role: str, reply: Reply, kept: bool = False) -> None:
         if role == "target":

@@ -25,6 +25,10 @@ class MemoryJournal:
     def __init__(self) -> None:
         self._replies: dict[tuple[str, int], Reply] = {}
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._replies
+
     def get(self, key: str, sample: int) -> Reply | None:
         return self._replies.get((key, sample))
 

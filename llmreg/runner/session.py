@@ -1,5 +1,6 @@
 """Carrying out a plan: its samples, and the further ones that the gate asks for."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from llmreg.compare.pairing import answer_id
@@ -15,28 +16,38 @@ from llmreg.runner.journal import MemoryJournal
 from llmreg.runner.options import Forecast, Observer
 from llmreg.runner.plan import Plan, references_in
 from llmreg.runner.sampler import Sampler, blank_result
+from llmreg.runner.usercode import UserCode
 
 if TYPE_CHECKING:
     from llmreg.providers.cache import ReplyCache
 
 
 class Session:
-    """Use it with `async with`, which closes its connections and its cache."""
+    """Use it with `async with`, which closes its processes, its connections and its cache."""
 
-    def __init__(self, plan: Plan, observer: Observer, journal: MemoryJournal | None = None) -> None:
+    def __init__(
+        self, plan: Plan, observer: Observer, journal: MemoryJournal | None = None, log: Path | None = None
+    ) -> None:
+        """`log` is the file for what the user's code prints."""
         options = plan.options
         self.plan, self.observer = plan, observer
         self.broker = Broker(plan.endpoints, _open_cache(plan, observer), journal, options.concurrency, options.offline)
         if options.max_cost is not None:
             self.broker.budget = Budget(options.max_cost, firm=True)
         self._sampler = Sampler(self.broker, observer, plan.references, plan.own_reference)
+        self._user_code = UserCode(plan.project, plan.jobs, self.broker, log)
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, *_: object) -> None:
         self.observer.end()
-        await self.broker.close()
+        try:
+            await self._user_code.stop()
+        finally:
+            await self.broker.close()
+        if (log := self._user_code.log).is_written:
+            self.observer.notice(f"What your code printed is in {log.path}.")
 
     async def forecast(self) -> Forecast:
         return await spending.forecast(self.plan, self.broker)
@@ -48,6 +59,7 @@ class Session:
 
     async def sample(self) -> Report:
         """Take the planned samples."""
+        await self._user_code.start()
         plan, references = self.plan, self._sampler.references
         results = [blank_result(job) for job in plan.jobs]
         if plan.baseline:
@@ -96,6 +108,7 @@ class Session:
         """Resample the suspects, and bring the record up to date."""
         plan = self.plan
         if plan.baseline and not plan.options.shard:
+            await self._user_code.start()
             await confirm(self._sampler, plan.jobs, report, plan.baseline, plan.project.policy)
         report.run = self.describe()
 

@@ -3,8 +3,6 @@
 import glob
 import hashlib
 import os
-import types
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,9 +10,9 @@ from llmreg.core.convert import convert
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.files import read_source
 from llmreg.core.text import digest
-from llmreg.suite.importer import Importer
 from llmreg.suite.rows import Row, read_rows
 from llmreg.suite.yamlfile import load_yaml
+from llmreg.targets.functions import FunctionPool
 
 _TEXT_UP_TO = 16 * 2**20
 
@@ -24,8 +22,7 @@ class SuiteFolder:
         self.folder = folder
         self.used: set[Path] = set()  # every file and folder that the suite depends on
         self._included: dict[tuple[str, bool], Any] = {}
-        self._modules: dict[str, types.ModuleType] = {}
-        self._importer = Importer()
+        self.functions = FunctionPool(folder)
         self._sources: dict[str, str] = {}
 
     def path(self, name: str) -> Path:
@@ -71,28 +68,20 @@ class SuiteFolder:
     def fingerprint(self, name: str) -> str:
         return digest([(Path(os.path.relpath(file, self.folder)).as_posix(), _hash(file)) for file in self.files(name)])
 
-    def _split(self, reference: str) -> tuple[Path, str]:
+    def function_file(self, reference: str) -> str:
         file, _, name = reference.rpartition(":")
         if not file.endswith(".py") or not name:
             raise UsageError(f"'{reference}' does not name a function", "Write it like app.py:answer.")
-        return self.path(file), name
-
-    def function(self, reference: str) -> Callable[..., Any]:
-        file, _, name = reference.rpartition(":")
-        if file not in self._modules:
-            self._modules[file] = self._importer.load(self._split(reference)[0])
-        module = self._modules[file]
-        function: Callable[..., Any] | None = getattr(module, name, None)
-        if not callable(function):
-            functions = (each for each, value in vars(module).items() if callable(value))
-            raise unknown("function", name, functions, str(self.folder / file))
-        return function
+        self.path(file)
+        return file
 
     def function_source(self, reference: str) -> str:
         if reference not in self._sources:
             from llmreg.suite.pysource import code_behind
 
-            self._sources[reference] = code_behind(*self._split(reference))
+            self._sources[reference] = code_behind(
+                self.folder / self.function_file(reference), reference.rpartition(":")[2]
+            )
         return self._sources[reference]
 
 

@@ -63,14 +63,13 @@ class Suite(Record):
     shared_checks: list[CheckEntry]
 
     def prepare(self) -> None:
-        """Import the code that checks and mocks name, so that a mistake in it is found before any call."""
+        """Find a missing package, or a mock that names no function, before any call."""
         for grader in self.graders:
             grader.require_installed()
-        for case, checks in self.cases:
+        for case, _ in self.cases:
             try:
-                references = [reference for check in checks for reference in check.needs.functions]
-                for reference in (*references, *mock_functions(case.mocks or {})):
-                    self.resources.workspace.function(reference)
+                for reference in mock_functions(case.mocks) if case.mocks else ():
+                    self.resources.workspace.function_source(reference)
             except UsageError as error:
                 raise error.at(case.where) from None
 

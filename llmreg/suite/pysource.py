@@ -1,7 +1,6 @@
 """Reading the Python files that a suite names, without running them."""
 
 import ast
-from collections.abc import Iterator
 from pathlib import Path
 
 from llmreg.core.errors import UsageError, unknown
@@ -39,14 +38,3 @@ def _names_set(statement: ast.stmt) -> set[str]:
         elif isinstance(node, ast.alias):
             names.add(node.asname or node.name)
     return names
-
-
-def late_imports(path: Path, package: str) -> Iterator[tuple[int, str]]:
-    """The line and top-level name of each import inside a function. A relative one names `package`."""
-    tree = ast.parse(path.read_bytes())
-    for function in (node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)):
-        for node in ast.walk(function):
-            if isinstance(node, ast.Import):
-                yield from ((node.lineno, alias.name.partition(".")[0]) for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield node.lineno, (package if node.level else node.module or "").partition(".")[0]

@@ -26,13 +26,18 @@ _TOKENS_IN = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens")
 _TOKENS_OUT = ("completion_tokens", "output_tokens", "outputTokens", "completionTokens")
 
 
-def read_answer(value: Any, written: str | None = None) -> Reply:
-    """Anything that docs/answers.md lists. `written` is the text that the value was parsed from, if there is one."""
+def read_answer(value: Any, written: str | None = None, is_object: bool | None = None) -> Reply:
+    """Anything that docs/answers.md lists. `written` is the text that the value was parsed from, if there is one.
+
+    With `is_object`, the value has been through `to_plain` already, and that says whether it was other than a mapping.
+    """
     try:
-        data = to_plain(value)
+        data = value
+        if is_object is None:
+            data, is_object = to_plain(value), not isinstance(value, Mapping)
         if data is None:
             raise SampleError("the answer is None (NoneType). Return text, or a mapping with 'output'.")
-        fields = answer_fields(data, is_object=not isinstance(value, Mapping))
+        fields = answer_fields(data, is_object)
         return _read_fields(fields or {"output": written or as_text(data)})
     except (NotData, SampleError) as error:
         raise CallFailed(str(error), "final") from None

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from llmreg.core.attachments import path_of, read_base64
-from llmreg.core.case import EXPECTATION_FIELDS, Case
+from llmreg.core.case import Case
 from llmreg.core.convert import plain
 from llmreg.core.messages import File, Image, Message
 from llmreg.core.text import digest
@@ -37,15 +37,10 @@ class AppRequest(Record):
     key: str  # a hash of all that can change the answer
     case: Case
     transcript: Transcript  # it ends with the message
-    fields: dict[str, Any]  # a copy of the case. In a conversation, `input` is the latest message
+    fields: dict[str, Any]  # a copy of what it may see of the case. In a conversation, `input` is the latest message
     session: str
     opens_session: bool
     caller: Caller
-
-    @property
-    def visible_fields(self) -> dict[str, Any]:
-        """An application is never told the expected answer."""
-        return {name: value for name, value in self.fields.items() if name not in EXPECTATION_FIELDS}
 
 
 class AppEndpoint(Endpoint):
@@ -95,7 +90,7 @@ class Application(Target):
 
 def _fields(turn: Turn, session: str) -> dict[str, Any]:
     case, transcript = turn.case, turn.transcript
-    fields: dict[str, Any] = plain(case.variables)
+    fields: dict[str, Any] = plain(case.visible_variables)
     if case.attachments:
         fields["files"] = [str(path_of(attachment)) for attachment in case.attachments]
     if case.is_conversation:

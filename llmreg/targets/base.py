@@ -1,8 +1,9 @@
 """The contract that every kind of target meets: a turn in, a transcript out."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from llmreg.core.case import Case
 from llmreg.core.messages import Message
@@ -11,6 +12,10 @@ from llmreg.core.types import Options, Record
 from llmreg.core.workspace import Workspace
 from llmreg.providers.caller import Caller
 from llmreg.providers.endpoint import Endpoint
+from llmreg.targets.mocks import mock_functions
+
+if TYPE_CHECKING:
+    from llmreg.providers.broker import Broker
 
 
 class Turn(Record):
@@ -52,6 +57,18 @@ class Target(ABC):
 
     def prepare(self) -> None:
         """Load what only a run needs."""
+        return
+
+    def assign_mocks(self, cases: Iterable[Case]) -> list[str]:
+        """Returns those of the cases' Python mocks that the workspace is to run, and not the target itself."""
+        return sorted({reference for case in cases if case.mocks for reference in mock_functions(case.mocks)})
+
+    async def start(self, broker: "Broker") -> None:
+        """Called in the run's event loop, before the first sample. Raises `UsageError` if the target cannot run."""
+        return
+
+    async def stop(self) -> None:
+        """Called after the last sample, even if `start` failed."""
         return
 
     def preamble(self, case: Case) -> tuple[Message, ...]:

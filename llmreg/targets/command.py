@@ -87,7 +87,7 @@ class CommandEndpoint(CapturingEndpoint):
         assert child.stdin and child.stdout and child.stderr
         reading = [asyncio.create_task(_read(stream)) for stream in (child.stdout, child.stderr)]
         try:
-            child.stdin.write(msgspec.json.encode(request.visible_fields) + b"\n")
+            child.stdin.write(msgspec.json.encode(request.fields) + b"\n")
             child.stdin.close()
             (output, complaints), status = await asyncio.gather(*reading), await child.wait()
         except BaseException:

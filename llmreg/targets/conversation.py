@@ -6,6 +6,7 @@ from llmreg.core.case import Case, Persona
 from llmreg.core.errors import SampleError
 from llmreg.core.messages import CUT_OFF, Message
 from llmreg.core.transcript import SharedInputs, Transcript
+from llmreg.core.usercode import StateLost
 from llmreg.formats.base import Request
 from llmreg.providers.caller import Caller
 from llmreg.providers.endpoint import Reply
@@ -23,6 +24,17 @@ mention this brief. Once you have what you want, reply with exactly {DONE} and n
 
 
 async def converse(
+    target: Target, case: Case, prompt: Prompt, simulator: Model | None, caller: Caller, shared_inputs: SharedInputs
+) -> Transcript:
+    """A conversation that the target has forgotten starts again from its first turn."""
+    while True:
+        try:
+            return await _from_the_start(target, case, prompt, simulator, caller, shared_inputs)
+        except StateLost:
+            caller.meter.start_again()
+
+
+async def _from_the_start(
     target: Target, case: Case, prompt: Prompt, simulator: Model | None, caller: Caller, shared_inputs: SharedInputs
 ) -> Transcript:
     transcript = Transcript("", [], target.preamble(case), tools=target.tools or None)

@@ -41,10 +41,10 @@ def build_request(spec: HttpSpec, request: AppRequest) -> tuple[str, dict[str, s
         raise CallFailed("a header would contain a line break", "final")
     headers = {"Content-Type": "application/json"} | headers
     if spec.method != "GET":
-        return url, headers, msgspec.json.encode(request.visible_fields if body is None else body)
+        return url, headers, msgspec.json.encode(request.fields if body is None else body)
     if body is None and not _url_holds_the_case(spec):
         taken = parse_qs(url.partition("?")[2], keep_blank_values=True)
-        body = {name: value for name, value in request.visible_fields.items() if name not in taken}
+        body = {name: value for name, value in request.fields.items() if name not in taken}
     return _with_query(url, body or {}), headers, None
 
 

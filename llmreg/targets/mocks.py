@@ -1,7 +1,7 @@
 """Stand-ins for an agent's tools, and the faults that can be injected into them."""
 
-import inspect
-from collections.abc import Callable, Collection, Sequence
+import sys
+from collections.abc import Collection, Sequence
 from typing import Any, Literal
 
 from msgspec import UNSET
@@ -12,7 +12,7 @@ from llmreg.core.messages import Message, ToolResult, ToolUse
 from llmreg.core.text import as_text, to_json, well_formed
 from llmreg.core.transcript import ToolCall
 from llmreg.core.types import Options
-from llmreg.core.workspace import Workspace
+from llmreg.core.usercode import Crashed, Functions, Raised, TimedOut
 
 DEFAULT_MAX_STEPS = 25
 _FAULTS = {
@@ -52,53 +52,52 @@ def mock_functions(mocks: Mocks) -> set[str]:
     return {step.python for each in mocks.values() for mock in each for step in (mock, *mock.sequence) if step.python}
 
 
-class StepCapHit(BaseException):
-    """Not an Exception, so that an agent's own error handling cannot swallow it."""
-
-
 class MockTools:
-    """What a Python agent is handed as `tools`: `tools.call(name, args)` returns the result as text."""
+    """Answers the tool calls of one turn, and records them."""
 
     def __init__(
         self,
         mocks: Mocks,
-        workspace: Workspace,
         earlier: Sequence[ToolCall],
         known: Collection[str] | None = None,
-        max_steps: int | None = None,
+        max_steps: int = sys.maxsize,
     ) -> None:
         self.calls: list[ToolCall] = []
-        self._mocks, self._workspace, self._earlier = mocks, workspace, earlier
-        self._known, self._max_steps = known, max_steps
+        self._mocks, self._earlier, self._known, self._max_steps = mocks, earlier, known, max_steps
 
-    def call(self, name: str, args: dict[str, Any] | None = None) -> str:
-        call = ToolCall(name, dict(args or {}), f"call{len(self._earlier) + len(self.calls):05}")
-        if function := self._resolve(call):
-            if inspect.iscoroutinefunction(function):
-                raise SampleError(f"the mock for {name} is async; a Python agent needs a plain function")
-            call.result = _result_text(function(**call.args))
-        return call.result or ""
+    async def answer_agent(self, topic: str, data: dict[str, Any]) -> dict[str, Any]:
+        """For a Python agent's `tools.call`. A Python mock runs in the agent's process, which then sends its result."""
+        if topic == "tool result":
+            call = self.calls[data["number"]]
+            call.result = _result_text(data["value"])
+            return {"result": call.result}
+        call = ToolCall(data["name"], data["args"], f"call{len(self._earlier) + len(self.calls):05}")
+        if len(self.calls) >= self._max_steps:
+            self.calls.append(call)
+            return {"cap": True}
+        reference = self._resolve(call)
+        return {"python": reference, "number": len(self.calls) - 1, "result": call.result or ""}
 
-    async def answer(self, call: ToolCall) -> None:
-        from llmreg.core import usercode
+    async def answer_model(self, call: ToolCall, functions: Functions, timeout: float) -> None:
+        if not (reference := self._resolve(call)):
+            return
+        try:
+            outcome = (await functions.call("mock", reference, {"args": call.args}, timeout)).value
+        except Raised as error:
+            raise SampleError(f"the mock for {call.name} raised {error}") from None
+        except TimedOut:
+            raise SampleError(f"the mock for {call.name} did not finish within {timeout:g} s") from None
+        except Crashed as error:
+            raise SampleError(f"the mock for {call.name} did not finish: {error}") from None
+        if outcome["misfit"]:
+            _refuse(call, f"the arguments do not fit: {outcome['misfit']}")
+        else:
+            call.result = _result_text(outcome["result"])
 
-        if function := self._resolve(call):
-            try:
-                inspect.signature(function).bind(**call.args)
-            except TypeError as error:
-                return _refuse(call, f"the arguments do not fit: {error}")
-            try:
-                call.result = _result_text((await usercode.call(function, **call.args))[0])
-            except usercode.UserCodeFailed as error:
-                raise SampleError(f"the mock for {call.name} raised {error}") from None
-        return None
-
-    def _resolve(self, call: ToolCall) -> Callable[..., Any] | None:
-        """Fill in the call's result, or return the function that gives it."""
+    def _resolve(self, call: ToolCall) -> str | None:
+        """Fill in the call's result, or name the function that gives it."""
         before = [*self._earlier, *self.calls]
         self.calls.append(call)
-        if self._max_steps and len(self.calls) > self._max_steps:
-            raise StepCapHit
         if self._known is not None and call.name not in self._known:
             _refuse(call, "there is no such tool")
         elif not isinstance(call.args, dict):
@@ -109,7 +108,7 @@ class MockTools:
             steps = mock.sequence or [mock]
             step = steps[min(sum(self._match(each) is mock for each in before), len(steps) - 1)]
             if step.python:
-                return self._workspace.function(step.python)
+                return step.python
             call.fault, call.result = step.fault, _FAULTS[step.fault] if step.fault else _result_text(step.result)
         return None
 

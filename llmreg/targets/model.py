@@ -97,9 +97,9 @@ class ModelTarget(Target):
         transcript.output, transcript.reasoning, transcript.stop = message.content, message.reasoning, message.stop
 
     async def _results(self, calls: list[ToolStep], earlier: list[ToolStep], turn: Turn) -> Message:
-        mocks = MockTools(turn.case.mocks or {}, self.workspace, earlier, {tool["name"] for tool in self.tools})
+        mocks = MockTools(turn.case.mocks or {}, earlier, {tool["name"] for tool in self.tools})
         for call in calls:
-            await mocks.answer(call)
+            await mocks.answer_model(call, self.workspace.functions, self.spec.timeout)
             call.result = turn.caller.redact(call.result or "")
         return Message("tool", tuple(ToolResult(call.result or "", call.id, call.name) for call in calls))
 

@@ -1,24 +1,40 @@
-"""A plain or async Python function of the case."""
+"""A plain or async Python function of the case. It runs in a process of its own."""
 
-import inspect
-from typing import TYPE_CHECKING, Any
+import contextlib
+import os
+import sys
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
+from llmreg.core.case import Case
 from llmreg.core.convert import AtLeastOne
+from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.messages import Message
 from llmreg.core.text import digest
+from llmreg.core.usercode import Raised, StateLost, TimedOut
 from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import CallFailed, Reply
 from llmreg.providers.failures import FailureKind
 from llmreg.targets.answers import read_answer
 from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest
-from llmreg.targets.mocks import DEFAULT_MAX_STEPS, MockTools, StepCapHit, mock_functions, step_cap, with_mock_calls
+from llmreg.targets.functions import IMPORT_TIMEOUT
+from llmreg.targets.mocks import DEFAULT_MAX_STEPS, MockTools, mock_functions, step_cap, with_mock_calls
 
 if TYPE_CHECKING:
+    from llmreg.providers.broker import Broker
     from llmreg.providers.http import HttpClient
+    from llmreg.targets.supervisor import Supervisor
+
+# Python's own, those of the openai and anthropic SDKs, and those of httpx, which google-genai lets through.
+_PASSING_ERRORS = frozenset(
+    {"ConnectionError", "TimeoutError", "NetworkError", "TimeoutException", "RemoteProtocolError"}
+)
+_SDK_CONNECTION_ERROR = "APIConnectionError"  # APITimeoutError is one too
 
 
 class PythonSpec(ApplicationSpec, kw_only=True):
     python: str
+    interpreter: str | None = None
     max_steps: AtLeastOne = DEFAULT_MAX_STEPS
 
 
@@ -32,21 +48,53 @@ class PythonTarget(Application):
         super().__init__(name, spec, workspace, PythonEndpoint(name, spec, workspace))
 
     def describe(self) -> dict[str, str]:
-        file = self.spec.python.rpartition(":")[0]
-        return super().describe() | {"function": self.spec.python, f"file {file}": self.workspace.fingerprint(file)}
+        file = self.workspace.function_file(self.spec.python)
+        facts = {"function": self.spec.python, f"file {file}": self.workspace.fingerprint(file)}
+        return super().describe() | facts | {"interpreter": self.spec.interpreter or ""}
 
-    def prepare(self) -> None:
-        self.endpoint.load()
+    def assign_mocks(self, cases: Iterable[Case]) -> list[str]:
+        self.endpoint.functions += [name for name in super().assign_mocks(cases) if name not in self.endpoint.functions]
+        return []
+
+    async def start(self, broker: "Broker") -> None:
+        self.endpoint.open(broker)
+        if not broker.may_replay(self.endpoint):  # otherwise the first call starts it, if there is one
+            await self.endpoint.supervisor.start()
+
+    async def stop(self) -> None:
+        await self.endpoint.close()
 
 
 class PythonEndpoint(AppEndpoint):
+    times_itself = True
+    supervisor: "Supervisor"
+
     def __init__(self, name: str, spec: PythonSpec, workspace: Workspace) -> None:
         super().__init__(name, spec)
+        self.functions = [spec.python]  # and its mocks, which share its process
         self._spec, self._workspace = spec, workspace
+        self._is_open = False
 
-    def load(self) -> None:
-        self._function = self._workspace.function(self._spec.python)
-        self._takes_tools = "tools" in inspect.signature(self._function).parameters
+    def open(self, broker: "Broker") -> None:
+        from llmreg.targets.process import Launch
+        from llmreg.targets.supervisor import Supervisor
+
+        launch = Launch(
+            name=self.name,
+            folder=self._workspace.folder,
+            functions=self.functions,
+            log=self._workspace.functions.log,
+            timeout=max(self._spec.timeout, IMPORT_TIMEOUT),
+            interpreter=self._interpreter(),
+            environment={},
+            capture=None,
+        )
+        self.supervisor, self._is_open = Supervisor(launch), True
+
+    async def close(self) -> None:
+        if self._is_open:
+            self._is_open = False
+            await self.supervisor.stop()
 
     def key(self, request: AppRequest) -> str:
         if not request.case.mocks:
@@ -55,31 +103,66 @@ class PythonEndpoint(AppEndpoint):
         return digest([request.key, sources, self._spec.max_steps], 16)
 
     async def send(self, request: AppRequest, http: "HttpClient") -> Reply:
-        from llmreg.core import usercode
+        """One attempt. It takes more than one try if the process is lost while other calls share it."""
+        from llmreg.targets.supervisor import Retake
 
-        max_steps = self._spec.max_steps
-        tools = MockTools(request.case.mocks or {}, self._workspace, request.transcript.tool_calls, None, max_steps)
         try:
-            value, seconds = await usercode.call(
-                self._function, request.fields, **{"tools": tools} if self._takes_tools else {}
-            )
-        except usercode.UserCodeFailed as error:
-            if not BaseExceptionGroup("", [error.original]).subgroup(StepCapHit):  # a task group wraps it
-                raise CallFailed(str(error), _kind(error.original)) from None
-            reply = Reply(Message.of("assistant", "", "cap"), cap_hit=step_cap(max_steps))
+            while True:
+                with contextlib.suppress(Retake):
+                    return await self._try(request)
+        except (CallFailed, StateLost):
+            raise
+        except UsageError as error:
+            raise CallFailed(str(error), "setup") from None
+        except TimedOut:
+            # The earlier turns of a conversation went with the process, so a later one cannot be tried again.
+            kind: FailureKind = "timeout" if request.opens_session else "final"
+            raise CallFailed(f"no answer within {self._spec.timeout:g} s", kind) from None
+        except Raised as error:
+            raise CallFailed(str(error), _kind(error)) from None
+        except SampleError as error:
+            raise CallFailed(str(error), "final") from None
+
+    async def _try(self, request: AppRequest) -> Reply:
+        from llmreg.targets.supervisor import Call
+
+        case, spec = request.case, self._spec
+        tools = MockTools(case.mocks or {}, request.transcript.tool_calls, max_steps=spec.max_steps)
+        call = Call(
+            message={"kind": "target", "function": spec.python, "case": request.fields, "capture": None},
+            timeout=spec.timeout,
+            answerer=tools.answer_agent,
+            identity=(id(case), sum(message.role == "user" for message in request.transcript.messages)),
+            opens=request.session if request.opens_session and case.is_conversation else "",
+            continues="" if request.opens_session else request.session,
+        )
+        try:
+            returned = await self.supervisor.call(call)
+        except Raised as error:
+            if "StepCapHit" not in error.cause_classes:
+                raise
+            reply = Reply(Message.of("assistant", "", "cap"), cap_hit=step_cap(spec.max_steps))
         else:
-            reply = read_answer(value)
-            reply.latency = round(seconds, 6)
-        if self._takes_tools:
-            reply.history = with_mock_calls(reply.history or [], tools.calls, request.case.is_conversation)
+            reply = read_answer(returned.value, is_object=returned.is_object)
+            reply.latency = round(returned.seconds, 6)
+        if "tools" in self.supervisor.parameters[spec.python]:
+            reply.history = with_mock_calls(reply.history or [], tools.calls, case.is_conversation)
         reply.session = request.session
         return reply
 
+    def _interpreter(self) -> str:
+        """A link is not followed: a virtual environment's Python is one, and is known by where it stands."""
+        name = self._spec.interpreter
+        if name is None:
+            return sys.executable
+        if not os.path.dirname(name):  # to be found on PATH
+            return name
+        return str((self._workspace.folder / os.path.expanduser(name)).absolute())
 
-def _kind(error: Any) -> FailureKind:
+
+def _kind(error: Raised) -> FailureKind:
     """Only failures that may pass are retried: a bug in the function would cost a call each time."""
-    status = getattr(error, "status_code", None)
-    if status == 429:
+    if error.status == 429:
         return "throttled"
-    passing = isinstance(error, ConnectionError | TimeoutError) or (isinstance(status, int) and status >= 500)
-    return "passing" if passing else "final"
+    is_passing = _PASSING_ERRORS.intersection(error.classes) or _SDK_CONNECTION_ERROR in error.cause_classes
+    return "passing" if is_passing or (error.status or 0) >= 500 else "final"

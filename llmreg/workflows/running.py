@@ -17,7 +17,7 @@ from llmreg.runner.plan import make_plan
 from llmreg.runner.session import Session
 from llmreg.runner.shards import add_shard_records, require_whole_set, shard_of
 from llmreg.runner.staleness import mismatches
-from llmreg.suite.locate import CURRENT, HISTORY, REPORTS
+from llmreg.suite.locate import CURRENT, HISTORY, PRINTED, REPORTS
 from llmreg.suite.project import Selection
 from llmreg.workflows.outcome import Outcome
 
@@ -38,7 +38,7 @@ async def run_suite(
         plan = make_plan(options, observer)
         if save and journal is None:
             journal = FileJournal(REPORTS, run_id, options.resume, observer.notice)
-        async with Session(plan, observer, journal) as session:
+        async with Session(plan, observer, journal, PRINTED if save else None) as session:
             if shards:
                 report = _joined(session, shards)
             else:

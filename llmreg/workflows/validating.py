@@ -1,11 +1,14 @@
 """Checking a suite file and all that it names, without a call."""
 
+import asyncio
 from collections.abc import Iterator
 from pathlib import Path
 
 from llmreg.core.text import count, some
+from llmreg.providers.broker import Broker
+from llmreg.runner.usercode import UserCode
 from llmreg.suite.load import load_project
-from llmreg.suite.project import Suite
+from llmreg.suite.project import Project, Suite
 
 
 def validate_suite(path: Path, model: str | None) -> list[str]:
@@ -15,11 +18,20 @@ def validate_suite(path: Path, model: str | None) -> list[str]:
         suite.prepare()
         for target in suite.targets:
             target.prepare()
+    asyncio.run(_import_user_code(project))
     lines = [f"{project.path} is valid."]
     for suite in project.suites.values():
         lines.append(f"  {_outline(suite)}")
         lines += [f"    {note}" for note in dict.fromkeys((*suite.notes, *_missing_keys(suite)))]
     return lines
+
+
+async def _import_user_code(project: Project) -> None:
+    user_code = UserCode(project, list(project.jobs()), Broker(offline=True))
+    try:
+        await user_code.start()
+    finally:
+        await user_code.stop()
 
 
 def _outline(suite: Suite) -> str:

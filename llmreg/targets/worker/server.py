@@ -1,0 +1,106 @@
+"""The worker's life: import the user's functions, then call them until llmreg has no more."""
+
+from __future__ import annotations
+
+import contextvars
+import functools
+import inspect
+import os
+import queue
+import sys
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from .calls import KINDS, Call, describe_error, parameters
+from .channel import Channel
+from .loading import Loader, LoadFailed
+from .scheduling import Scheduler
+
+
+def serve(import_path: list[str]) -> None:
+    Server(Channel()).run(import_path)
+
+
+def run_user_code(message: dict[str, Any], work: Callable[[], None]) -> None:
+    """All of the user's code for one message runs inside this function, or in a task that takes its context from it.
+
+    `message` is the start message, for the import, or a call. Each has a context of its own, so a context variable
+    that is set here holds for that work alone.
+    """
+    work()
+
+
+class Server:
+    def __init__(self, channel: Channel) -> None:
+        self._channel, self._scheduler = channel, Scheduler()
+        self._starts: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
+        self._context = contextvars.copy_context()  # each call gets a copy of it, as the import left it
+        self._environment = dict(os.environ)
+        self._async_functions: set[str] = set()
+
+    def run(self, import_path: list[str]) -> None:
+        """The import and the event loop share the main thread, as they do in most applications."""
+        threading.Thread(target=self._listen, daemon=True).start()
+        if start := self._starts.get():
+            self._loader = Loader(start["folder"])
+            sys.path[:] = import_path
+            self._context.run(run_user_code, start, functools.partial(self._load, start["functions"]))
+            self._scheduler.run()
+
+    def _listen(self) -> None:
+        for message in self._channel.messages():
+            if message["type"] == "start":
+                self._starts.put(message)
+                continue
+            work = functools.partial(self._call, message)
+            job = functools.partial(self._context.copy().run, run_user_code, message, work)
+            if message["function"] in self._async_functions:
+                self._scheduler.loop.call_soon_threadsafe(job)
+            else:
+                self._scheduler.in_thread(job)
+        self._starts.put(None)
+        self._scheduler.stop()
+
+    def _load(self, references: list[str]) -> None:
+        try:
+            functions = {reference: self._loader.function(reference) for reference in references}
+        except LoadFailed as failure:
+            self._send({"type": "ready", "failure": failure.details})
+            return
+        self._async_functions = {name for name, each in functions.items() if inspect.iscoroutinefunction(each)}
+        self._send({"type": "ready", "parameters": {name: parameters(each) for name, each in functions.items()}})
+
+    def _call(self, message: dict[str, Any]) -> None:
+        try:
+            call = KINDS[message["kind"]](message, self._loader, self._channel)
+            function = call.bound()
+            started = time.perf_counter()
+            value = function()
+            seconds = time.perf_counter() - started
+            if inspect.isawaitable(value):
+                self._scheduler.on_loop(self._finish(call, value, seconds))
+            else:
+                self._returned(call, value, seconds)
+        except BaseException as error:
+            self._raised(message, error)
+
+    async def _finish(self, call: Call, work: Awaitable[Any], seconds: float) -> None:
+        try:
+            started = time.perf_counter()
+            value = await work
+            self._returned(call, value, seconds + time.perf_counter() - started)
+        except BaseException as error:
+            self._raised(call.message, error)
+
+    def _returned(self, call: Call, value: Any, seconds: float) -> None:
+        self._channel.send({"type": "result", "id": call.message["id"], "seconds": seconds, **call.read(value)})
+
+    def _raised(self, message: dict[str, Any], error: BaseException) -> None:
+        self._send({"type": "result", "id": message["id"], "error": describe_error(error)})
+
+    def _send(self, message: dict[str, Any]) -> None:
+        """With the variables that the application has set, since llmreg must know its keys in order to remove them."""
+        added = {name: value for name, value in os.environ.copy().items() if self._environment.get(name) != value}
+        self._channel.send({**message, "environment": added})
