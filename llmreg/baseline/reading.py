@@ -8,6 +8,7 @@ from llmreg.baseline.file import BaselineFile, as_report
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_bytes
 from llmreg.results.record import FORMAT, Report
+from llmreg.results.redaction import remove_keys
 
 MAX_REPORT_BYTES = 2 * 2**30
 
@@ -43,4 +44,4 @@ def decode_report(data: bytes, name: str) -> Report:
         r.samples for r in report.results
     ):
         raise UsageError("a case in it is listed twice or has no samples", "Restore it from version control.", name)
-    return report
+    return remove_keys(report)  # an earlier version may have stored some

@@ -7,6 +7,8 @@ from typing import Any
 
 import msgspec
 
+from llmreg.core.secrets import redact
+
 
 class Written(str):
     """A number or boolean such as `1.10` or `True`, which is text unless the reader wants its value."""
@@ -55,7 +57,8 @@ def printable(text: str) -> str:
 
 
 def excerpt(text: str, limit: int = 120) -> str:
-    """The start of a text, on one line."""
+    """The start of a text, on one line. Keys go first, since half of one could no longer be found."""
+    text = redact(text)
     line = " ".join(text[: limit * 4].split())
     return line if len(line) <= limit and len(text) <= limit * 4 else line[:limit] + "..."
 

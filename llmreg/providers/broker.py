@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from llmreg.core.errors import RunStopped, SampleError
 from llmreg.core.messages import Message
-from llmreg.core.secrets import Redactor
+from llmreg.core.secrets import redact
 from llmreg.providers.budget import Budget
 from llmreg.providers.dispatcher import Dispatcher, Vetting
 from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, Endpoint, Reply
@@ -36,7 +36,9 @@ class Broker:
     ) -> None:
         self.endpoints = list(endpoints)
         self.cache, self.journal, self.concurrency, self.offline = cache, journal, concurrency, offline
-        self.redact = Redactor(secret for endpoint in self.endpoints for secret in endpoint.secrets())
+        self.redact = redact
+        redact.learn_environment()
+        redact.learn(secret for endpoint in self.endpoints for secret in endpoint.secrets())
         self.tallies: dict[tuple[str, Endpoint], Tally] = defaultdict(Tally)
         self.dispatcher = Dispatcher(self.redact, concurrency)
         self._links: LinkChecker | None = None
@@ -131,7 +133,7 @@ class Broker:
             del self._in_flight[key, sample]
 
     def without_keys(self, reply: Reply) -> Reply:
-        return reply.without_keys(self.redact)
+        return self.redact.record(reply)
 
     async def close(self) -> None:
         self._save()

@@ -1,10 +1,8 @@
 """Where a model is, and which key may be sent there."""
 
 import os
-import re
-from urllib.parse import parse_qsl, urlsplit
 
-from llmreg.core.secrets import header_secrets
+from llmreg.core.secret_search import KeySearch
 from llmreg.providers import catalogue
 from llmreg.providers.hosts import KEY_VARIABLES, Key
 from llmreg.providers.spec import ModelSpec
@@ -43,17 +41,13 @@ class Connection:
         return self._key_variables[0] if needed and not self.key else None
 
     def secrets(self) -> list[str]:
-        key = self.key.value if self.key else ""
-        return [key, *header_secrets(self.spec.params.get("extra_headers") or {}), *url_secrets(self.base or "")]
+        search = KeySearch()
+        search.url(self.base or "")
+        search.data(self.spec.params)
+        return [self.key.value, *search.found] if self.key else search.found
 
     def setup_fix(self) -> str:
         key_name = self.spec.api_key_env or KEY_VARIABLES.get(self.provider, ("the provider's key",))[0]
         if self.spec.api_base and not self.spec.api_key_env:
             key_name = "'api_key_env' (no key is sent to a suite's own 'api_base' without it)"
         return f"Check the model's name, its endpoint and {key_name}."
-
-
-def url_secrets(url: str) -> list[str]:
-    parts = urlsplit(url)
-    named = (value for name, value in parse_qsl(parts.query) if re.search("key|token|secret|sig|code", name, re.I))
-    return [parts.password or "", *named]

@@ -116,7 +116,7 @@ class Dispatcher:
             finally:
                 self.budget.settle(endpoint.lane, reserved, cost)
         reply.draw, reply.at = reply.draw or os.urandom(8).hex(), reply.at or time.time()
-        return reply.without_keys(self._redact)
+        return self._redact.record(reply)
 
     async def _timed(self, endpoint: Endpoint, request: Any) -> Reply:
         self._being_timed += 1
@@ -143,8 +143,7 @@ class Dispatcher:
             raise self.stop(RunStopped(f"{self._describe(endpoint, str(failure))}\n{endpoint.setup_fix}", misuse=True))
 
     def _describe(self, endpoint: Endpoint, problem: str) -> str:
-        # Redact before cutting, or half a key would be left.
-        return f"{endpoint.name}: {excerpt(well_formed(self._redact(problem)), 400)}"
+        return f"{endpoint.name}: {excerpt(well_formed(problem), 400)}"
 
     def stop(self, reason: RunStopped) -> RunStopped:
         self.stopped = self.stopped or reason

@@ -3,8 +3,6 @@
 import msgspec
 
 from llmreg.core.messages import Message
-from llmreg.core.secrets import Redactor
-from llmreg.core.text import to_json
 from llmreg.core.transcript import CallOptions, Document, ModelStep
 from llmreg.core.types import Record
 
@@ -60,9 +58,3 @@ class Reply(Record):
         step.tokens_in, step.tokens_out, step.cost = self.tokens_in, self.tokens_out, self.cost
         step.served, step.latency, step.replayed = self.served, self.latency, self.replayed
         return step
-
-    def without_keys(self, redact: Redactor) -> "Reply":
-        stored = to_json(self)
-        if redact(stored) == stored:
-            return self
-        return msgspec.convert(redact.within(msgspec.to_builtins(self, builtin_types=(bytes,))), Reply)

@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 import msgspec
 
+from llmreg.core.secrets import redact
 from llmreg.core.text import printable
 from llmreg.render.blocks import LINE_SIGNS, WORD_SIGNS, Block, Heading, Item, Line, LineDiff, Quote, Table, WordDiff
 
@@ -23,7 +24,7 @@ def inert(text: str) -> str:
 
 
 def write(text: str, stream: TextIO | None = None) -> None:
-    (stream or sys.stdout).write(inert(printable(text)) + "\n")
+    (stream or sys.stdout).write(inert(printable(redact(text))) + "\n")
 
 
 def write_json(value: Any) -> None:
@@ -45,7 +46,9 @@ def show(blocks: Iterable[Block]) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    Console(soft_wrap=True).print(Text.assemble(*((inert(printable(text)), style) for text, style in spans)), end="")
+    Console(soft_wrap=True).print(
+        Text.assemble(*((inert(printable(redact(text))), style) for text, style in spans)), end=""
+    )
 
 
 def _spans(block: Block, indent: str, first: bool = False) -> list[Span]:

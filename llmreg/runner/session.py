@@ -9,6 +9,7 @@ from llmreg.providers.broker import Broker
 from llmreg.providers.budget import Budget
 from llmreg.results.labels import apply_labels
 from llmreg.results.record import Report, Run
+from llmreg.results.redaction import remove_keys
 from llmreg.runner import spending
 from llmreg.runner.confirm import confirm
 from llmreg.runner.description import describe_run
@@ -81,6 +82,7 @@ class Session:
             if references and (reference := references.get(result.key)):
                 result.compared_with = answer_id(reference)
         report = Report(self.describe(), results)
+        self._remove_keys(report)
         apply_labels(report, plan.labels)
         return report
 
@@ -111,6 +113,13 @@ class Session:
             await self._user_code.start()
             await confirm(self._sampler, plan.jobs, report, plan.baseline, plan.project.policy)
         report.run = self.describe()
+        self._remove_keys(report)
+
+    def _remove_keys(self, report: Report) -> None:
+        """From the baseline too, which was read before the application could load keys of its own."""
+        remove_keys(report)
+        if self.plan.baseline:
+            remove_keys(self.plan.baseline)
 
     def describe(self) -> Run:
         return describe_run(self.plan, self._sampler)

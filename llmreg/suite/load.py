@@ -12,6 +12,7 @@ from llmreg.checks.grading import BoundCheck
 from llmreg.core.case import Case
 from llmreg.core.convert import as_list, convert, mistyped, place, struct_fields
 from llmreg.core.errors import UsageError, unknown
+from llmreg.core.secrets import redact
 from llmreg.providers.catalogue import provider_of, retirement_notice
 from llmreg.providers.embedding import embedder
 from llmreg.providers.endpoint import Endpoint
@@ -27,6 +28,7 @@ from llmreg.targets import KINDS
 from llmreg.targets.base import Target
 from llmreg.targets.model import ModelTarget
 from llmreg.targets.prompt import Prompt, PromptMessage
+from llmreg.targets.variables import dotenv_secrets
 
 _FAMILIES = r"gpt|^o\d|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|command|phi|smollm"
 
@@ -44,6 +46,7 @@ def load_project(
     path: Path, model: str | None = None, only_suite: str | None = None, folder: SuiteFolder | None = None
 ) -> Project:
     """`model` replaces the model of every model target. `only_suite` reads that suite's own checks and no cases."""
+    redact.learn(dotenv_secrets([path.parent, Path()]))  # an application may load these for itself
     spec, written = read_spec(path)
     folder, suites = folder or SuiteFolder(path.parent), {}
     targets = {

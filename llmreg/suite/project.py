@@ -7,6 +7,7 @@ from llmreg.checks.base import Resources
 from llmreg.checks.grading import BoundCheck
 from llmreg.core.case import Case
 from llmreg.core.errors import UsageError, unknown
+from llmreg.core.facts import public_facts
 from llmreg.core.text import digest
 from llmreg.core.types import Record
 from llmreg.providers.endpoint import Endpoint
@@ -80,7 +81,7 @@ class Suite(Record):
             "judges": ", ".join(e.name for e in self.graders if e in self.resources.judges),
         }
         facts["simulator"] = " ".join(filter(None, self.simulator.describe().values())) if self.simulator else ""
-        return target.setup | {name: value for name, value in facts.items() if value}
+        return public_facts(target.setup | {name: value for name, value in facts.items() if value})
 
 
 class Job(Record):

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from llmreg.core.printed import PrintLog
-from llmreg.core.secrets import Redactor
+from llmreg.core.secrets import redact
 from llmreg.core.usercode import Answerer, Returned
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ IMPORT_TIMEOUT = 120
 class FunctionPool:
     def __init__(self, folder: Path, hurried: bool = False) -> None:
         self._hurried = hurried  # see `Supervisor`
-        self.log = PrintLog(Redactor())
+        self.log = PrintLog(redact)
         self._folder = folder
         self._supervisors: dict[str, Supervisor] = {}
 

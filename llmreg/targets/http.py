@@ -1,21 +1,22 @@
 """A web application."""
 
-import os
 import re
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from llmreg.core.case import Case
-from llmreg.core.secrets import SECRET_HEADER, header_secrets, looks_like_key, public_url
+from llmreg.core.secret_rules import Naming, naming
+from llmreg.core.secret_search import KeySearch
+from llmreg.core.secrets import SECRET_HEADER, public_url
 from llmreg.core.text import as_text, digest
 from llmreg.core.workspace import Workspace
-from llmreg.providers.connection import url_secrets
 from llmreg.providers.endpoint import Reply
 from llmreg.providers.http import import_client
 from llmreg.targets.application import AppEndpoint, Application, AppRequest
-from llmreg.targets.http_request import VARIABLE, build_request, expand, render_parts
+from llmreg.targets.http_request import build_request, render_parts
 from llmreg.targets.http_spec import PARTS, HttpSpec
+from llmreg.targets.variables import expand, first_unset, random_values
 
 if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
@@ -51,23 +52,25 @@ class HttpEndpoint(AppEndpoint):
         super().__init__(name, spec)
         self.spec = spec
 
-    @cached_property
-    def _variables(self) -> list[str]:
-        return VARIABLE.findall(" ".join((self.spec.http, *self.spec.headers.values())))
-
     def missing_key(self) -> str | None:
-        return next((name for name in self._variables if not os.environ.get(name)), None)
+        return first_unset([self.spec.http, self.spec.headers, self.spec.body])
 
     def secrets(self) -> list[str]:
-        headers = {name: expand(value) for name, value in self.spec.headers.items()}
-        past_host = re.sub(r"^(https?://)?[^/?]*", "", self.spec.http)  # answers may rightly name the host
-        values = (os.environ.get(n, "") for n in VARIABLE.findall(" ".join((past_host, *self.spec.headers.values()))))
-        from_environment = (value for value in values if looks_like_key(value) and "://" not in value)
-        return [*from_environment, *header_secrets(headers), *url_secrets(expand(self.spec.http))]
+        spec, search = self.spec, KeySearch()
+        search.url(expand(spec.http))
+        search.data(expand([spec.headers, spec.body]))
+        past_host = re.sub(r"^(https?://)?[^/?]*", "", spec.http)  # answers may rightly name the host
+        return [*search.found, *random_values([past_host, spec.headers, spec.body])]
+
+    @cached_property
+    def _expanded_settings(self) -> list[Any]:
+        """What the facts leave out, though it can change an answer."""
+        spec = self.spec
+        headers = [value for name, value in spec.headers.items() if naming(name) is not Naming.SECRET]
+        return [expand(settings) for settings in (spec.http, headers, spec.body)]
 
     def key(self, request: AppRequest) -> str:
-        plain = [expand(value) for name, value in self.spec.headers.items() if not SECRET_HEADER.search(name)]
-        return digest([request.key, expand(self.spec.http), plain], 16)
+        return digest([request.key, self._expanded_settings], 16)
 
     def warm_up(self) -> None:
         import_client()

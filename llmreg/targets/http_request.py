@@ -1,6 +1,5 @@
 """Building the request to a web application."""
 
-import os
 import re
 from typing import Any
 from urllib.parse import parse_qs, quote, urlencode
@@ -12,22 +11,18 @@ from llmreg.core.text import as_text
 from llmreg.providers.endpoint import CallFailed
 from llmreg.targets.application import AppRequest, history_for_application
 from llmreg.targets.http_spec import HttpSpec
+from llmreg.targets.variables import expand_template
 
-VARIABLE = re.compile(r"\$\{(\w+)\}")
 _SESSION_OR_ID = re.compile(r"\{\{\s*(session|id)\s*\}\}")
-
-
-def expand(text: str) -> str:
-    return VARIABLE.sub(lambda match: os.environ.get(match[1], "").strip(), text)
 
 
 def render_parts(spec: HttpSpec, fields: dict[str, Any]) -> tuple[str, dict[str, str], Any]:
     """The URL, headers and body. Variables from the environment go in first, so that a case can never name one."""
-    url = expand(spec.http)
+    url = expand_template(spec.http)
     if is_template(url):
         url = render(url, {name: quote(as_text(value), safe="") for name, value in fields.items()})
-    headers = {name: render(expand(value), fields) for name, value in spec.headers.items()}
-    return url, headers, render_value(spec.body, fields)
+    headers = {name: render(expand_template(value), fields) for name, value in spec.headers.items()}
+    return url, headers, render_value(expand_template(spec.body), fields)
 
 
 def build_request(spec: HttpSpec, request: AppRequest) -> tuple[str, dict[str, str], bytes | None]:

@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.printed import Printed, PrintLog
+from llmreg.core.secrets import variable_secrets
 from llmreg.core.text import to_json, well_formed
 from llmreg.core.usercode import Answerer
 from llmreg.targets.worker.channel import GREETING
@@ -202,7 +203,7 @@ class Process(asyncio.SubprocessProtocol):
 
     def _receive(self, message: dict[str, Any]) -> None:
         if environment := message.get("environment"):
-            self._launch.log.redact.add(environment=environment)
+            self._launch.log.redact.learn(variable_secrets(environment.items()))
         kind, pending = message["type"], self._pending.get(message.get("id", -1))
         if kind == "result" and pending:
             _settle(pending.outcome, message)

@@ -19,6 +19,7 @@ from llmreg.core.files import write_atomic
 from llmreg.core.locking import locked
 from llmreg.results.labels import apply_labels
 from llmreg.results.record import Report, Result
+from llmreg.results.redaction import remove_keys
 from llmreg.runner.journal import MemoryJournal
 from llmreg.runner.options import Observer, RunOptions
 from llmreg.runner.plan import Plan, make_plan, needs_reference, references_in
@@ -66,7 +67,8 @@ async def record_baseline(
             candidate = _compared_again(candidate, plan, old, has_reason)
         report, outcome, refused = candidate
         if not refused:
-            write_atomic(path, encode_baseline(merged_baseline(report, old, outcome.baseline, outcome.diff, reason)))
+            merged = merged_baseline(report, old, outcome.baseline, outcome.diff, reason)
+            write_atomic(path, encode_baseline(remove_keys(merged)))
     return Recording(path, outcome, refused)
 
 

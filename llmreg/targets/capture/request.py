@@ -11,10 +11,9 @@ import msgspec
 
 from llmreg.core.errors import SampleError
 from llmreg.core.messages import Message, ToolResult, ToolUse
-from llmreg.core.secrets import SECRET_HEADER, header_secrets, public_url
+from llmreg.core.secrets import SECRET_HEADER, header_secrets, public_url, url_secrets
 from llmreg.core.text import as_text, digest, excerpt, to_json
 from llmreg.formats.base import ModelFormat, Request
-from llmreg.providers.connection import url_secrets
 from llmreg.providers.hosts import HOSTS
 
 MASK = "[volatile]"

@@ -95,7 +95,7 @@ class Server:
             self._raised(call.message, error)
 
     def _returned(self, call: Call, value: Any, seconds: float) -> None:
-        self._channel.send({"type": "result", "id": call.message["id"], "seconds": seconds, **call.read(value)})
+        self._send({"type": "result", "id": call.message["id"], "seconds": seconds, **call.read(value)})
 
     def _raised(self, message: dict[str, Any], error: BaseException) -> None:
         self._send({"type": "result", "id": message["id"], "error": describe_error(error)})
@@ -104,3 +104,4 @@ class Server:
         """With the variables that the application has set, since llmreg must know its keys in order to remove them."""
         added = {name: value for name, value in os.environ.copy().items() if self._environment.get(name) != value}
         self._channel.send({**message, "environment": added})
+        self._environment.update(added)  # only now, so that no other thread's result arrives before its keys

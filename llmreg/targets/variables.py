@@ -1,0 +1,80 @@
+"""Environment variables in a target's settings, and in the dotenv files that its application may load."""
+
+import contextlib
+import io
+import os
+import re
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from llmreg.core.secret_rules import is_uuid, looks_random
+from llmreg.core.secrets import variable_secrets
+
+_VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")  # $${NAME} stands for the text ${NAME}
+_NOT_A_KEY = r"(?i).*(id|host|url|model|version|name|path|dir|sha|commit)"
+_DOTENV_FILE = r"(?i)\.env([._-].+)?|.+\.env"
+_EXAMPLE_FILE = r"(?i)example|sample|template|\.dist"  # their values are stand-ins, which answers may quote
+
+
+def expand(value: Any) -> Any:
+    """Put the variables into every string of a structure."""
+    return _substitute(value, lambda text: text)
+
+
+def expand_template(value: Any) -> Any:
+    """The same, before rendering: so a case's text can never name a variable, and a value is never a template."""
+    return _substitute(value, lambda text: text.replace("{", '{{ "{" }}'))
+
+
+def _substitute(value: Any, escape: Callable[[str], str]) -> Any:
+    def replacement(match: re.Match[str]) -> str:
+        is_literal, name = match.groups()
+        return match[0][1:] if is_literal else escape(_value_of(name))
+
+    if isinstance(value, dict):
+        return {key: _substitute(item, escape) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_substitute(item, escape) for item in value]
+    return _VARIABLE.sub(replacement, value) if isinstance(value, str) and "${" in value else value
+
+
+def _value_of(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def variables_in(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from variables_in(item)
+    elif isinstance(value, str):
+        yield from (name for is_literal, name in _VARIABLE.findall(value) if not is_literal)
+
+
+def first_unset(settings: Any) -> str | None:
+    return next((name for name in variables_in(settings) if not _value_of(name)), None)
+
+
+def random_values(settings: Any) -> list[str]:
+    """A random value that was kept out of the suite file is taken for a key, unless it is named as something else."""
+    values = (_value_of(name) for name in variables_in(settings) if not re.fullmatch(_NOT_A_KEY, name))
+    return [value for value in values if looks_random(value) and not is_uuid(value) and not re.search("[.:]", value)]
+
+
+def dotenv_secrets(folders: Iterable[Path]) -> list[str]:
+    """The keys in these folders' dotenv files. No variable is set."""
+    secrets = []
+    for path in _dotenv_files(folders):
+        from dotenv.parser import parse_stream  # unlike dotenv_values, it logs nothing about a line that it cannot read
+
+        with contextlib.suppress(OSError):  # then the application cannot read it either
+            lines = parse_stream(io.StringIO(path.read_text(encoding="utf-8-sig", errors="replace")))
+            secrets += variable_secrets((line.key, line.value) for line in lines if line.key and line.value)
+    return secrets
+
+
+def _dotenv_files(folders: Iterable[Path]) -> Iterator[Path]:
+    for folder in {each.resolve() for each in folders}:
+        for path in folder.glob("*env*"):
+            if re.fullmatch(_DOTENV_FILE, path.name) and not re.search(_EXAMPLE_FILE, path.name) and path.is_file():
+                yield path
