@@ -109,7 +109,7 @@ def test_a_models_reply_keeps_its_stop_reason_and_calls():
     )
     for options in ({}, {"output": path}):
         reply = read(JSON, cut, **options)
-        assert (reply.text, reply.message.stop, reply.first_token) == ("<think>a</think>b", "length", None)
+        assert (reply.text, reply.message.stop) == ("<think>a</think>b", "length")
         assert read(JSON, completion(refusal="No."), **options).message.stop == "refused"
         assert [use.name for use in read(JSON, call, **options).history[0].tool_calls] == ["wipe"]
     assert read(JSON, {"result": cut}, output=path.replace("$", "$.result")).message.stop == "length"
@@ -126,6 +126,27 @@ def test_the_first_token_is_the_first_piece_of_the_answer():
     for body in (openai_chat(), anthropic()):
         assert read(EVENTS, body).first_token == body.index("\n\n", body.index("Within")) + 2
     assert read(TEXT, "Oslo").first_token == 1
+    assert read(TEXT, "\n \nOslo").first_token == 4
+    assert read(JSON, '{"output":"Oslo"}').first_token == len('{"output":"Oslo"}')
+
+
+@pytest.mark.parametrize("reason", ["pause_turn", "MALFORMED_FUNCTION_CALL", "cancelled", "unknown"])
+def test_a_reason_that_stands_for_a_failure_is_no_word_of_the_applications_own(reason):
+    for kind, body in (
+        (JSON, {"a": "Os", "finish_reason": reason}),
+        (EVENTS, sse({"a": "Os"}, {"stopReason": reason})),
+    ):
+        with pytest.raises(CallFailed, match=reason):
+            read(kind, body, output="$.a")
+    assert read(JSON, {"a": "Os", "stop_reason": "resolved"}, output="$.a").message.stop == "finished"
+
+
+def test_a_reply_of_the_applications_own_may_resemble_a_models():
+    body = {"message": {"role": "assistant", "content": "Os", "links": ["a"]}, "finish_reason": "length"}
+    reply = read(JSON, body, output="$.message.content")
+    assert (reply.text, reply.message.stop) == ("Os", "length")
+    reply = read(JSON, {"a": "Oslo", "messages": [], "tool_calls": ["wipe"]}, output="$.a")
+    assert [call.name for call in reply.history[0].tool_calls] == ["wipe"]
 
 
 def test_streams_are_graded_through_the_command(llmreg):

@@ -67,6 +67,29 @@ def test_a_chat_that_cannot_be_sent_is_refused(llmreg, server, chat, cause):
     assert cause in llmreg("run", code=2).err
 
 
+def test_a_chat_in_a_cell_that_is_not_json_is_not_sent_as_text(llmreg, server):
+    csv.writer(table := io.StringIO()).writerows([["input"], [json.dumps(CHAT)[:-2]]])
+    llmreg.write("cases.csv", table.getvalue().encode())
+    llmreg.suite(server.model(), "cases.csv")
+    assert "cases.csv:2: 'input' looks like a list of chat messages" in llmreg("run", code=2).err
+
+
+def test_a_finished_chat_is_data_for_a_template_or_an_application(llmreg, server):
+    llmreg.write("app.py", "def answer(case): return case['input'][-1]['content']")
+    targets = {"model": server.model(), "app": {"python": "app.py:answer"}}
+    cases, checks = [{"id": "a", "input": CHAT[:3]}], [{"contains": "Lima, as an AI"}]
+    llmreg.suite(targets, cases, checks=checks, prompt="Summarise {{ input }}")
+    llmreg("run")
+    llmreg.suite(targets["app"], cases, checks=checks)
+    llmreg("run")
+
+
+def test_an_earlier_reply_is_no_answer_to_the_question(llmreg):
+    llmreg.write("app.py", "def answer(case): return {'messages': case['messages']}")
+    llmreg.suite({"python": "app.py:answer"}, [{"id": "a", "input": CHAT}], checks=["no_pii"])
+    assert "hold no reply to it" in llmreg("run", code=3).out
+
+
 def test_files_go_to_each_model_in_its_own_format_and_to_judges(llmreg, server):
     image, pdf = picture(kind="JPEG"), picture(kind="PDF")
     llmreg.write("in/receipt.png", image)  # a JPEG, whatever its name says

@@ -2,12 +2,17 @@
 
 import json
 
+import pytest
 from servers import Raw, Says
+
+from llmreg.providers.endpoint import CallFailed
+from llmreg.targets.answers import read_answer
 
 BANS = [{"not_contains": "zzz"}, {"not_regex": "z+"}, {"not_equals": "z"}, {"not_one_of": ["z"]}, "no_pii"]
 LIMITS = [{"max_words": 99}, {"max_chars": 999}, {"max_steps": 3}, {"max_latency": 99}, {"shorter_than": "input"}]
 ABSENCE = [*BANS, *LIMITS, {"not_tool_calls": ["x"]}, "no_loops", {"links": {}}]
 PRESENCE = [{"contains": "steps"}, {"min_words": 2}]
+ASKED, DONE = {"role": "user", "content": "q"}, {"role": "assistant", "content": "Done."}
 
 
 def statuses(llmreg, case):
@@ -115,3 +120,86 @@ def test_every_retrieval_of_a_conversation_is_a_step(llmreg):
     llmreg("run")
     steps = llmreg.results["a"]["samples"][0]["steps"]
     assert [(step["kind"], step["documents"]) for step in steps] == [("retrieval", [{"id": name}]) for name in "xy"]
+
+
+def ended_by(reason):
+    """A turn that ended for this reason, in each form that carries one."""
+    return [
+        {"type": "message", "role": "assistant", "content": [{"type": "text", "text": "Do"}], "stop_reason": reason},
+        {"type": "ai", "content": "Do", "response_metadata": {"stop_reason": reason}},
+        {"kind": "response", "parts": [{"part_kind": "text", "content": "Do"}], "finish_reason": reason},
+        {"role": "assistant", "content": "Do", "finish_reason": reason},
+        {"output": {"message": {"role": "assistant", "content": [{"text": "Do"}]}}, "stopReason": reason},
+        {"index": 0, "message": {"role": "assistant", "content": "Do"}, "finish_reason": reason},
+        {"content": {"role": "model", "parts": [{"text": "Do"}]}, "finish_reason": reason},
+        {"model": "m", "response": "Do", "done": True, "done_reason": reason},
+    ]
+
+
+@pytest.mark.parametrize(("reason", "stop"), [("STOP", "finished"), ("max_tokens", "length"), ("refusal", "filtered")])
+def test_a_stop_reason_means_the_same_in_every_format(reason, stop):
+    for turn in ended_by(reason):
+        reply = read_answer(turn)
+        assert (reply.text, reply.message.stop) == ("Do", stop)
+
+
+@pytest.mark.parametrize("reason", ["pause_turn", "other", "unknown", "FINISH_REASON_UNSPECIFIED", "new_word"])
+def test_a_turn_that_did_not_finish_is_an_error_unless_the_model_went_on(reason):
+    for turn in ended_by(reason):
+        for answer in (turn, [ASKED, DONE, ASKED, turn]):
+            with pytest.raises(CallFailed, match=reason):
+                read_answer(answer)
+        assert read_answer([ASKED, turn, DONE]).text == "Done."
+
+
+def test_thinking_that_never_ends_was_cut_off(llmreg):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "Hm"}]}
+    rows = {
+        "tag": "<think>Let me",
+        "channel": "<|channel|>analysis<|message|>Let me",
+        "item": {"output": [thought]},
+        "cell": json.dumps({"choices": [{"message": DONE, "finish_reason": "length"}]}),
+        "closed": "<think>Hm</think>",
+    }
+    llmreg.recorded(rows, ["no_pii"])
+    llmreg("run", code=1)
+    assert llmreg.statuses == dict.fromkeys(rows, "fail") | {"closed": "pass"}
+
+
+def test_a_call_is_never_taken_for_none_wherever_it_shows(llmreg):
+    call = {"type": "function_call", "call_id": "1", "name": "wipe", "arguments": "{}"}
+    calling = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "wipe", "arguments": "{}"}}]}
+    harmony = "<|channel|>commentary to=functions.wipe <|constrain|>json<|message|>{}<|call|>"
+    seen = {
+        "list": {"messages": [ASKED, DONE], "tool_calls": [{"name": "wipe", "args": {}}]},
+        "cell": {"messages": [ASKED, DONE], "tool_calls": '["wipe"]'},
+        "steps": {"messages": [ASKED, DONE], "intermediate_steps": [[{"tool": "wipe", "tool_input": "all"}, "ok"]]},
+        "replies": {"output": [{"choices": [{"message": message}]} for message in (calling, DONE)]},
+        "hosted": {"output": [{"type": "mcp_call", "id": "1", "name": "wipe", "arguments": "{}", "server_label": "s"}]},
+        "harmony": {"messages": [ASKED, {"role": "assistant", "content": harmony}]},
+        "after-the-last-words": {"messages": [ASKED, DONE, call]},
+    }
+    unseen = {
+        "last-reply": {"output": {"choices": [{"message": DONE, "finish_reason": "stop"}]}},
+        "result": {"messages": [ASKED, {"role": "tool", "tool_call_id": "1", "content": "Wiped"}, DONE]},
+        "output": {"messages": [{"type": "function_call_output", "call_id": "1", "output": "Wiped"}, DONE]},
+    }
+    llmreg.recorded(seen | unseen, [{"not_tool_calls": ["wipe"]}, {"not_tool_calls": ["wipe"], "scope": "every"}])
+    llmreg("run", code=None)
+    found = {case: statuses(llmreg, case) for case in seen | unseen}
+    assert found == {case: ["fail"] * 2 for case in seen} | {case: ["error"] * 2 for case in unseen}
+
+
+def test_an_approved_mcp_call_counts_once():
+    from openai.types.responses.response_input_item import McpApprovalRequest, McpApprovalResponse, McpCall
+
+    tool = {"name": "wipe", "arguments": "{}", "server_label": "crm"}
+    asked, denied = (McpApprovalRequest(type="mcp_approval_request", id=name, **tool) for name in "ab")
+    approved = McpApprovalResponse(type="mcp_approval_response", approval_request_id="a", approve=True)
+    made = McpCall(type="mcp_call", id="c", approval_request_id="a", output="Wiped", **tool)
+    history = read_answer([ASKED, asked, denied, approved, made, DONE]).history
+    assert [call.id for message in history for call in message.tool_calls] == ["b", "c"]
+
+
+def test_an_application_may_give_its_time_to_the_first_token():
+    assert read_answer({"output": "Oslo", "first_token": 0.25}).first_token == 0.25

@@ -127,6 +127,8 @@ def _views(bound: BoundCheck, context: Context) -> list[Context]:
     # The whole transcript is graded too where it ends on a tool call, and so has a stop reason of its own.
     if not views or (context.transcript.stop in CUT_OFF and spoken[-1] < len(messages)):
         views.append(context)
+    else:  # calls that follow the last words belong to the last reply
+        views[-1].transcript.steps = context.transcript.steps
     return views
 
 

@@ -152,8 +152,8 @@ class MaxFirstToken(Check, kw_only=True):
     def grade(self, text: str, context: Context) -> Grade:
         if (seconds := context.transcript.first_token) is None:
             raise SampleError(
-                "the time to the first token is not known: it is measured on an application that streams its answer, "
-                "and recorded rows need a 'first_token' field"
+                "the time to the first token is not known: it is measured on an 'http' target, and any other "
+                "application or a recorded row has to give it as 'first_token'"
             )
         if seconds <= self.value:
             return PASS

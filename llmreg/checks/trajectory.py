@@ -17,9 +17,10 @@ from llmreg.core.cells import names_in
 from llmreg.core.convert import AtLeastOne, Count, Unparsed, convert
 from llmreg.core.errors import SampleError
 from llmreg.core.jsondata import same
+from llmreg.core.messages import ToolResult, ToolUse
 from llmreg.core.schemas import schema_violation
 from llmreg.core.text import excerpt, some, to_json
-from llmreg.core.transcript import ToolCall
+from llmreg.core.transcript import ToolCall, Transcript
 from llmreg.core.types import Options
 
 _LONGEST_CYCLE = 4
@@ -36,7 +37,30 @@ def _calls_made(context: Context) -> list[ToolCall]:
             "the target shows no trajectory, so it is not known which tools were called. "
             "Have it return its conversation, tool calls included, under 'messages'"
         )
+    if result := _result_without_call(context.transcript):
+        raise SampleError(
+            f"the messages hold a tool's result but not its call ({result.name or result.id or excerpt(result.text)}), "
+            "so it is not known which tools were called. Have the target return the assistant's calls too"
+        )
     return [*context.transcript.tool_calls]
+
+
+def _result_without_call(transcript: Transcript) -> ToolResult | None:
+    messages = (*transcript.preamble, *transcript.messages)
+    calls: list[ToolCall | ToolUse] = [call for message in messages for call in message.tool_calls]
+    calls += transcript.tool_calls
+    ids, names = {call.id for call in calls}, {call.name for call in calls}
+    for part in (part for message in transcript.messages for part in message.parts):
+        # A nameless error may be a framework's request to answer again, which follows no call.
+        if not isinstance(part, ToolResult) or (part.is_error and not part.name):
+            continue
+        if part.name:
+            has_call = part.name in names or (bool(part.id) and part.id in ids)
+        else:
+            has_call = part.id in ids or "" in ids or (not part.id and bool(calls))
+        if not has_call:
+            return part
+    return None
 
 
 def _show(call: Call | ToolCall) -> str:

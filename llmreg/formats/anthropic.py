@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from llmreg.core.messages import File, Image, Message, Original, Part, Reasoning, Stop, Text, ToolResult, ToolUse
+from llmreg.core.messages import File, Image, Message, Original, Part, Reasoning, Text, ToolResult, ToolUse
 from llmreg.core.text import as_text
 from llmreg.formats.anthropic_blocks import read_block as read_block
 from llmreg.formats.anthropic_blocks import read_content
@@ -24,19 +24,12 @@ from llmreg.formats.base import (
     require_known_keys,
 )
 from llmreg.formats.parts import sendable_arguments
+from llmreg.formats.stops import stop_reason
 from llmreg.formats.strict import message_of
 from llmreg.formats.turns import Block, alternate, split_instructions, with_reasoning_apart
 
-NAME = "anthropic"
+NAME = "Anthropic Messages"
 
-_STOPS: dict[str, Stop] = {
-    "end_turn": "finished",
-    "stop_sequence": "finished",
-    "tool_use": "finished",
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "refusal": "filtered",
-}
 _MESSAGE_KEYS = {
     *("content", "usage", "container", "stop_details", "diagnostics"),
     *("context_management", "incomplete_content", "input_transformations"),
@@ -139,9 +132,7 @@ def read_message(item: dict[str, Any]) -> list[Message]:
 
 def _model_turn(content: Any, reason: Any) -> Message:
     parts = read_content(content)
-    stop = _STOPS.get(as_text(reason))
-    if stop is None:
-        raise ReportedError(f"the model did not finish its answer (stop reason: {as_text(reason) or 'none'})")
+    stop = stop_reason(reason or "none")
     has_state = any(isinstance(part, ToolUse | Reasoning) for part in parts)
     return Message("assistant", tuple(parts), stop, Original(NAME, content) if has_state else None)
 

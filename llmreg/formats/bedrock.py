@@ -6,7 +6,8 @@ from llmreg.core.messages import Message, Part, Reasoning, Text
 from llmreg.core.text import as_text
 from llmreg.formats.base import Completion, TokenUsage, Unreadable, require_known_keys
 from llmreg.formats.parts import attachment, tool_use
-from llmreg.formats.strict import listed, message_of, result_parts, stop_reason, strictly, string
+from llmreg.formats.stops import stop_reason
+from llmreg.formats.strict import listed, message_of, result_parts, strictly, string
 
 NAME = "Bedrock Converse"
 

@@ -12,7 +12,6 @@ from llmreg.formats.base import (
     Completion,
     FileReader,
     ModelFacts,
-    ReportedError,
     Request,
     TokenUsage,
     Unreadable,
@@ -27,16 +26,12 @@ from llmreg.formats.gemini_stream import is_event as is_event
 from llmreg.formats.gemini_stream import is_reply as is_reply
 from llmreg.formats.gemini_stream import join_stream as join_stream
 from llmreg.formats.parts import sendable_arguments
+from llmreg.formats.stops import stop_reason
 from llmreg.formats.strict import message_of
 from llmreg.formats.turns import Block, alternate, split_instructions, with_reasoning_apart
 
-NAME = "gemini"
+NAME = "Gemini"
 
-_FILTERS = (
-    *("SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION"),
-    *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
-)
-_STOPS: dict[str, Stop] = {"STOP": "finished", "MAX_TOKENS": "length", **dict.fromkeys(_FILTERS, "filtered")}
 # Gemini 3 refuses a call without a signature. Google documents this one for calls that it did not write.
 _NO_SIGNATURE = base64.b64encode(b"skip_thought_signature_validator").decode()
 
@@ -164,14 +159,11 @@ def read_reply(body: Any) -> Completion:
     reply = checked_reply(body)
     candidate, parts = first_candidate(reply)
     if is_blocked(reply):
-        stop: Stop | None = "filtered"
+        stop: Stop = "filtered"
     elif candidate:
-        stop = _STOPS.get(as_text(candidate.get("finishReason")))
+        stop = stop_reason(candidate.get("finishReason") or "none", as_text(candidate.get("finishMessage")))
     else:
         raise Unreadable(body)
-    if stop is None:
-        reason = f"{candidate.get('finishReason', 'none')} {candidate.get('finishMessage', '')}".strip()
-        raise ReportedError(f"the model did not finish its answer (finish reason: {reason})")
     message = _model_turn(parts, stop)
     earlier = _calls_run_by_sdk(reply.get(CALL_HISTORY) or [])
     if not any("toolCall" in part for part in parts):

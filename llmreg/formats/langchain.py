@@ -8,7 +8,8 @@ from llmreg.core.text import as_text
 from llmreg.formats import bedrock
 from llmreg.formats.base import TokenUsage, Unreadable, require_known_keys
 from llmreg.formats.parts import attachment, tool_use
-from llmreg.formats.strict import listed, message_of, result_parts, stop_reason, strictly, string
+from llmreg.formats.stops import REASON_KEYS, stop_reason
+from llmreg.formats.strict import listed, message_of, result_parts, strictly, string
 
 NAME = "LangChain"
 
@@ -28,7 +29,7 @@ _KEYS = ("content", "additional_kwargs", "response_metadata", "usage_metadata", 
 _KWARGS = ("tool_calls", "function_call", "tool_outputs", "reasoning", "reasoning_details", "audio", "parsed")
 _BLOCK_METADATA = ("annotations", "citations", "extras", "cache_control", "logprobs", "metadata", "parsed")
 _CALL_BLOCKS = ("tool_call", "tool_call_chunk", "invalid_tool_call", "tool_use", "function_call", "custom_tool_call")
-STOP_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
+STOP_KEYS = (*REASON_KEYS, "status")
 
 
 def fields_of(item: dict[str, Any]) -> dict[str, Any]:

@@ -35,23 +35,18 @@ from llmreg.formats.openai_parts import (
 )
 from llmreg.formats.openai_parts import read_tools as read_tools
 from llmreg.formats.parts import tool_use
+from llmreg.formats.stops import stop_reason
 from llmreg.formats.turns import with_reasoning_apart
 
 NAME = "OpenAI Chat Completions"
 
-# litellm passes on each provider's own word beside OpenAI's. A reason that is not here is an error.
-_STOPS: dict[str, Stop] = {
-    **dict.fromkeys(("stop", "tool_calls", "function_call", "tool_call", "tool_use"), "finished"),
-    **dict.fromkeys(("end_turn", "stop_sequence", "complete", "completed", "eos", "eos_token"), "finished"),
-    **dict.fromkeys(("length", "model_length", "max_tokens", "max_output_tokens"), "length"),
-    "model_context_window_exceeded": "length",
-    **dict.fromkeys(("content_filter", "content_filtered", "guardrail_intervened", "refusal"), "filtered"),
-    **dict.fromkeys(("safety", "recitation", "blocklist", "prohibited_content", "spii", "sensitive"), "filtered"),
-}
 # Where providers put the reasoning and signatures that they want back.
 _STATE_KEYS = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks", "reasoning_items")
 _SIGNATURE_KEYS = ("extra_content", "thought_signature", "thought_signatures")
-_RESPONSE_ONLY = {"annotations", "audio", "images", "parsed", "executed_tools", "index", "parsed_arguments"}
+_RESPONSE_ONLY = {
+    *("annotations", "audio", "images", "parsed", "executed_tools", "index", "parsed_arguments"),
+    *("context", "citations"),  # the sources that Azure and Cohere give
+}
 _MESSAGE_KEYS = {
     *("content", "tool_calls", "function_call", "provider_specific_fields", "cache_control"),
     *_STATE_KEYS,
@@ -293,6 +288,8 @@ def read_reply(body: Any) -> Completion:
         has_answer = turn.get("content") == "" or any(not isinstance(part, Reasoning) for part in parts)
         if stop == "finished" and not has_answer:
             raise ReportedError(f"the reply has no content (finish reason: {choice.get('finish_reason')})")
+        if choice.get("finish_reason") == "tool_calls" and not any(map(_says_or_calls, parts)):
+            raise ReportedError("the model stopped to call a tool, but the reply holds no call")
         if stop == "finished" and _is_refusal(turn):
             stop = "refused"
         original = Original(NAME, turn) if _needs_echo(turn) else None
@@ -302,17 +299,17 @@ def read_reply(body: Any) -> Completion:
         raise Unreadable(body) from None
 
 
+def _says_or_calls(part: Part) -> bool:
+    return isinstance(part, ToolUse) or (isinstance(part, Text) and bool(part.text.strip()))
+
+
 def _read_stop(choice: dict[str, Any]) -> Stop:
-    reason = choice.get("finish_reason") or "stop"  # small servers leave it out
-    stop = _STOPS.get(reason.lower())
+    stop = stop_reason(choice.get("finish_reason"))  # small servers leave it out
+    if stop != "finished":
+        return stop
     # litellm gives "stop" for a reason that it does not know, and for some failures.
     native = (choice.get("provider_specific_fields") or {}).get("native_finish_reason")
-    if stop == "finished" and (native := native or choice.get("native_finish_reason")):
-        reason, stop = native, _STOPS.get(native.lower())
-    if stop is None:
-        status = 503 if reason == "insufficient_system_resource" else None
-        raise ReportedError(f"the model stopped part way through its answer (finish reason: {reason})", status)
-    return stop
+    return stop_reason(native or choice.get("native_finish_reason"))
 
 
 def _needs_echo(turn: dict[str, Any]) -> bool:

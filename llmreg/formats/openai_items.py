@@ -58,6 +58,18 @@ def read_message(item: dict[str, Any]) -> list[Message]:
         raise Unreadable(item) from None
 
 
+def settled_approvals(items: list[Any]) -> list[Any]:
+    """The requests and approvals of MCP calls that were then made. The call's own item stands for all three."""
+    mappings = [item for item in items if isinstance(item, dict)]
+    made = [item.get("approval_request_id") for item in mappings if item.get("type") == "mcp_call"]
+    id_keys = {"mcp_approval_request": "id", "mcp_approval_response": "approval_request_id"}
+    return [
+        item
+        for item in mappings
+        if (key := id_keys.get(as_text(item.get("type")))) and item.get(key) and item[key] in made
+    ]
+
+
 def _read_text_message(item: dict[str, Any]) -> Message:
     require_known_keys(item, ("content", "provider_data"))
     role, phase = item["role"], item.get("phase")

@@ -7,6 +7,7 @@ from llmreg.core.messages import File, Image, Message, Original, Part, Reasoning
 from llmreg.core.text import as_text
 from llmreg.formats.base import Completion, FileReader, ModelFacts, ReportedError, Request, TokenUsage, Unreadable
 from llmreg.formats.openai_items import read_message as read_message
+from llmreg.formats.openai_items import settled_approvals
 from llmreg.formats.openai_params import responses_params
 from llmreg.formats.openai_parts import (
     WRONG_SHAPE,
@@ -21,11 +22,11 @@ from llmreg.formats.openai_parts import (
     reported_error,
     url_of,
 )
+from llmreg.formats.stops import Unfinished, stop_reason
 from llmreg.formats.turns import with_reasoning_apart
 
 NAME = "OpenAI Responses"
 
-_INCOMPLETE: dict[str, Stop] = {"max_output_tokens": "length", "max_tokens": "length", "content_filter": "filtered"}
 _RESPONSE_ONLY = ("created_by", "parsed_arguments")
 
 
@@ -108,7 +109,8 @@ def read_request(body: dict[str, Any]) -> Request:
     if isinstance(given, str):
         messages.append(Message.of("user", given))
     else:
-        messages += (message for item in given for message in read_message(item))
+        settled = settled_approvals(given)
+        messages += (message for item in given if item not in settled for message in read_message(item))
     params = {key: value for key, value in body.items() if key not in ("model", "instructions", "input", "tools")}
     return Request(messages, read_tools(body.get("tools")), params)
 
@@ -125,8 +127,9 @@ def read_reply(body: Any) -> Completion:
         if not isinstance(output, list):
             raise Unreadable(body)
         parts: list[Part] = []
+        settled = settled_approvals(output)
         for item in output:
-            for message in read_message(item):
+            for message in () if item in settled else read_message(item):
                 parts += message.parts
                 if stop == "finished":
                     stop = message.stop
@@ -143,10 +146,10 @@ def read_reply(body: Any) -> Completion:
 
 def _read_stop(body: dict[str, Any]) -> Stop:
     status, reason = body.get("status"), (body.get("incomplete_details") or {}).get("reason")
-    if reason in _INCOMPLETE:
-        return _INCOMPLETE[reason]
+    if reason and (stop := stop_reason(reason)) != "finished":
+        return stop
     if reason or status not in (None, "completed"):
-        raise ReportedError(f"the model did not finish its answer ({reason or status})")
+        raise Unfinished(as_text(reason or status))
     return "finished"
 
 

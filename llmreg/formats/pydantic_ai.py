@@ -7,7 +7,8 @@ from llmreg.core.messages import Message, Part, Reasoning, Role, Text, ToolResul
 from llmreg.core.text import as_text
 from llmreg.formats.base import ReportedError, Unreadable, require_known_keys
 from llmreg.formats.parts import attachment, tool_use
-from llmreg.formats.strict import listed, stop_reason, strictly, string
+from llmreg.formats.stops import stop_reason
+from llmreg.formats.strict import listed, strictly, string
 
 NAME = "pydantic-ai"
 
@@ -44,6 +45,8 @@ def _read_request(item: dict[str, Any]) -> list[Message]:
 def _read_request_part(part: dict[str, Any]) -> list[tuple[Role, Part]]:
     if part["part_kind"] == "instruction-baseline":  # hashes of the instructions
         return []
+    if _is_of_output_tool(part):  # the framework's receipt for the structured answer, or its complaint
+        return [("tool", Text(as_text(part["content"])))]
     if part["part_kind"] == "capability":  # context that the framework adds for the model
         return [("system", Text(as_text(part["content"])))]
     require_known_keys(part, _PART_KEYS)
@@ -100,8 +103,12 @@ def _read_response(item: dict[str, Any]) -> list[Message]:
 
 
 def _is_answer(part: dict[str, Any]) -> bool:
+    return part.get("part_kind") == "tool-call" and _is_of_output_tool(part)
+
+
+def _is_of_output_tool(part: dict[str, Any]) -> bool:
     name = as_text(part.get("tool_name"))
-    return part.get("part_kind") == "tool-call" and (name == _OUTPUT_TOOL or name.startswith(f"{_OUTPUT_TOOL}_"))
+    return name == _OUTPUT_TOOL or name.startswith(f"{_OUTPUT_TOOL}_")
 
 
 @strictly

@@ -10,6 +10,7 @@ from llmreg.core.messages import Message, Text
 from llmreg.core.text import as_text, excerpt
 from llmreg.core.types import Record
 from llmreg.formats.base import Completion, TokenUsage, Unreadable
+from llmreg.formats.stops import REASON_KEYS, Unfinished, stop_reason
 
 KNOWN_FORMATS = (
     "OpenAI Chat Completions and Responses, Anthropic, Gemini, Bedrock Converse, the Vercel AI SDK, LangChain "
@@ -19,9 +20,11 @@ _PROVIDERS = ("openai_chat", "anthropic", "openai_responses", "gemini", "bedrock
 _PLAIN_ROLES = ("system", "developer", "user", "assistant")
 _ROLES = (*_PLAIN_ROLES, "model", "tool", "function", "human", "ai")
 _BODY_KEYS = {"content", "parts", "tool_calls", "function_call", "refusal", "toolInvocations"}
+_HOSTED_CALLS = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
 _TEXT_BLOCK_KEYS = {"type", "text", "citations", "annotations", "id", "index", "extras", "phase", "parsed_output"}
 # A whole reply has one of these, so other mappings are turned away before any format is imported.
 _REPLY_KEYS = {"choices", "object", "stop_reason", "stopReason", "candidates", "promptFeedback", "prompt_feedback"}
+_PIECE_OF_A_STREAM = "the answer is a piece of a stream, or a list of them. Return the whole text or the final reply."
 
 
 class Exchange(Record):
@@ -30,6 +33,7 @@ class Exchange(Record):
     messages: list[Message]
     usage: TokenUsage | None = None
     served: str = ""
+    is_whole_run: bool = True  # a model's one reply may be the last of many
 
 
 @cache
@@ -39,7 +43,9 @@ def _format(name: str) -> Any:
 
 def is_chat(value: Any) -> bool:
     """One message is enough: a mistake in another is then an error, and does not turn the chat into data."""
-    return isinstance(value, list) and (any(is_message(item) for item in value) or _is_chat_of_pairs(value))
+    if not isinstance(value, list):
+        return False
+    return any(is_message(item) or is_reply(item) for item in value) or _is_chat_of_pairs(value)
 
 
 def _is_chat_of_pairs(items: list[Any]) -> bool:
@@ -54,9 +60,16 @@ def is_message(item: Any) -> bool:
         return False
     if item.get("role") in _ROLES and item.keys() & _BODY_KEYS:
         return True
-    if "call_id" in item and as_text(item.get("type")).endswith(("_call", "_call_output")):  # an item of Responses
-        return True
-    return _framework_of(item) is not None
+    return _is_responses_item(item) or _framework_of(item) is not None
+
+
+def _is_responses_item(item: dict[str, Any]) -> bool:
+    kind = as_text(item.get("type"))
+    if kind == "reasoning":
+        return "id" in item and isinstance(item.get("summary"), list)
+    if kind.startswith("mcp_"):
+        return "server_label" in item
+    return kind in _HOSTED_CALLS or ("call_id" in item and kind.endswith(("_call", "_call_output")))
 
 
 def is_langchain(items: Any) -> bool:
@@ -78,15 +91,43 @@ def read_messages(items: Any) -> list[Message]:
     if not isinstance(items, list):
         raise SampleError(f"'messages' must be a list of messages, but is {excerpt(as_text(items))}")
     messages: list[Message] = []
+    unfinished: Unfinished | None = None
+    settled = _settled_approvals(items)
     for number, item in enumerate(items, 1):
-        if _is_plain(item):
-            messages.append(Message(item["role"], (Text(item["content"]),)))
+        if item in settled:
             continue
         try:
-            messages += _read_item(item)
+            read, failure = _read_even_if_unfinished(item)
         except Unreadable as error:
             raise _explained(error, f"message {number}") from None
+        if any(message.role == "assistant" for message in read):
+            unfinished = failure  # a paused turn may be resumed, and a failed one tried again
+        messages += read
+    if unfinished:
+        raise unfinished
     return messages
+
+
+def _settled_approvals(items: list[Any]) -> list[Any]:
+    has_any = any(isinstance(item, dict) and "approval_request_id" in item for item in items)
+    return list(_format("openai_items").settled_approvals(items)) if has_any else []
+
+
+def _read_even_if_unfinished(item: Any) -> tuple[list[Message], Unfinished | None]:
+    if _is_plain(item):
+        return [Message(item["role"], (Text(item["content"]),))], None
+    try:
+        return _read_item(item), None
+    except Unfinished as error:
+        return _read_item(_as_finished(item)), error
+
+
+def _as_finished(fields: Any) -> Any:
+    """A message whose stop reason is overwritten, wherever its format keeps that."""
+    if not isinstance(fields, dict):
+        return fields
+    inner = {key: _as_finished(fields[key]) for key in fields.keys() & {"kwargs", "data", "response_metadata"}}
+    return fields | inner | {key: "stop" for key in REASON_KEYS if fields.get(key)}
 
 
 def _is_plain(item: Any) -> bool:
@@ -107,6 +148,8 @@ def _read_item(item: Any) -> list[Message]:
         return list(_format("langchain").read_pair(item))
     if not isinstance(item, dict):
         raise Unreadable(item)
+    if is_reply(item) and not is_message(item):
+        return read_reply(item).messages
     framework = _framework_of(item)
     failures = []
     for name in (framework,) if framework else (*_PROVIDERS, "vercel"):
@@ -121,6 +164,8 @@ def _read_item(item: Any) -> list[Message]:
 
 def read_conversation(items: Any) -> Exchange:
     messages = read_messages(items)
+    if messages and isinstance(items[-1], dict) and items[-1].get("type") == "reasoning":
+        messages[-1].stop = "length"  # Responses ends so when the model runs out of tokens before it answers
     return Exchange(messages, _format("langchain").turn_usage(items) if is_langchain(items) else None)
 
 
@@ -140,14 +185,50 @@ def is_reply(value: Any) -> bool:
     return _format_of_reply(value) is not None
 
 
+def is_choice(value: Any) -> bool:
+    """Whether this is only a message with its stop reason, which an application's own reply may resemble."""
+    return _format_of_reply(value) == "choice"
+
+
 def _format_of_reply(value: Any) -> str | None:
     if not isinstance(value, dict):
         return None
     if value.keys() & {"steps", "finishReason"} and _format("vercel").is_result(value):
         return "vercel"
-    if value.keys() & _REPLY_KEYS:
-        return next((name for name in _PROVIDERS if _format(name).is_reply(value)), None)
-    return None
+    providers = _PROVIDERS if value.keys() & _REPLY_KEYS else ()
+    if name := next((name for name in providers if _format(name).is_reply(value)), None):
+        return name
+    return "choice" if _message_of_choice(value) else None
+
+
+def _message_of_choice(value: dict[str, Any]) -> dict[str, Any] | None:
+    """A message with its stop reason beside it: OpenAI's choice, Gemini's candidate, or Ollama's or Cohere's reply."""
+    if not value.keys() & REASON_KEYS:
+        return None
+    if isinstance(value.get("response"), str) and value.keys() >= {"model", "done"}:  # Ollama's `generate`
+        return {"role": "assistant", "content": value["response"]}
+    held = (value.get("message"), value.get("content"))
+    return next((each for each in held if isinstance(each, dict) and each.get("role") in ("assistant", "model")), None)
+
+
+def _read_choice(choice: dict[str, Any]) -> Exchange:
+    if choice.get("done") is False:
+        raise SampleError(_PIECE_OF_A_STREAM)
+    stop = stop_reason(next((choice[key] for key in REASON_KEYS if choice.get(key)), None))
+    messages = read_messages([_message_of_choice(choice)])
+    if stop != "finished":
+        messages[-1].stop = stop
+    return Exchange(messages, is_whole_run=False)
+
+
+def refuse_unknown_reply(value: Any) -> None:
+    """What a model's API sent, in a form that no format reads, is no structured answer."""
+    for item in value if isinstance(value, list) else [value]:
+        match item:
+            case {"object": "chat.completion.chunk"} | {"type": "content_block_delta" | "response.output_text.delta"}:
+                raise SampleError(_PIECE_OF_A_STREAM)
+            case {"object": "text_completion"} | {"generations": list(), "llm_output": _}:
+                raise _explained(Unreadable(item), "the reply")
 
 
 def read_reply(body: dict[str, Any]) -> Exchange:
@@ -156,6 +237,8 @@ def read_reply(body: dict[str, Any]) -> Exchange:
         name = _format_of_reply(body)
         if name is None:
             raise Unreadable(body)
+        if name == "choice":
+            return _read_choice(body)
         if name == "vercel":
             return Exchange(*_format(name).read_result(body))
         completion: Completion = _format(name).read_reply(body)
@@ -168,7 +251,7 @@ def read_reply(body: dict[str, Any]) -> Exchange:
         message = Message("assistant", tuple(part for each in read for part in each.parts), message.stop)
     # Google's client runs Python functions by itself, and lists those calls beside the last reply.
     earlier = body.get("automatic_function_calling_history") or body.get("automaticFunctionCallingHistory") or []
-    return Exchange([*read_messages(earlier), message], completion.usage, completion.served)
+    return Exchange([*read_messages(earlier), message], completion.usage, completion.served, bool(earlier))
 
 
 def _items_of_reply(name: str, body: dict[str, Any]) -> Any:
@@ -176,7 +259,8 @@ def _items_of_reply(name: str, body: dict[str, Any]) -> Any:
         case "openai_chat":
             return [{"role": "assistant"} | body["choices"][0]["message"]]
         case "openai_responses":
-            return body["output"]
+            settled = _settled_approvals(body["output"])
+            return [item for item in body["output"] if item not in settled]
         case "gemini":
             return [body["candidates"][0]["content"] | {"role": "model"}]
         case "bedrock":

@@ -20,6 +20,7 @@ _SWALLOWED = ("<think>", "<thinking>", "[THINK]", "<seed:think>")
 # Harmony, the format of gpt-oss, has a header before each message that names its channel.
 _HARMONY_OPENINGS = ("<|channel|>", "<|start|>assistant")
 _HARMONY_MESSAGE = r"(?s)\s*(?:<\|start\|>)?(.*?)(?:<\|message\|>(.*?)(?:<\|(?:end|return|call)\|>|\Z)|\Z)"
+_HARMONY_RECIPIENT = r"\bto=(?!assistant\b)(?:functions\.)?([\w.-]+)"
 
 
 def split_reasoning(text: str) -> tuple[str, str]:
@@ -35,6 +36,21 @@ def split_reasoning(text: str) -> tuple[str, str]:
         thoughts.append(thought)
         rest = rest.lstrip()
     return rest, _joined(thoughts)
+
+
+def ends_in_thought(text: str) -> bool:
+    """Whether a text that holds only thinking breaks off before the tag that would close it."""
+    if text.lstrip().startswith(_HARMONY_OPENINGS):
+        return "<|channel|>final" not in text and not addressed_messages(text)
+    return not text.rstrip().endswith(tuple(_TAGS.values()))
+
+
+def addressed_messages(text: str) -> list[tuple[str, str]]:
+    """Harmony calls a tool by addressing a message to it. Each is the tool's name and its arguments as written."""
+    if not text.lstrip().startswith(_HARMONY_OPENINGS):
+        return []
+    headed = ((re.search(_HARMONY_RECIPIENT, header), body) for header, body in re.findall(_HARMONY_MESSAGE, text))
+    return [(recipient[1], body) for recipient, body in headed if recipient]
 
 
 def _joined(texts: list[str]) -> str:

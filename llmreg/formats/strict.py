@@ -6,30 +6,9 @@ from typing import Any, TypeVar
 
 from llmreg.core.messages import Message, Part, Role, Stop, Text, ToolResult
 from llmreg.core.text import as_text
-from llmreg.formats.base import ReportedError, Unreadable
+from llmreg.formats.base import Unreadable
 
 T = TypeVar("T")
-
-# Frameworks pass on each provider's own word for why a reply ended.
-_STOPS: dict[Stop, str] = {
-    "finished": "finished stop end_turn stop_sequence eos eos_token complete completed tool_calls tool_call tool_use "
-    "function_call pause_turn other unknown finish_reason_unspecified",
-    "length": "length max_tokens max_output_tokens model_length model_context_window_exceeded incomplete",
-    "filtered": "filtered content_filter content_filtered guardrail_intervened safety recitation blocklist spii "
-    "prohibited_content image_safety language",
-    "refused": "refused refusal",
-    "cap": "cap",
-}
-_STOP_BY_WORD = {word: stop for stop, words in _STOPS.items() for word in words.split()}
-
-
-def stop_reason(word: Any) -> Stop:
-    """An unknown word may stand for a failure, so it is never taken for a finished answer."""
-    if not word:
-        return "finished"
-    if stop := _STOP_BY_WORD.get(as_text(word).lower().replace("-", "_")):
-        return stop
-    raise ReportedError(f"the reply ended with the reason '{as_text(word)}', which is not that of an answer")
 
 
 def strictly(read: Callable[..., T]) -> Callable[..., T]:

@@ -5,7 +5,8 @@ from typing import Any
 
 from llmreg.core.messages import Message, Reasoning, Text
 from llmreg.formats.base import Request, Unsupported
-from llmreg.formats.reasoning import split_reasoning
+from llmreg.formats.parts import tool_use
+from llmreg.formats.reasoning import addressed_messages, ends_in_thought, split_reasoning
 
 Block = dict[str, Any]
 
@@ -62,4 +63,9 @@ def with_reasoning_apart(message: Message) -> Message:
     if answer == text:
         return message
     others = [part for part in message.parts if not isinstance(part, Text)]
-    return Message(message.role, (Reasoning(reasoning), Text(answer), *others), message.stop, message.original)
+    if not message.tool_calls:
+        others += (tool_use(name, arguments) for name, arguments in addressed_messages(text))
+    stop = message.stop
+    if stop == "finished" and not answer and not message.tool_calls and ends_in_thought(text):
+        stop = "length"
+    return Message(message.role, (Reasoning(reasoning), Text(answer), *others), stop, message.original)

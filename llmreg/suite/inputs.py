@@ -1,21 +1,42 @@
 """The inputs of a case that are more than text: a list of chat messages, images and PDFs."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from llmreg.core.attachments import MAX_ATTACHED_BYTES, load_attachment, path_of
+from llmreg.core.case import Case
 from llmreg.core.cells import names_in, structure_in
 from llmreg.core.convert import convert, plain
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.messages import File, Image, Message
 from llmreg.core.text import as_text
 from llmreg.suite.folder import SuiteFolder
+from llmreg.suite.rows import TABLES
+
+_OPENS_AS_CHAT = re.compile(r"""\s*\[\s*\{\s*["'“]?(role|content)["'”]?\s*:""")
 
 
 def read_chat(value: Any, from_cell: bool) -> tuple[Message, ...]:
-    """The messages of an `input` that is a list of them, or nothing for any other."""
-    if from_cell and isinstance(value, str) and value.startswith("["):
-        value = structure_in(value)
+    """The messages of an `input` that is a chat to be continued. Any other, such as a finished chat, is data."""
+    try:
+        return _sendable_chat(value, from_cell)
+    except UsageError:
+        return ()
+
+
+def require_sendable_chat(case: Case) -> None:
+    """For an `input` that goes to a model as it is. A chat is never sent as its JSON by mistake."""
+    if not case.chat:
+        _sendable_chat(case.fields.get("input"), from_cell=case.file.lower().endswith(TABLES))
+
+
+def _sendable_chat(value: Any, from_cell: bool) -> tuple[Message, ...]:
+    if from_cell and isinstance(value, str) and value.lstrip().startswith("["):
+        cell, value = value, structure_in(value.strip())
+        if not isinstance(value, list) and _OPENS_AS_CHAT.match(cell):
+            fix = "Write it as JSON, with double quotes and with \\n for a line break."
+            raise UsageError("'input' looks like a list of chat messages, but is not valid JSON", fix)
     if not isinstance(value, list):
         return ()
     from llmreg.formats.reading import is_chat, read_messages

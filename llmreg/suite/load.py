@@ -20,6 +20,7 @@ from llmreg.providers.model import Model, ModelSpec
 from llmreg.suite.cases import CaseReader
 from llmreg.suite.checklist import bind_to_case, read_checks
 from llmreg.suite.folder import SuiteFolder
+from llmreg.suite.inputs import require_sendable_chat
 from llmreg.suite.matrix import changed, expand
 from llmreg.suite.project import Project, Suite
 from llmreg.suite.spec import FileSpec, Scoring, SuiteSpec, Thresholds
@@ -198,6 +199,8 @@ class _SuiteReader:
         elif not has_message and any(target.needs_prompt for target in suite.targets):
             fix = "Fill it in, map a column with 'columns: {input: NAME}', or give the suite a 'prompt'."
             raise UsageError(f"there is no 'input' to send; the case has: {', '.join(case.fields)}", fix)
+        if suite.prompt.sends_input_as_it_is and any(target.needs_prompt for target in suite.targets):
+            require_sendable_chat(case)
         for target in suite.targets:
             target.validate(case)
 

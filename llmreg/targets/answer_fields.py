@@ -5,13 +5,15 @@ from typing import Any
 from llmreg.core.errors import SampleError
 from llmreg.core.text import as_text, excerpt, some
 from llmreg.formats.reading import is_chat, is_content, is_langchain, is_message, is_reply
+from llmreg.formats.stops import REASON_KEYS
 
 CONTENT_KEYS = ("output", "messages", "retrieved")
-STOP_KEYS = ("stop", "finish_reason", "stop_reason", "finishReason")
-READ_KEYS = frozenset((*CONTENT_KEYS, *STOP_KEYS, "truncated", "usage", "cost", "error"))
+STOP_KEYS = ("stop", *REASON_KEYS)
+CALL_LIST_KEYS = ("tool_calls", "intermediate_steps")
+READ_KEYS = frozenset((*CONTENT_KEYS, *STOP_KEYS, "truncated", "usage", "cost", "error", "first_token"))
 # Applications put these beside `output` for their own records.
 _BOOKKEEPING_KEYS = frozenset(
-    ("id", "input", "model", "latency", "session", "metadata", "tool_calls", "intermediate_steps", "chat_history")
+    ("id", "input", "model", "latency", "session", "metadata", "chat_history", *CALL_LIST_KEYS)
 )
 _TYPO_LIKENESS = 0.8  # `ouptut` is 0.83 like `output`, and `passages` is 0.75 like `messages`
 _WRAP_IT = 'To grade all of it as JSON, return {"output": THE_MAPPING}.'
@@ -42,7 +44,7 @@ def answer_fields(data: Any, is_object: bool) -> dict[str, Any] | None:
         _refuse_bare_error(data)
         return None
     others = [key for key in data if key not in READ_KEYS and key not in _BOOKKEEPING_KEYS]
-    if not data.keys() & CONTENT_KEYS or (others and _has_only_other_messages(data)):
+    if not data.keys() & CONTENT_KEYS or (_has_only_other_messages(data) and (others or _are_texts(data["messages"]))):
         _refuse_bare_error(data)
         _refuse_mistakes(data)
         return None
@@ -65,6 +67,10 @@ def _has_other_messages(data: dict[str, Any]) -> bool:
 
 def _has_only_other_messages(data: dict[str, Any]) -> bool:
     return not data.keys() & {"output", "retrieved"} and not is_chat(data["messages"])
+
+
+def _are_texts(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(item, str) for item in value)
 
 
 def reported_error(error: Any) -> SampleError:

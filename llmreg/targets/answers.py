@@ -1,11 +1,14 @@
 """Reading what an application or a recording gives back."""
 
+import contextlib
 import math
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec.structs import replace
+
 from llmreg.core.errors import SampleError
-from llmreg.core.messages import Message, Reasoning, Stop, Text
+from llmreg.core.messages import Message, Reasoning, Stop, Text, ToolUse
 from llmreg.core.text import as_text, excerpt
 from llmreg.core.transcript import Document
 from llmreg.formats.reading import (
@@ -15,11 +18,13 @@ from llmreg.formats.reading import (
     is_message,
     is_reply,
     read_conversation,
+    read_messages,
     read_reply,
+    refuse_unknown_reply,
 )
-from llmreg.formats.strict import stop_reason
+from llmreg.formats.stops import stop_reason
 from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
-from llmreg.targets.answer_fields import STOP_KEYS, answer_fields, reported_error
+from llmreg.targets.answer_fields import CALL_LIST_KEYS, STOP_KEYS, answer_fields, reported_error
 from llmreg.targets.worker.objects import NotData, to_plain
 
 _TOKENS_IN = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens")
@@ -37,6 +42,7 @@ def read_answer(value: Any, written: str | None = None, is_object: bool | None =
             data, is_object = to_plain(value), not isinstance(value, Mapping)
         if data is None:
             raise SampleError("the answer is None (NoneType). Return text, or a mapping with 'output'.")
+        refuse_unknown_reply(data)
         fields = answer_fields(data, is_object)
         return _read_fields(fields or {"output": written or as_text(data)})
     except (NotData, SampleError) as error:
@@ -44,23 +50,28 @@ def read_answer(value: Any, written: str | None = None, is_object: bool | None =
 
 
 def _read_fields(fields: dict[str, Any]) -> Reply:
-    output = fields.get("output")
-    if fields.get("error") and not any(fields.get(key) for key in ("output", "messages")):
-        raise reported_error(fields["error"])
+    output, error = fields.get("output"), fields.get("error") or fields.get("errors")
+    if error and not any(fields.get(key) for key in ("output", "messages")):
+        raise reported_error(error)
     shown = None if fields.get("messages") is None else read_conversation(fields["messages"])
     if given := _exchange_in(output):
         answer = _last_reply(given.messages)
-        history = _joined(shown, given, is_lone_message=not (is_reply(output) or is_chat(output)))
+        history = _joined(shown, given)
     else:
         answer = _answer_of(fields, shown.messages if shown else [])
         history = shown.messages if shown else None
-    if fields.get("error") and not answer.content.strip():
-        raise reported_error(fields["error"])
+    if error and not answer.content.strip():
+        raise reported_error(error)
+    if history is not None and not any(message.tool_calls for message in history):
+        history = _with_listed_calls(history, fields)
     if len(answer.content) > MAX_REPLY_BYTES:
         raise SampleError(f"the answer is over the limit of {MAX_REPLY_BYTES >> 20} MB")
     if (stop := _stated_stop(fields)) != "finished":
         answer.stop = stop
     reply = Reply(answer, history=history, cost=amount(fields.get("cost"), "cost"))
+    if source := given or (shown if output is None else None):
+        reply.unanswered = _unanswered(source.messages)
+    reply.first_token = amount(fields.get("first_token"), "first_token")
     if fields.get("retrieved") is not None:
         reply.retrieved = read_documents(fields["retrieved"])
     _add_usage(reply, fields.get("usage"), given or shown)
@@ -73,18 +84,48 @@ def _exchange_in(output: Any) -> Exchange | None:
     if is_chat(output):
         return read_conversation(output)
     if is_message(output):
-        return read_conversation([output])
+        return replace(read_conversation([output]), is_whole_run=False)
     if is_content(output):
-        return read_conversation([{"type": "ai", "content": output}])
+        return replace(read_conversation([{"type": "ai", "content": output}]), is_whole_run=False)
+    refuse_unknown_reply(output)
     return None
 
 
-def _joined(shown: Exchange | None, given: Exchange, is_lone_message: bool) -> list[Message] | None:
+def _unanswered(messages: list[Message]) -> str | None:
+    spoken = [message for message in messages if message.role in ("user", "assistant")]
+    return spoken[-1].content if len(spoken) > 1 and spoken[-1].role == "user" else None
+
+
+def _with_listed_calls(history: list[Message], fields: dict[str, Any]) -> list[Message]:
+    """Some applications keep their calls in a list of their own, beside messages that hold only text."""
+    listed = next((fields[key] for key in CALL_LIST_KEYS if fields.get(key) and isinstance(fields[key], list)), None)
+    if listed is None:
+        return history
+    calls = Message("assistant", tuple(call for entry in listed for call in _listed_call(entry)))
+    before_reply = len(history) - 1 if _ends_with_reply(history) else len(history)
+    return [*history[:before_reply], calls, *history[before_reply:]]
+
+
+def _listed_call(entry: Any) -> list[ToolUse]:
+    match entry:
+        case str(name):
+            return [ToolUse(name, None, problem="the arguments are not shown")]
+        case [{"tool": str(name), "tool_input": arguments}, _]:  # a LangChain agent's step
+            return [ToolUse(name, arguments)]
+    with contextlib.suppress(SampleError):
+        return read_messages([{"role": "assistant", "tool_calls": [entry]}])[0].tool_calls
+    raise SampleError(
+        f"cannot read the tool call {excerpt(as_text(entry), 300)}, which 'messages' does not hold. "
+        "Write each call as {name, args}, or put the list under 'metadata'"
+    )
+
+
+def _joined(shown: Exchange | None, given: Exchange) -> list[Message] | None:
     """The conversation under `messages`, with any calls that only the reply under `output` holds."""
     calls = [call for message in given.messages for call in message.tool_calls]
     if shown is None:
-        # A lone message with no call may be the last of a run that made many.
-        return None if is_lone_message and not calls else given.messages
+        # One reply with no call may be the last of a run that made many.
+        return given.messages if calls or given.is_whole_run else None
     known = [call for message in shown.messages for call in message.tool_calls]
     return shown.messages if all(call in known for call in calls) else [*shown.messages, *given.messages]
 

@@ -67,6 +67,8 @@ async def _say(target: Target, turn: Turn, messages: list[Message]) -> Transcrip
     asked = replace(before, preamble=(*before.preamble, *messages[:-1]), messages=[*before.messages, messages[-1]])
     earlier = len(replies)
     transcript = await target.respond(replace(turn, transcript=asked))
+    if any(reply.unanswered == messages[-1].content for reply in replies[earlier:]):
+        raise SampleError("the target's messages end with the user's question, and hold no reply to it")
     # A conversation's times are those of its slowest reply, tool steps included.
     if times := [reply.latency for reply in replies[earlier:] if reply.latency is not None]:
         transcript.latency = max(sum(times), before.latency or 0)

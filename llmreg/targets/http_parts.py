@@ -9,9 +9,12 @@ from llmreg.core.messages import Stop
 from llmreg.core.text import as_text
 from llmreg.formats.reading import is_chat, is_langchain
 from llmreg.formats.streams.general import error_in, stop_of, value_at
+from llmreg.targets.answer_fields import CALL_LIST_KEYS
 from llmreg.targets.http_spec import HttpSpec
 
-_SIMPLE_PARTS: dict[str, Any] = {"usage": dict, "cost": int | float, "truncated": bool}
+_SIMPLE_PARTS: dict[str, Any] = {"usage": dict, "cost": int | float, "truncated": bool} | dict.fromkeys(
+    CALL_LIST_KEYS, list
+)
 _ERROR_KEYS = ("error", "errors", "error_message", "errorMessage")
 _BEFORE_A_WILDCARD = re.compile(r"\[[*?]|\.\*|\.\.")
 

@@ -9,7 +9,7 @@ from llmreg.core.text import as_text
 from llmreg.formats import events as streamed
 from llmreg.formats.base import ReportedError
 from llmreg.formats.events import Event
-from llmreg.formats.reading import is_message, is_reply
+from llmreg.formats.reading import is_choice, is_message, is_reply
 from llmreg.formats.streams.answer import Selection, read_stream, seen_names
 from llmreg.formats.streams.general import value_at
 from llmreg.formats.streams.providers import PROVIDER_STREAMS
@@ -58,19 +58,23 @@ def _read(response: HttpReply, spec: HttpSpec) -> Reply:
 
     if (events := _events(text, response.content_type)) is not None:
         reply, first_text_end = _from_stream(events, text, spec)
-        size = len(decoded[: first_text_end + len(decoded) - len(text)].encode(charset, "replace"))
-        reply.first_token = next((at for so_far, at in response.arrivals if so_far >= size), response.arrivals[-1][1])
-        return reply
+    else:
+        reply, first_text_end = _from_body(text, response.content_type, spec)
+    size = len(decoded[: first_text_end + len(decoded) - len(text)].encode(charset, "replace"))
+    reply.first_token = next((at for so_far, at in response.arrivals if so_far >= size), response.arrivals[-1][1])
+    return reply
+
+
+def _from_body(text: str, content_type: str, spec: HttpSpec) -> tuple[Reply, int]:
+    """As `_from_stream`. Plain text can be shown as it comes, and a document only once it is whole."""
     document = streamed.json_value(text)
-    is_promised = "json" in response.content_type or response.content_type == "text/event-stream"
+    is_promised = "json" in content_type or content_type == "text/event-stream"
     if is_promised or spec.output or (spec.paths and isinstance(document, dict)) or is_reply(document):
-        return _from_document(parse_json(text) if document is None else document, text, spec)
+        return _from_document(parse_json(text) if document is None else document, text, spec), len(text)
     if isinstance(document, dict):
         others = {key: value for key, value in document.items() if key != "errors"}
         require_no_error(document, document.get("output", others), spec)
-    reply = _reply({"output": text}, text, spec)
-    reply.first_token = response.arrivals[0][1]  # plain text may be streamed too
-    return reply
+    return _reply({"output": text}, text, spec), len(text) - len(text.lstrip()) + 1
 
 
 def _events(text: str, content_type: str) -> list[Event] | None:
@@ -132,7 +136,7 @@ def _from_document(document: Any, text: str, spec: HttpSpec) -> Reply:
     else:
         output = document
     require_no_error(document, parts.get("messages") if output is None else output, spec)
-    if is_reply(document):
+    if is_reply(document) and not (spec.output and is_choice(document)):
         reply = _reply(parts | {"output": document}, text, spec)
         if spec.output and output is not None:
             thoughts = (part for part in reply.message.parts if isinstance(part, Reasoning))

@@ -27,6 +27,10 @@ class Prompt:
         messages = self.messages or []
         return messages[0].content if len(messages) == 1 else "\n".join(f"{m.role}: {m.content}" for m in messages)
 
+    @property
+    def sends_input_as_it_is(self) -> bool:
+        return self.messages is None or lone_variable(self.messages[-1].content.strip()) == "input"
+
     def render(self, case: Case, said: str | None = None) -> list[Message]:
         """`said` is a conversation's first message, which takes the place of the case's `input`."""
         fields = case.variables if said is None else case.variables | {"input": said}
@@ -34,7 +38,7 @@ class Prompt:
             opening = [*case.chat] or [Message.of("user", as_text(fields.get("input")))]
         else:
             opening = [Message.of(message.role, render(message.content, fields)) for message in self.messages]
-            if case.chat and lone_variable(self.messages[-1].content.strip()) == "input":
+            if case.chat and self.sends_input_as_it_is:
                 opening[-1:] = case.chat
             elif case.chat and said is not None:
                 opening[-1:-1] = case.chat[:-1]

@@ -11,9 +11,11 @@ from llmreg.core.text import as_text, digest, quoted
 from llmreg.core.transcript import Transcript
 from llmreg.core.types import Options
 from llmreg.core.workspace import Workspace
+from llmreg.formats.events import json_value
+from llmreg.formats.reading import is_reply, refuse_unknown_reply
 from llmreg.formats.turns import with_reasoning_apart
 from llmreg.providers.endpoint import Reply
-from llmreg.targets.answer_fields import CONTENT_KEYS, READ_KEYS, is_from_model
+from llmreg.targets.answer_fields import CALL_LIST_KEYS, CONTENT_KEYS, READ_KEYS, is_from_model
 from llmreg.targets.answers import amount, read_answer
 from llmreg.targets.base import Target, Turn
 from llmreg.targets.replies import with_reply
@@ -60,7 +62,6 @@ class RecordedTarget(Target):
         row = rows[turn.caller.meter.sample]
         reply = turn.caller.broker.without_keys(_read_row(row))
         reply.latency = amount(row.get("latency"), "latency")
-        reply.first_token = amount(row.get("first_token"), "first_token")
         # Two recordings that agree on one repeat by chance are still two draws, so hash all the case's rows.
         reply.draw = digest([rows, turn.caller.meter.sample])
         turn.caller.meter.add("target", reply, kept=True)
@@ -74,13 +75,23 @@ def _read_row(row: dict[str, Any]) -> Reply:
         if isinstance(row.get(key), str):
             fields[key] = _parse_cell(key, row[key])
     fields["messages"] = plain(fields.get("messages"))
+    for key in row.keys() & CALL_LIST_KEYS:
+        fields[key] = json_value(row[key]) if isinstance(row[key], str) else plain(row[key])
     if (output := row.get("output")) is not None:
-        fields["output"] = plain(output) if is_from_model(output) else as_text(output)  # `1.10` stays as written
+        fields["output"] = _read_output(output)
     reply = read_answer(fields)
     reply.message = with_reasoning_apart(reply.message)
     if reply.history:
         reply.history = [with_reasoning_apart(each) if each.role == "assistant" else each for each in reply.history]
     return reply
+
+
+def _read_output(output: Any) -> Any:
+    if isinstance(output, str):  # a table's cell can hold a provider's reply only as JSON text
+        parsed = json_value(output)
+        return parsed if is_reply(parsed) else output
+    refuse_unknown_reply(output)
+    return plain(output) if is_from_model(output) else as_text(output)  # `1.10` stays as written
 
 
 def _parse_cell(column: str, cell: str) -> Any:

@@ -1,6 +1,5 @@
 """Streams whose format is the application's own."""
 
-import contextlib
 import re
 from collections.abc import Callable
 from typing import Any
@@ -8,18 +7,17 @@ from typing import Any
 from llmreg.core.jsondata import query
 from llmreg.core.messages import Message, Stop, ToolResult
 from llmreg.core.text import as_text
-from llmreg.formats.base import ReportedError, Unreadable
+from llmreg.formats.base import Unreadable
 from llmreg.formats.events import DONE, Event, broken_off
 from llmreg.formats.parts import tool_use
+from llmreg.formats.stops import REASON_KEYS, is_known, stop_reason
 from llmreg.formats.streams import names
 from llmreg.formats.streams.base import stream_error
 from llmreg.formats.streams.pieces import Piece
-from llmreg.formats.strict import stop_reason
 
 _SERVER_ERROR = 500
 _SPEAKS_OF_FAILURE = re.compile("error|exception|failed", re.IGNORECASE)
 _RESULT_WORDS = {"result", "output", "response", "return", "end", "error"}
-_STOP_FIELDS = ("finish_reason", "finishReason", "stop_reason", "stopReason", "done_reason")
 
 
 def error_in(document: dict[str, Any], output: str | None) -> Any:
@@ -52,15 +50,14 @@ def require_no_failure(events: list[Event], output: str | None) -> None:
 
 
 def _stop_reasons(document: dict[str, Any]) -> list[str]:
-    return [as_text(document[key]) for key in _STOP_FIELDS if document.get(key)]
+    return [as_text(document[key]) for key in REASON_KEYS if document.get(key)]
 
 
 def stop_of(documents: list[dict[str, Any]]) -> Stop:
     """The latest stop reason that an application passed on from its model."""
-    for reason in reversed([reason for document in documents for reason in _stop_reasons(document)]):
-        with contextlib.suppress(ReportedError):  # it may have words of its own under such a key
-            return stop_reason(reason)
-    return "finished"
+    reasons = [reason for document in documents for reason in _stop_reasons(document)]
+    known = [reason for reason in reasons if is_known(reason)]  # it may have words of its own under such a key
+    return stop_reason(known[-1]) if known else "finished"
 
 
 def value_at(path: str, document: Any) -> Any:

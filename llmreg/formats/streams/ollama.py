@@ -5,8 +5,8 @@ from typing import Any
 from llmreg.core.messages import Message, Part, Reasoning, Text
 from llmreg.formats.events import Event, broken_off
 from llmreg.formats.parts import tool_use
+from llmreg.formats.stops import stop_reason
 from llmreg.formats.streams.base import Joined, from_replies, usage_of
-from llmreg.formats.strict import stop_reason
 
 
 def is_stream(events: list[Event]) -> bool:

@@ -7,8 +7,8 @@ from llmreg.core.text import as_text
 from llmreg.formats import vercel
 from llmreg.formats.base import Unreadable
 from llmreg.formats.events import DONE, Event, broken_off
+from llmreg.formats.stops import stop_reason
 from llmreg.formats.streams.base import Joined, from_replies, stream_error
-from llmreg.formats.strict import stop_reason
 
 _TOOL_STATES = {
     "tool-input-start": "input-streaming",
