@@ -1,8 +1,9 @@
-"""Where the default threshold of `similar` comes from, and how long the local model takes.
+"""How often `similar` is right with its default settings, and how long the local models take.
 
-    python benchmarks/similarity.py
+    python benchmarks/similarity.py [accuracy | speed]
 
-The answers in similarity_pairs.csv were written and labelled by a model, in the style of a support bot.
+Both data files were written and labelled by a model. The method and its thresholds were chosen on
+similarity_pairs.csv. similarity_held_out.csv was written afterwards: tune nothing on it.
 """
 
 import csv
@@ -13,45 +14,74 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 
-def grade(folder, pairs):
-    """Each pair's score, and the seconds that the whole command took."""
+def read(name):
+    with Path(__file__).with_name(name).open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def grade(folder, pairs, check="similar"):
+    """The check's result for each pair of an expected text and an answer."""
     rows = [{"id": n, "expected": expected, "output": output} for n, (expected, output) in enumerate(pairs)]
     Path(folder, "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
-    suite = {
-        "targets": {"t": {"recorded": "rows.jsonl"}},
-        "suites": {"s": {"cases": "rows.jsonl", "checks": ["similar"]}},
-    }
+    suite = {"targets": {"t": {"recorded": "rows.jsonl"}}, "suites": {"s": {"cases": "rows.jsonl", "checks": [check]}}}
     Path(folder, "test_suite.yaml").write_text(json.dumps(suite))
-    started = time.perf_counter()
     subprocess.run(
         [sys.executable, "-m", "llmreg", "run", "--report-only"], cwd=folder, check=True, capture_output=True
     )
-    seconds = time.perf_counter() - started
     results = json.loads(Path(folder, "reports/current.json").read_text())["results"]
-    return [result["samples"][0]["checks"][0]["score"] for result in results], seconds
+    return [result["samples"][0]["checks"][0] for result in results]
 
 
-def main():
-    os.environ.pop("LLMREG_CACHE_DIR", None)
-    with Path(__file__).with_name("similarity_pairs.csv").open(encoding="utf-8") as file:
-        rows = list(csv.DictReader(file))
-    with tempfile.TemporaryDirectory() as folder:
-        kinds = ("paraphrase", "other_answer", "negation")
-        scores = {kind: grade(folder, [(row["expected"], row[kind]) for row in rows])[0] for kind in kinds}
-        for kind, values in scores.items():
-            print(f"{kind:13} median {statistics.median(values):.2f}, from {min(values):.2f} to {max(values):.2f}")
-        for threshold in (0.4, 0.45, 0.5, 0.55, 0.6, 0.7, 0.8):
-            passing = (f"{kind} {sum(v >= threshold for v in values)}/{len(rows)}" for kind, values in scores.items())
-            print(f"passing at {threshold:.2f}: {', '.join(passing)}")
-        texts = [" ".join(row[kind] for kind in ("expected", *kinds)) for row in rows]
-        many = [(f"{rows[n % len(rows)]['expected']} ({n})", f"{texts[n % len(rows)]} ({n})") for n in range(1000)]
-        words = statistics.mean(len(output.split()) for _, output in many)
-        cold, warm = (grade(folder, many)[1] for _ in range(2))
-        print(f"1,000 answers of {words:.0f} words: {cold:.1f} s, then {warm:.1f} s cached")
+def accuracy(folder):
+    tuned = [
+        {"kind": kind, "should": "pass" if kind == "paraphrase" else "fail", "answer": row[kind], **row}
+        for kind in ("paraphrase", "other_answer", "negation")
+        for row in read("similarity_pairs.csv")
+    ]
+    for title, rows in (("Used for tuning", tuned), ("Held out", read("similarity_held_out.csv"))):
+        pairs = [(row["expected"], row["answer"]) for row in rows]
+        results = grade(folder, pairs)
+        unguarded = grade(folder, pairs, {"similar": {"contradictions": "ignore"}})
+        kinds = [f"{row['kind']} (should {row['should']})" for row in rows]
+        seen = Counter((kind, result["status"]) for kind, result in zip(kinds, results, strict=True))
+        near = Counter(kind for kind, result in zip(kinds, unguarded, strict=True) if result["status"] == "pass")
+        print(title)
+        for kind, size in Counter(kinds).items():
+            print(
+                f"  {kind}: {seen[kind, 'pass']}/{size} pass, {seen[kind, 'error']} errors; {near[kind]} by embeddings"
+            )
+        for row, result in zip(rows, results, strict=True):
+            if result["status"] != row["should"]:
+                print(f"  wrong {result['status']}: {result.get('reason') or (row['expected'], row['answer'])}")
+
+
+def speed(folder):
+    """Every answer is different, and most are near enough to need both models."""
+    rows = read("similarity_pairs.csv")
+    pairs = []
+    for number in range(1000):
+        row = rows[number % len(rows)]
+        answer = f"{row['expected']} {row['paraphrase']} {row['other_answer']} Your ticket is number {number}."
+        pairs.append((row["expected"], answer))
+    print(f"1,000 answers of {statistics.mean(len(answer.split()) for _, answer in pairs):.0f} words")
+    for label in ("new", "cached"):
+        started, used = time.perf_counter(), cpu_seconds()
+        passes = sum(result["status"] == "pass" for result in grade(folder, pairs))
+        print(f"  {label}: {time.perf_counter() - started:.1f} s, {cpu_seconds() - used:.1f} s of CPU, {passes} pass")
+
+
+def cpu_seconds():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 if __name__ == "__main__":
-    main()
+    os.environ.pop("LLMREG_CACHE_DIR", None)
+    for part in (accuracy, speed):
+        if sys.argv[1:] in ([], [part.__name__]):
+            with tempfile.TemporaryDirectory() as temporary:
+                part(temporary)

@@ -3,6 +3,8 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
 
+import msgspec
+
 from llmreg.core.case import Case
 from llmreg.core.convert import plain
 from llmreg.core.errors import UsageError
@@ -11,6 +13,7 @@ from llmreg.core.transcript import Transcript
 from llmreg.core.types import Options, Record, Status, Vote
 from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import Endpoint
+from llmreg.providers.entailment import EntailmentModel
 from llmreg.providers.model import Model
 
 Scope = Literal["last", "every", "any"]
@@ -67,6 +70,7 @@ class Resources(Record):
     workspace: Workspace
     judges: list[Model]
     embedder: Callable[[], Endpoint]
+    entailment: Endpoint = msgspec.field(default_factory=EntailmentModel)
 
 
 class Needs(NamedTuple):

@@ -1,4 +1,4 @@
-"""What an async check may ask for: a judge's reply, embeddings, a link's status or the user's own function.
+"""What an async check may ask for: a model's reply, embeddings, a link's status or the user's own function.
 
 A check is given only data. These functions find the sample that is being graded, and count their calls on it.
 """
@@ -13,7 +13,8 @@ from llmreg.core.tasks import together
 from llmreg.core.usercode import Functions
 from llmreg.formats.base import Request
 from llmreg.providers.caller import Caller
-from llmreg.providers.endpoint import Reply
+from llmreg.providers.endpoint import Endpoint, Reply
+from llmreg.providers.entailment import Relation
 from llmreg.providers.meter import Meter
 from llmreg.providers.model import Model
 
@@ -38,11 +39,29 @@ async def ask_judge(judge: Model, request: Request, vet: Callable[[Reply], objec
 
 
 async def embeddings(texts: list[str]) -> list[bytes]:
-    resources, caller = current.get()
-    unnumbered = Caller(caller.broker, Meter())  # a text's embedding is the same for every sample
-    replies = await together([unnumbered.call(resources.embedder(), text, "embedding") for text in texts])
+    model = current.get().resources.embedder()
+    return [reply.vector for reply in await together([_call_once(model, text, "embedding") for text in texts])]
+
+
+async def relation(premise: str, claim: str) -> Relation:
+    reply = await _call_once(current.get().resources.entailment, (premise, claim), "entailment")
+    return Relation(0, 0, 1) if is_forecast() else Relation.of(reply)
+
+
+async def _call_once(model: Endpoint, request: object, role: str) -> Reply:
+    """Call a model whose reply is the same for every sample."""
+    caller = current.get().caller
+    unnumbered = Caller(caller.broker, Meter())
+    reply = await unnumbered.call(model, request, role)
     caller.meter.others += unnumbered.meter.others
-    return [reply.vector for reply in replies]
+    return reply
+
+
+def is_forecast() -> bool:
+    """Whether calls are only being counted, and get blank replies."""
+    from llmreg.providers.broker import DryRunBroker
+
+    return isinstance(current.get().caller.broker, DryRunBroker)
 
 
 async def link_statuses(urls: list[str], allow_hosts: tuple[str, ...], timeout: float) -> "list[LinkStatus]":

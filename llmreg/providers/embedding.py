@@ -2,25 +2,19 @@
 
 import math
 import os
-from abc import abstractmethod
 from array import array
-from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
-from llmreg.core.errors import UsageError
 from llmreg.core.text import digest
 from llmreg.formats.base import TokenUsage
-from llmreg.providers.endpoint import CallFailed, Endpoint, Limits, Reply
+from llmreg.providers.batching import Batched
+from llmreg.providers.endpoint import CallFailed, Endpoint, Reply
+from llmreg.providers.local import LocalModel
 from llmreg.providers.model import LITELLM_MODULE, Model
 from llmreg.providers.pricing import BYTES_PER_TOKEN
 
-if TYPE_CHECKING:
-    import asyncio
-
-    from llmreg.providers.http import HttpClient
-
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
-_BATCH = 64
 _LOCAL_WINDOW = 256  # tokens; the length that the model was tuned for
 _HOSTED_WINDOW = 4000  # characters
 
@@ -31,52 +25,12 @@ def cosine(first: bytes, second: bytes) -> float:
     return math.fsum(map(float.__mul__, a, b)) / lengths if lengths else 0.0
 
 
-def embedder(model: Model | None) -> "Embedder":
+def embedder(model: Model | None) -> Endpoint:
+    """Its requests are texts. A text too long for the model is embedded in pieces, which are averaged."""
     return _Local() if model is None or model.name == "local" else _Hosted(model)
 
 
-class Embedder(Endpoint):
-    """Its requests are texts. A text too long for the model is embedded in pieces, which are averaged."""
-
-    default_concurrency = _BATCH
-
-    def __init__(self) -> None:
-        self._queue: list[tuple[str, asyncio.Future[Reply]]] = []
-        self._worker: asyncio.Task[None] | None = None
-
-    @abstractmethod
-    async def embed(self, texts: list[str]) -> list[Reply]: ...
-
-    async def send(self, request: str, http: "HttpClient") -> Reply:
-        import asyncio
-
-        waiting: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
-        self._queue.append((request, waiting))
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._drain())
-        return await waiting
-
-    async def _drain(self) -> None:
-        import asyncio
-
-        await asyncio.sleep(0.005)  # lets a batch gather
-        while self._queue:
-            batch, self._queue = self._queue[:_BATCH], self._queue[_BATCH:]
-            outcomes: list[Any]
-            try:
-                outcomes = await self.embed([text for text, _ in batch])
-            except Exception as error:
-                outcomes = [error] * len(batch)
-            for (_, waiting), outcome in zip(batch, outcomes, strict=True):
-                if waiting.done():
-                    continue
-                if isinstance(outcome, Exception):
-                    waiting.set_exception(outcome)
-                else:
-                    waiting.set_result(outcome)
-
-
-class _Hosted(Embedder):
+class _Hosted(Batched):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self._model, self.name, self.limits, self.setup_fix = model, model.name, model.spec, model.setup_fix
@@ -106,7 +60,7 @@ class _Hosted(Embedder):
     async def close(self) -> None:
         await self._model.close()
 
-    async def embed(self, texts: list[str]) -> list[Reply]:
+    async def send_batch(self, texts: list[str]) -> list[Reply]:
         from llmreg.providers import via_litellm
 
         pieces = [[text[at : at + _HOSTED_WINDOW] for at in range(0, len(text), _HOSTED_WINDOW)] for text in texts]
@@ -129,52 +83,27 @@ class _Hosted(Embedder):
         return replies
 
 
-class _Local(Embedder):
-    name, limits, billed = LOCAL_MODEL, Limits(retries=0, timeout=600), False
+class _Local(LocalModel):
+    name = LOCAL_MODEL
+    packages = ("huggingface_hub", "onnxruntime", "py3langid", "tokenizers")
+    when_missing = (
+        "'similar' needs an embedding model",
+        "Install llmreg with its 'local' extra, or set 'embeddings: MODEL' to use a hosted model.",
+    )
+    language_fix = "Set 'embeddings: MODEL' to a multilingual model, and give 'similar' 'contradictions: judges'."
     setup_fix = "The first use downloads it (90 MB) from huggingface.co. Or set 'embeddings: MODEL'."
 
-    def __init__(self) -> None:
-        super().__init__()
-        self._loaded: tuple[Any, Any] | None = None
-
-    def key(self, request: str) -> str:
-        return digest([self.name, request], 16)
-
-    def estimate(self, request: str) -> tuple[float | None, float | None]:
-        return 0, 0
-
-    def require_installed(self) -> None:
-        if not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
-            fix = "Install llmreg with its 'local' extra, or set 'embeddings: MODEL' to use a hosted model."
-            raise UsageError("'similar' needs an embedding model", fix)
-
-    async def embed(self, texts: list[str]) -> list[Reply]:
-        import asyncio
-
-        return await asyncio.to_thread(self._embed, texts)
-
-    def _load(self) -> tuple[Any, Any]:
-        os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
-        import huggingface_hub
+    @cached_property
+    def _session(self) -> Any:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
-        import tokenizers
 
-        def fetch(name: str) -> str:
-            cached = huggingface_hub.try_to_load_from_cache(self.name, name)
-            try:
-                return cached if isinstance(cached, str) else str(huggingface_hub.hf_hub_download(self.name, name))
-            except Exception as error:
-                raise CallFailed(f"cannot download {name}: {error}", "setup") from None
+        return onnxruntime.InferenceSession(self.file("onnx/model.onnx"), providers=["CPUExecutionProvider"])
 
-        tokenizer = tokenizers.Tokenizer.from_file(fetch("tokenizer.json"))
-        tokenizer.no_padding()
-        tokenizer.no_truncation()
-        return tokenizer, onnxruntime.InferenceSession(fetch("onnx/model.onnx"), providers=["CPUExecutionProvider"])
-
-    def _embed(self, texts: list[str]) -> list[Reply]:
+    def compute(self, texts: list[str]) -> list[Reply]:
         import numpy
 
-        tokenizer, session = self._loaded = self._loaded or self._load()
+        tokenizer, session = self.tokenizer, self._session
         windows, step = [], _LOCAL_WINDOW - 2
         for index, encoding in enumerate(tokenizer.encode_batch(texts)):
             first, *inner, last = encoding.ids
