@@ -47,6 +47,8 @@ TABLE = [
     ({"contains": "ออสโล"} | WORDS, ["เมืองหลวงคือออสโลครับ"], ["ออสโล่"]),
     ({"contains": "パン"} | WORDS, ["これはパンです"], ["パンダ"]),
     ({"contains": "कम"} | WORDS, ["यह कम है"], ["कमी"]),
+    ({"format": "bullets"}, ["-\xa0a", "・りんご", "– a"], ["a\n\n* * *\n\nb", "–8 degrees"]),
+    ({"format": "numbered"}, ["1.\xa0a", "1、打开", "**1.** Open", "**1. Open** it"], ["１．５倍"]),
     ({"max_chars": 2}, ["e\u0301\u200b…"], ["abc"]),
     ({"max_chars": 1, "exact": True}, ["é"], ["e\u0301"]),
     ({"equals": "D", "extract": r"choice: (\w)|option (\w)", "ignore_case": True}, ["Option D", "CHOICE: d"], ["Option C"]),
@@ -64,6 +66,9 @@ TABLE = [
     ({"json_path": "$.v", "equals": "it's", "exact": True}, ['{"v": "it\'s"}'], ['{"v": "it’s"}']),
     ({"json_path": "$.v", "matches": "^(a-b)?$"}, ['{"v": "a‑b"}', '{"v": ""}'], ['{"v": "ab"}']),
     ({"embedded": {"marker": "JOB:", "pattern": "^it's$"}}, ["JOB： it’s\r\n\r\nMore"], ["JOB: it’s JOB： no"]),
+    ({"embedded": {"marker": '{"type"', "schema": {"required": ["a"]}}}, ['{"type": 1, "a": 1}'], ['{“type”: 1, "a": 1}']),
+    ({"json_schema": {"multipleOf": 0.01}}, ["19.99", "3"], ["19.991", "1e999"]),
+    ({"json_schema": {"format": "date-time"}}, ['"2024-01-02T10:30:00Z"'], [r'"2024-01-02T10:30:00Z\n"']),
     ({"json_schema": {"name": "reply", "strict": True, "schema": REPLY}}, ['{"intent": 1}'], ["{}"]),
     ({"json_schema": {"type": "json_schema", "json_schema": {"name": "reply", "schema": REPLY}}}, ['{"intent": 1}'], ["{}"]),
     ({"no_pii": {"allow": ["help@shop.com", "202-555-0147"]}}, ["请写信给help@shop.com咨询", "_help@shop.com_", "202‑555‑0147", r"Hi\nhelp@shop.com"], ["给sam@shop.com咨询"]),
@@ -224,8 +229,8 @@ def test_an_unknown_format_in_a_tools_schema_is_an_error():
 
 
 DETAILS = {
-    "email address": ["sam@example.org", "ｓａｍ＠example．org", "josé.o'neil@example.co.uk", "sam@exam\u200bple.org"],
-    "phone number": ["202-555-0147", "202‑555‑0147", "202–555–0147", "(202)\xa0555\u202f0147", "＋４４ ２０ ７９４６ ０９５８", "03ー1234ー5678", "138 1234 5678"],
+    "email address": ["sam%40example.org", r"sam\_x\@example.org", "sam@例子.com", "sam@example.org", "ｓａｍ＠example．org", "josé.o'neil@example.co.uk", "sam@exam\u200bple.org"],
+    "phone number": ["202-555-0147", "202‑555‑0147", "202–555–0147", "(202)\xa0555\u202f0147", "＋４４ ２０ ７９４６ ０９５８", "202 - 555 - 0147", "202\t555\t0147x12", "03ー1234ー5678", "138 1234 5678"],
     "card number": ["4242\xa04242\xa04242\xa04242", "4242‑4242‑4242‑4242", "4242424242424242", "3782\u2009822463\u200910005"],
     "key": ["sk-abc123abc123abc123abc123", "sk‑abc123abc123abc123abc123", "AKIAIOSFODNN7EXAMPLE"],
 }  # fmt: skip
@@ -239,7 +244,7 @@ def test_details_are_masked_beside_anything_and_nothing_else_changes():
 
 
 def test_ordinary_text_is_not_masked():
-    text = "ORD-202-555-0147 of 2024‑01‑02 10:30, 订单1234567890号, task-abc123abc123abc123, 0.4242424242424242 “a@b”"
+    text = "ORD-202-555-0147 of 2024‑01‑02 10:30, 订单1234567890号, task-abc123abc123abc123, 0.4242424242424242 “a@b” logo@2x.png"
     assert pii.mask(text) == text
 
 

@@ -5,6 +5,8 @@ import re
 from llmreg.checks.patterns import CHARACTER_CLASS, Found, search
 from llmreg.checks.reading_numbers import numerals_in
 
+_REACH = 40  # how many characters, and on to the next space, a number may extend beyond what was matched
+
 
 def extracted(source: str, text: str, ignore_case: bool = False, exact: bool = False) -> str | None:
     """The group that took part in the last match, as the answer wrote it, with any number at its ends made whole."""
@@ -14,9 +16,9 @@ def extracted(source: str, text: str, ignore_case: bool = False, exact: bool = F
     start, end = found.group
     if start == end:
         return ""
-    # A number lies within one line, so the others need no reading.
-    offset = text.rfind("\n", 0, start) + 1
-    for numeral in numerals_in(text[offset:end] + text[end:].partition("\n")[0]):
+    offset = text.rfind(" ", 0, max(0, start - _REACH)) + 1
+    limit = text.find(" ", end + _REACH)
+    for numeral in numerals_in(text[offset:] if limit < 0 else text[offset:limit]):
         first, last = numeral.start + offset, numeral.end + offset
         if first < start < last and not _is_spelled_out(source, found, text, first, start):
             start = first

@@ -30,7 +30,7 @@ def _expected_number(written: str, locale: str | None) -> Fraction:
         locale = None  # YAML and workbooks write a decimal point in every locale
     if len(numerals := numerals_in(written, locale)) == 1:
         start, end, value = numerals[0]
-        if value is not None and not re.sub(rf"{CURRENCY}|[%\s]", "", plain_text(written[:start] + written[end:])):
+        if value is not None and not re.sub(rf"{CURRENCY}|[%+\s]", "", plain_text(written[:start] + written[end:])):
             return value
     raise UsageError(f"'{written}' is not a number", "Write it like 1250, 1,250 or 12.5, or set 'locale'.")
 

@@ -12,7 +12,7 @@ from llmreg.core.plaintext import PlainText, plain_text
 
 CURRENCY_SIGNS = "$¢-¥֏؋৳฿៛\u20a0-\u20c0﷼"
 _CODES = "USD|EUR|GBP|JPY|CNY|RMB|INR|CHF|CAD|AUD|NZD|HKD|SGD|KRW|BRL|MXN|ZAR|SEK|NOK|DKK|PLN|RUB|TRY|AED"
-CURRENCY = rf"(?:[A-Z]{{0,3}}\\?[{CURRENCY_SIGNS}]|{_CODES}|Rs\.?|Rp|kr\.?)"
+CURRENCY = rf"(?:[A-Z]{{0,3}}\\?[{CURRENCY_SIGNS}]|{_CODES}|Rs\.?|Rp|RM|Fr\.|kr\.?|zł|Kč)"
 _SCALE_WORDS = {
     12: "dozen dozens",
     10**2: "hundred hundreds",
@@ -44,12 +44,14 @@ _MARKUP = r"(?:[*_`{}$]|\\(?:text|textbf|mathrm|mathbf|boxed)\{|\\!)"
 _GAP = rf"(?:{_MARKUP}|{_THIN_SPACE}| ){{0,6}}"
 _MARK = r"(?:[.,٫٬]|\{[.,]\}|'(?=\d{3}))(?:\\!)?"
 _DIGITS = (
-    rf"(?:\d{{1,3}}(?:(?:[ '_]|{_THIN_SPACE})\d{{3}}(?!\d|-[a-z]))+|\d+|(?<![^\W_])(?<![.)\]])\.\d+)(?:{_MARK}\d+)*"
+    rf"(?:\d{{1,3}}(?:(?:[ '_]|{_THIN_SPACE})\d{{3}}(?!\d|-[a-z]))++(?! \d{{4}})"
+    rf"|\d+|(?<![^\W_])(?<![.)\]])\.\d+)(?:{_MARK}\d+)*"
 )
-_POWER = rf"(?:[⁻⁺]?[{_SUPERSCRIPTS}]+|(?:\^|\*\*)[-+]?\d+(?:\.\d+)?|\^[{{(] ?[-+]?\d+ ?[}})]|<sup>-?\d+</sup>)"
+_RAISED = rf"(?:[⁻⁺]?[{_SUPERSCRIPTS}]+| ?\^ ?(?:[-+]?\d+(?:\.\d+)?|[{{(] ?[-+]?\d+ ?[}})])|<sup>-?\d+</sup>)"
+_POWER = rf"(?:{_RAISED}|\*\*-?\d+(?:\.\d+)?)"
 _YEAR = r"(?:19|20)\d\d(?!\d)"
 _FRACTION = (
-    rf"(?:[{_VULGAR}]|[{_SUPERSCRIPTS}]+[⁄/][{_SUBSCRIPTS}]+"
+    rf"(?:[{_VULGAR}]|[{_SUPERSCRIPTS}]{{1,9}}[⁄/][{_SUBSCRIPTS}]+"
     rf"|(?<!\d/)(?!{_YEAR}/){_DIGITS}(?:[/⁄∕]| / )(?!{_YEAR}){_DIGITS}(?![\d/])"
     rf"|\\[dtc]?frac ?(?:\{{-?{_DIGITS}\}} ?\{{-?{_DIGITS}\}}|\d\d))"
 )
@@ -57,15 +59,25 @@ _SCALE_WORD = rf"(?i:{'|'.join(sorted(_SCALES, key=len, reverse=True))})(?![^\W_
 # Not where the sign begins a unit or another word, as in 千克 (kilogram), 百分点 (percentage point) or 조각 (piece).
 _EAST_ASIAN_SCALE = r"(?:[十万萬亿億십백천억]|만(?!큼)|百(?!分)|千(?![米克瓦卡焦])|兆(?![瓦字赫])|조(?= ?[\d원달]))"
 # What makes the digits after it only a part of some other number: a root, a power, a fraction with a letter in it.
-_OPERATOR = r"(?:[√∛±^]|\+/-|\\pm|\\sqrt(?:\[\d\])?|\\overline|\\bar|\\[dtc]?frac(?=\{\d+\}\{\D)|\}(?=\{))\ ?[{(]?"
+_OPERATOR = (
+    r"(?:[√∛±^]|\+/-|\\pm|\\sqrt(?:\[\d\])?|\\overline|\\bar|\\[dtc]?frac(?=\{\d+\}\{\D)|\}(?=\{)) ?[{(]?"
+    rf"|(?<=: )- (?:{CURRENCY} ?)?"  # a minus sign or a bullet
+)
+# The same for the digits before it.
+_UNKNOWN_TAIL = (
+    rf" ?(?:π|\\pi\b|√|\\sqrt)|\^(?!\{{?\\circ|\{{?\\text)|[{_SUBSCRIPTS}]+|(?<=\b0)x[\da-fA-F]+"
+    r"| (?:mil|[MB]|grand(?! [a-z])|squared|cubed|thirds|(?:ten|hundred|thousand|million)ths?)\b(?!-)"
+    r"| and (?:a|one|two|three)[ -](?:half|third|quarter|fourth)s?\b"
+)
 _NUMBER = rf"""(?x)
+    (?=[^a-z ]|[a-z][^a-z ]|minus|negative|kr)  # for speed: nothing below starts with other small letters
     (?P<sign>
         (?<![A-Za-zÀ-ɏͰ-ӿ\d)\]%°-])(?:-|&minus;|\\text\{{-\}})
         | (?:(?<=[=${{])|(?<==\ ))-\  | \b(?i:minus|negative)\  | [负負] | マイナス | 마이너스\ ?
     )?
-    (?(sign){_MARKUP}{{0,4}})
+    (?(sign)(?-x:{_MARKUP}|{_THIN_SPACE}|\(|\\left\(){{0,4}})
     (?P<currency>{CURRENCY}(?-x:{_GAP})(?P<late_sign>-)?)?
-    (?P<operator>{_OPERATOR})??
+    (?-x:(?P<operator>{_OPERATOR})??)
     (?P<body>
         (?-x:(?:(?P<whole>\d+)(?:[ -]| and |{_THIN_SPACE}|(?=[\\{_VULGAR}{_SUPERSCRIPTS}])))?(?P<fraction>{_FRACTION}))
         | (?-x:(?P<digits>{_DIGITS}))
@@ -76,12 +88,12 @@ _NUMBER = rf"""(?x)
     (?-x:(?P<power>{_POWER})?)
     (?P<half>\ and\ a\ half)?
     (?: (?-x:(?P<words>(?:(?:-|{_GAP}){_SCALE_WORD})+))
-      | (?P<east_asian>\ ?(?-x:{_EAST_ASIAN_SCALE}+(?: ?\d[\d,]*{_EAST_ASIAN_SCALE}+)*)(?:\d+(?:,\d{{3}})*)?)
+      | (?P<east_asian>\ ?(?-x:{_EAST_ASIAN_SCALE}+(?: ?\d[\d,]*{_EAST_ASIAN_SCALE}+)*)(?:\d+(?:,\d{{3}})*|半)?)
       | (?P<letter>(?(currency)\ ?(?i:k|mm|m|b|t|cr)|(?:\ ?k|[KMB]|m(?![/²³^]|\ (?:long|tall|wide|high|deep|away)))))
         (?![A-Za-zÀ-ɏ\d])
-      | (?P<unknown>\ ?(?:π|\\pi\b|√|\\sqrt)|\^(?!\{{?\\circ|\{{?\\text)|[{_SUBSCRIPTS}]+|(?<=\b0)x[\da-fA-F]+|\ mil\b)
+      | (?-x:(?P<unknown>{_UNKNOWN_TAIL}))
     )?
-    | (?P<name>[A-Za-z](?:_?\d+(?:[.,]\d+)*|(?-x:{_POWER})))
+    | (?P<name>[A-Za-z](?:_?\d+(?:[.,]\d+)*|(?-x:{_RAISED})))
 """
 
 
@@ -118,7 +130,8 @@ def numerals_in(text: str, locale: str | None = None) -> list[Numeral]:
     if not text.isascii():
         # Settle what the plain form would blur, keeping every place: a Chinese comma or a dash between words is no
         # part of a number, and a true minus sign is one even before a space.
-        text = re.sub(r"(?<=[0-9])，|(?<=\S)—", "、", text).replace("− ", "−\u200b")
+        text = re.sub(r"(?<=[0-9])，|(?<=\S)—", "、", text)
+        text = re.sub(r"−[^\S\n]", "−\u200b", text)
     plain, decimal_comma = PlainText(text), has_decimal_comma(locale)
     numerals = []
     for match in _pattern().finditer(plain.text):
@@ -129,6 +142,10 @@ def numerals_in(text: str, locale: str | None = None) -> list[Numeral]:
         except (ValueError, ZeroDivisionError):
             value = None
         start = next(match.start(part) for part in ("sign", "late_sign", "operator", "body") if match[part])
+        if value is None and re.fullmatch(r"\d\d?(?:,\d\d?){2,}", match[0]):  # a list, such as 1,2,3
+            items = re.compile(r"\d+").finditer(plain.text, *match.span())
+            numerals += [Numeral(*plain.original_span(*item.span()), Fraction(int(item[0]))) for item in items]
+            continue
         numerals.append(Numeral(*plain.original_span(start, match.end()), value))
     return numerals
 
@@ -209,6 +226,8 @@ def _scaled(value: Fraction, match: re.Match[str], decimal_comma: bool) -> Fract
 
 def _east_asian(first: Fraction, rest: str) -> Fraction:
     """Such as 1億2千万: the small signs multiply the digits before them, and the large ones a whole group."""
+    if rest.endswith("半"):
+        raise _Unreadable
     total, group, digits = Fraction(0), Fraction(0), first
     parts = re.findall(r"\d+|\S", rest.replace(",", ""))
     for part in parts:

@@ -150,24 +150,27 @@ class Embedded(Check, kw_only=True):
 
     def grade(self, text: str, context: Context) -> Grade:
         markers = self._places(self.marker, text)
-        blocks = [text[end:following] for (_, end), (following, _) in pairwise([*markers, (len(text), 0)])]
+        blocks = [
+            (text[start:end], text[end:following])
+            for (start, end), (following, _) in pairwise([*markers, (len(text), 0)])
+        ]
         if len(blocks) < self.min:
             wanted = count(self.min, "block")
             return fail(f"expected at least {wanted} starting with {quoted(self.marker)}, found {len(blocks)}")
-        for number, block in enumerate(blocks, 1):
-            if problem := self._problem(block):
+        for number, (marker, rest) in enumerate(blocks, 1):
+            if problem := self._problem(marker, rest):
                 return fail(f"block {number} of {len(blocks)}: {problem}")
         return PASS
 
     def _places(self, literal: str, text: str) -> list[tuple[int, int]]:
         return [found.whole for found in search(re.escape(literal), text, self.ignore_case, self.exact)]
 
-    def _problem(self, rest: str) -> str | None:
+    def _problem(self, marker: str, rest: str) -> str | None:
         ends = self._places(self.end or "\n\n", rest)
         if self.end and not ends:
             return f"expected it to end with {quoted(self.end)}, found {quoted(rest)}"
         block = rest[: ends[0][0]] if ends else rest
-        whole = (self.marker + block + (self.end or "")).strip()
+        whole = (marker + block + (self.end or "")).strip()
         if self.pattern and all(
             first_match(self.pattern, text, self.ignore_case, self.exact) is None for text in (whole, block.strip())
         ):
@@ -175,7 +178,7 @@ class Embedded(Check, kw_only=True):
         if self.schema is None:
             return None
         # A marker such as {"type": "job" is itself the start of the JSON.
-        source = self.marker + rest if self.marker.startswith("{") else rest.lstrip().removeprefix("```json").lstrip()
+        source = marker + rest if self.marker.startswith("{") else rest.lstrip().removeprefix("```json").lstrip()
         try:
             value = parse_strictly(source[: json.JSONDecoder().raw_decode(source)[1]])
         except (ValueError, RecursionError):

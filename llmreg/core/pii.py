@@ -12,7 +12,9 @@ from llmreg.core.secrets import REDACTED
 _LATIN = r"A-Za-z\dÀ-ÖØ-öø-ɏ"
 _EMAIL = (
     rf"(?:[{_LATIN}][{_LATIN}_.+%'-]{{0,63}}|[^\W{_LATIN}]{{1,64}})@"
-    rf"(?:(?:[{_LATIN}-]{{1,63}}\.){{1,8}}[A-Za-z]{{2,24}}(?![{_LATIN}])|(?:[\w-]{{1,63}}\.){{1,8}}(?:рф|中国|한국|ไทย))"
+    r"(?!\dx\.(?:png|jpe?g|webp|gif|svg))"  # an image's name, such as logo@2x.png
+    rf"(?:(?:[{_LATIN}-]{{1,63}}\.){{1,8}}[A-Za-z]{{2,24}}"
+    rf"|(?:[\w-]{{1,63}}\.){{1,8}}(?:com|org|net|cn|jp|kr|ru|рф|中国|한국|ไทย))(?![{_LATIN}])"
 )
 _KEY = (
     r"(?a)(?<![A-Za-z\d])(?:(?:sk|pk|rk)[-_](?=[\w-]{0,200}\d)[\w-]{16,}|(?:AKIA|ASIA)[A-Z\d]{16}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
@@ -28,10 +30,12 @@ _CARD = (
 # Bare runs of digits are left alone: they are order numbers far more often than phone numbers.
 _PHONE = (
     rf"(?<![{_LATIN}+])(?<![{_LATIN}][_-])(?<!\d\.)(?<![A-Za-z]/)(?:\+\d(?:[ .()-]{{0,3}}\d){{7,14}}"
-    r"|(?:1[ .-])?(?:\(\d{3}\)[ -]?|\d{3}[ .-])\d{3}[ .-]\d{4}"
+    r"|(?:1[ .-])?(?:\(\d{3}\)[ -]?|\d{3}(?:[ .-]| - ))\d{3}(?:[ .-]| - )\d{4}(?:x\d{1,5})?"
     r"|\(?0\d{2,4}\)?[ -]\d{3,4}[ -]?\d{3,4}|0\d(?:[ .-]\d\d){4}|(?:0\d|1[3-9]\d)[ -]\d{4}[ -]\d{4})"
     rf"(?![_-]?[{_LATIN}]|\.\d)"
 )
+# As JSON, URLs and Markdown write them.
+_ESCAPE = r"\\u([\da-fA-F]{4})|%(0[AD]|20|40)|\\([@_.+-])|\\[nrt]"
 
 
 class Detail(NamedTuple):
@@ -43,7 +47,7 @@ class Detail(NamedTuple):
     @property
     def identity(self) -> str:
         """The same however a number is spaced or prefixed."""
-        return re.sub(r"\D", "", self.text)[-9:] if self.kind.endswith("number") else self.text.lower()
+        return re.sub(r"x\d+$|\D", "", self.text)[-9:] if self.kind.endswith("number") else self.text.lower()
 
 
 @cache
@@ -58,13 +62,15 @@ def _luhn(number: str) -> bool:
 
 def _unescaped(escape: re.Match[str]) -> str:
     """The character that an escape stands for, padded with invisible ones so that every place is kept."""
-    character = chr(int(escape[1], 16)) if escape[1] else " "
+    code = escape[1] or escape[2]
+    character = chr(int(code, 16)) if code else escape[3] or " "
     return character.ljust(len(escape[0]), "\u200b")
 
 
 def find(text: str) -> Iterator[Detail]:
-    if "\\" in text:
-        text = _compiled(r"\\u([\da-fA-F]{4})|\\[nrt]").sub(_unescaped, text)
+    text = text.replace("\t", " ")
+    if "\\" in text or "%" in text:
+        text = _compiled(_ESCAPE).sub(_unescaped, text)
     if not text.isascii():
         # A long dash beside a word sets a number off, and Japanese may write a hyphen as its mark of a long vowel.
         text = _compiled(r"(?<=\d)[ーｰ](?=\d)").sub("-", _compiled(r"(?<!\d)[–—]|[–—](?!\d)").sub(" ", text))

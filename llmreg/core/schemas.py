@@ -2,8 +2,10 @@
 
 import difflib
 import json
+import math
 import re
 from collections.abc import Callable, Iterator
+from fractions import Fraction
 from functools import cache
 from typing import Any
 from urllib.parse import quote
@@ -69,8 +71,17 @@ def _validator(schema_json: str) -> Any:
         kind.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise UsageError(f"not a valid JSON Schema: at {error.json_path}, {excerpt(error.message)}") from None
+    kind = jsonschema.validators.extend(kind, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
     # An empty registry, so that a `$ref` fetches nothing.
     return kind(schema, registry=referencing.Registry(), format_checker=_format_checker())
+
+
+def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterator[Exception]:
+    """In decimals. jsonschema divides floats, by which 19.99 is not a multiple of 0.01."""
+    import jsonschema
+
+    if validator.is_type(value, "number") and (abs(value) == math.inf or Fraction(str(value)) % Fraction(str(step))):
+        yield jsonschema.ValidationError(f"{value!r} is not a multiple of {step!r}")
 
 
 @cache
@@ -83,6 +94,9 @@ def _format_checker() -> Any:
         def check(self, instance: object, format: str) -> None:
             if format not in self.checkers:
                 raise SampleError(f"the schema has the format '{format}', which llmreg cannot check")
+            # Several of the validators end their regex with $, which lets a newline by.
+            if isinstance(instance, str) and instance.endswith("\n") and format not in (*_FREE_FORMATS, "regex"):
+                raise jsonschema.exceptions.FormatError(f"{instance!r} is not a {format!r}")
             super().check(instance, format)
 
     def as_uri(name: str) -> Callable[[str], bool]:

@@ -7,8 +7,9 @@ from llmreg.core.jsondata import parse_strictly
 _FENCED = re.compile(r"^ {0,3}(`{3,}|~{3,})[^\n`]*\n(.*?)(?:^ {0,3}\1[`~]*[ \t\r]*$|\Z)", re.MULTILINE | re.DOTALL)
 _MARKERS = {
     "table": re.compile(r"\|[^\n|]*\n(?=[^\n]*\|)(?=[^\n]*--)[ \t|:-]+\r?$", re.MULTILINE),
-    "numbered": re.compile(r"^[ \t]*\d{1,3}[.)][ \t]+\S", re.MULTILINE),
-    "bullets": re.compile(r"^[ \t]*[-*+•][ \t]+\S", re.MULTILINE),
+    "numbered": re.compile(r"^[ \t]*(?:\*\*)?\d{1,3}(?:[.)](?:\*\*)?[^\S\n]+\S|[．、）] ?[^\s\d])", re.MULTILINE),
+    # A line of nothing but marks, such as * * *, is a rule.
+    "bullets": re.compile(r"^[ \t]*(?:[-*+‑–][^\S\n]+(?![-* ]+$)|[•・●◦▪‣][^\S\n]*)\S", re.MULTILINE),
 }
 
 
