@@ -199,7 +199,7 @@ def _fraction(written: str, decimal_comma: bool) -> Fraction:
     else:
         parts = re.split(" ?[/⁄∕] ?", unicodedata.normalize("NFKC", written))
     above, below = (_decimal(part.removeprefix("-"), decimal_comma) for part in parts)
-    return above / below * (-1) ** written.count("-")
+    return -above / below if written.count("-") == 1 else above / below
 
 
 def _raised(base: Fraction, written: str) -> Fraction:

@@ -18,6 +18,7 @@ from llmreg.checks.base import (
     require_text,
 )
 from llmreg.checks.patterns import first_match, pattern, search
+from llmreg.core.cells import structure_in
 from llmreg.core.convert import Count
 from llmreg.core.errors import UsageError
 from llmreg.core.jsondata import compiled_path, parse_strictly, query, same
@@ -113,7 +114,8 @@ def _cell_value(text: str) -> Any:
     try:
         return parse_strictly(word if word in ("true", "false", "null") else text)
     except ValueError:
-        return text
+        structure = structure_in(text)
+        return text if structure is None else structure
 
 
 class Format(Check, kw_only=True):
