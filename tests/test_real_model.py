@@ -47,3 +47,27 @@ def test_a_three_turn_simulated_conversation(llmreg):
     assert [message["role"] for message in llmreg.results["a"]["samples"][0]["messages"]] == ["user", "assistant"] * 3
     llmreg("run")
     assert new_calls(llmreg) == 0
+
+
+def test_a_langgraph_application_is_captured_and_replayed(llmreg):
+    pytest.importorskip("langgraph")
+    code = f"""
+        from langchain.agents import create_agent
+        from langchain_openai import ChatOpenAI
+
+        model = ChatOpenAI(model={MODEL["model"].removeprefix("openai/")!r}, base_url={URL!r}, api_key="none", extra_body={{"max_tokens": 30}})
+        agent = create_agent(model, system_prompt="You are a helpful assistant.")
+
+        def answer(case):
+            return agent.invoke({{"messages": [f"What is the capital of {{case['input']}}?"]}})
+    """
+    llmreg.write("app.py", code)
+    cases = [{"id": "a", "input": "France", "expected": "Paris"}, {"id": "b", "input": "Italy", "expected": "Rome"}]
+    target = {"python": "app.py:answer", "deterministic": True, "concurrency": 1}
+    llmreg.suite(target, cases, checks=[{"contains": "{{ expected }}"}])
+    llmreg("run")
+    assert new_calls(llmreg) == 2
+    assert llmreg.results["a"]["samples"][0]["steps"][0]["tokens_out"] > 0
+    llmreg("baseline", "--repeats", "1", "--offline")
+    llmreg.edit("app.py", "the capital of", "a popular food in")
+    assert "step 1: " in llmreg("run", code=1).out

@@ -7,6 +7,7 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, cast
 
@@ -46,7 +47,7 @@ class Launch(Struct, kw_only=True):
     timeout: float  # for the import
     interpreter: str = sys.executable
     environment: dict[str, str] = {}  # added to llmreg's own
-    capture: Any = None
+    capture: Callable[[], dict[str, str]] | None = None  # gives a new process its addresses for model calls
     answerer: Answerer | None = None  # for questions that belong to no call in flight, such as those of the import
 
 
@@ -89,7 +90,7 @@ class Process(asyncio.SubprocessProtocol):
             await self._spawn()
             self._send(
                 {"type": "start", "id": None, "folder": os.path.abspath(launch.folder)}
-                | {"functions": launch.functions, "capture": launch.capture}
+                | {"functions": launch.functions, "capture": launch.capture and launch.capture()}
             )
             ready = await asyncio.wait_for(self._ready, launch.timeout)
         except BaseException as error:

@@ -16,7 +16,10 @@ from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import CallFailed, Reply
 from llmreg.providers.failures import FailureKind
 from llmreg.targets.answers import read_answer
-from llmreg.targets.application import AppEndpoint, Application, ApplicationSpec, AppRequest
+from llmreg.targets.application import AppRequest
+from llmreg.targets.capture.addresses import placeholder_keys, url_inside, without_proxy_for_loopback
+from llmreg.targets.capture.spec import CaptureSpec
+from llmreg.targets.capture.target import CapturingApplication, CapturingEndpoint
 from llmreg.targets.functions import IMPORT_TIMEOUT
 from llmreg.targets.mocks import DEFAULT_MAX_STEPS, MockTools, mock_functions, step_cap, with_mock_calls
 
@@ -32,13 +35,18 @@ _PASSING_ERRORS = frozenset(
 _SDK_CONNECTION_ERROR = "APIConnectionError"  # APITimeoutError is one too
 
 
-class PythonSpec(ApplicationSpec, kw_only=True):
+class ImportNeedsModel(UsageError):
+    """A model call that the application makes as it is imported could not be answered."""
+
+
+class PythonSpec(CaptureSpec, kw_only=True):
     python: str
+    capture: bool = True
     interpreter: str | None = None
     max_steps: AtLeastOne = DEFAULT_MAX_STEPS
 
 
-class PythonTarget(Application):
+class PythonTarget(CapturingApplication):
     Spec = PythonSpec
     holds_state = True
     spec: PythonSpec
@@ -57,28 +65,32 @@ class PythonTarget(Application):
         return []
 
     async def start(self, broker: "Broker") -> None:
-        self.endpoint.open(broker)
+        await self.endpoint.open(broker)
         if not broker.may_replay(self.endpoint):  # otherwise the first call starts it, if there is one
-            await self.endpoint.supervisor.start()
+            await self.endpoint.import_application()
 
     async def stop(self) -> None:
         await self.endpoint.close()
 
 
-class PythonEndpoint(AppEndpoint):
+class PythonEndpoint(CapturingEndpoint):
     times_itself = True
     supervisor: "Supervisor"
 
     def __init__(self, name: str, spec: PythonSpec, workspace: Workspace) -> None:
-        super().__init__(name, spec)
+        super().__init__(name, spec, url_inside)
         self.functions = [spec.python]  # and its mocks, which share its process
         self._spec, self._workspace = spec, workspace
         self._is_open = False
 
-    def open(self, broker: "Broker") -> None:
+    async def open(self, broker: "Broker") -> None:
         from llmreg.targets.process import Launch
         from llmreg.targets.supervisor import Supervisor
 
+        environment = {}
+        if self.capture:
+            await self.capture.open(broker)
+            environment = without_proxy_for_loopback() | (placeholder_keys() if broker.offline else {})
         launch = Launch(
             name=self.name,
             folder=self._workspace.folder,
@@ -86,15 +98,23 @@ class PythonEndpoint(AppEndpoint):
             log=self._workspace.functions.log,
             timeout=max(self._spec.timeout, IMPORT_TIMEOUT),
             interpreter=self._interpreter(),
-            environment={},
-            capture=None,
+            environment=environment,
+            capture=self.capture.addresses_for_import if self.capture else None,
         )
         self.supervisor, self._is_open = Supervisor(launch), True
+
+    async def import_application(self) -> None:
+        try:
+            await self.supervisor.start()
+        finally:
+            if self.capture and (failure := self.capture.import_failure()):
+                raise ImportNeedsModel(f"'{self.name}' calls a model as it is imported, and that failed: {failure}")
 
     async def close(self) -> None:
         if self._is_open:
             self._is_open = False
             await self.supervisor.stop()
+            await super().close()
 
     def key(self, request: AppRequest) -> str:
         if not request.case.mocks:
@@ -106,10 +126,13 @@ class PythonEndpoint(AppEndpoint):
         """One attempt. It takes more than one try if the process is lost while other calls share it."""
         from llmreg.targets.supervisor import Retake
 
+        while True:
+            with contextlib.suppress(Retake):
+                return await super().send(request, http)
+
+    async def ask(self, request: AppRequest, address: str | None) -> Reply:
         try:
-            while True:
-                with contextlib.suppress(Retake):
-                    return await self._try(request)
+            return await self._try(request, address)
         except (CallFailed, StateLost):
             raise
         except UsageError as error:
@@ -123,13 +146,13 @@ class PythonEndpoint(AppEndpoint):
         except SampleError as error:
             raise CallFailed(str(error), "final") from None
 
-    async def _try(self, request: AppRequest) -> Reply:
+    async def _try(self, request: AppRequest, address: str | None) -> Reply:
         from llmreg.targets.supervisor import Call
 
         case, spec = request.case, self._spec
         tools = MockTools(case.mocks or {}, request.transcript.tool_calls, max_steps=spec.max_steps)
         call = Call(
-            message={"kind": "target", "function": spec.python, "case": request.fields, "capture": None},
+            message={"kind": "target", "function": spec.python, "case": request.fields, "capture": address},
             timeout=spec.timeout,
             answerer=tools.answer_agent,
             identity=(id(case), sum(message.role == "user" for message in request.transcript.messages)),

@@ -9,6 +9,7 @@ from llmreg.providers.broker import Broker
 from llmreg.runner.usercode import UserCode
 from llmreg.suite.load import load_project
 from llmreg.suite.project import Project, Suite
+from llmreg.targets.python import ImportNeedsModel
 
 
 def validate_suite(path: Path, model: str | None) -> list[str]:
@@ -18,8 +19,11 @@ def validate_suite(path: Path, model: str | None) -> list[str]:
         suite.prepare()
         for target in suite.targets:
             target.prepare()
-    asyncio.run(_import_user_code(project))
     lines = [f"{project.path} is valid."]
+    try:
+        asyncio.run(_import_user_code(project))
+    except ImportNeedsModel:
+        lines.append("  An application calls a model as it is imported, so only a run can import all of it.")
     for suite in project.suites.values():
         lines.append(f"  {_outline(suite)}")
         lines += [f"    {note}" for note in dict.fromkeys((*suite.notes, *_missing_keys(suite)))]

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable
 
+from llmreg.providers.hosts import KEY_VARIABLES
+
 Resolver = Callable[[str], str | None]  # from what follows the secret in a request's path, to a URL
 
 # For each provider: its own address, and the variables by which its SDKs and the frameworks are given another.
@@ -34,6 +36,12 @@ def url_by_provider(path: str) -> str | None:
 def base_variables(address: str) -> dict[str, str]:
     """The environment that points a command's SDKs at the gateway."""
     return {name: f"{address}/{provider}" for provider, (_, variables) in _BASES.items() for name in variables}
+
+
+def placeholder_keys() -> dict[str, str]:
+    """An SDK refuses to start without a key, even where every call will be replayed."""
+    keys = (variables for variables in KEY_VARIABLES.values() if not any(map(os.environ.get, variables)))
+    return {variables[0]: "offline" for variables in keys}
 
 
 def without_proxy_for_loopback() -> dict[str, str]:

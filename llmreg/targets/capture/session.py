@@ -6,7 +6,7 @@ import re
 import time
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from llmreg.core.errors import RunStopped, SampleError
@@ -27,7 +27,6 @@ if TYPE_CHECKING:
     from llmreg.providers.broker import Broker
     from llmreg.targets.capture.endpoint import CapturedModel
 
-T = TypeVar("T")
 _NOT_SENT, _GAVE_UP = 400, 502  # no SDK retries the first
 
 
@@ -40,6 +39,7 @@ class Capture:
         self._target, self._spec, self._resolve = target, spec, resolve
         self._volatile = [re.compile(pattern) for pattern in spec.volatile]
         self._gateway, self._watch = Gateway(), VolatilityWatch(target)
+        self._import: Attempt | None = None
         self._running: set[Attempt] = set()
         self._pending: set[asyncio.Task[Outgoing]] = set()
 
@@ -48,9 +48,16 @@ class Capture:
         await self._gateway.start()
         self.shared_address = self.shared_address or self._gateway.open_address(partial(self._handle, None))
 
-    async def during_start(self, start: Callable[[str], Awaitable[T]]) -> T:
+    def addresses_for_import(self) -> dict[str, str]:
         """Calls that an application makes as it is imported, as to build an index, are replayed like a sample's."""
-        return await self._within(Attempt(0, turn=-1, scope=f"start of {self._target}"), start)
+        self._import = Attempt(0, turn=-1, scope=f"import of {self._target}")
+        return {
+            "shared": self.shared_address,
+            "import": self._gateway.open_address(partial(self._handle, self._import)),
+        }
+
+    def import_failure(self) -> SampleError | RunStopped | None:
+        return self._import.failure() if self._import else None
 
     async def during_reply(self, request: AppRequest, ask: Callable[[str], Awaitable[Reply]]) -> Reply:
         """`ask` is given the address for this attempt's calls."""
@@ -61,7 +68,7 @@ class Capture:
         reply = await self._within(attempt, ask)
         return attempt.complete(reply, time.perf_counter() - attempt.started)
 
-    async def _within(self, attempt: Attempt, work: Callable[[str], Awaitable[T]]) -> T:
+    async def _within(self, attempt: Attempt, work: Callable[[str], Awaitable[Reply]]) -> Reply:
         address = self._gateway.open_address(partial(self._handle, attempt), within=self.shared_address)
         self._running.add(attempt)
         try:
@@ -74,7 +81,7 @@ class Capture:
             raise attempt.failure() or _not_to_be_retried(error, attempt) from None
         if attempt.pending:
             await asyncio.wait(attempt.pending)  # a call that the application gave up on is still paid for
-        if failure := attempt.failure():
+        if failure := attempt.failure() or self.import_failure():
             raise failure
         return result
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from llmreg.core.jsondata import same
 from llmreg.core.messages import Message, Reasoning, Text, ToolResult, ToolUse
-from llmreg.core.transcript import ModelStep, SharedInputs, Step, ToolStep, Transcript
+from llmreg.core.transcript import ModelStep, SharedInputs, Step, ToolStep, Transcript, tool_steps
 from llmreg.providers.reply import CapturedCall, Reply
 from llmreg.targets.base import Turn
 from llmreg.targets.replies import with_reply
@@ -58,18 +58,24 @@ def _take_twin(use: ToolUse, others: list[Call]) -> Call | None:
 
 
 def _results(uses: list[ToolUse], output: Message, later: Sequence[CapturedCall]) -> tuple[ToolResult, ...]:
-    """A result is in the reply itself if the provider ran the tool, and else at the end of a later request."""
-    candidates = [part for part in output.parts if isinstance(part, ToolResult)]
-    for call in later:
-        sent = call.step.input
-        start = max((n for n, message in enumerate(sent, 1) if message.role == "assistant"), default=0)
-        candidates += (part for message in sent[start:] for part in message.parts if isinstance(part, ToolResult))
+    """A result is in the reply itself if the provider ran the tool, and else in a later request."""
+    places = [[output], *(call.step.input for call in later)]
     results = []
     for use in uses:
-        fitting = (n for n, each in enumerate(candidates) if (each.id == use.id if use.id else each.name == use.name))
-        if (index := next(fitting, None)) is not None:
-            results.append(replace(candidates.pop(index), id=use.id, name=use.name))
+        found = (text for messages in places if (text := _result_in(messages, use)) is not None)
+        if (text := next(found, None)) is not None:
+            results.append(ToolResult(text, use.id, use.name))
     return tuple(results)
+
+
+def _result_in(messages: list[Message], use: ToolUse) -> str | None:
+    """By the call's id, or by its name and arguments where the framework made up an id of its own."""
+    for message in reversed(messages):
+        for part in message.parts:
+            if isinstance(part, ToolResult) and use.id and part.id == use.id:
+                return part.text
+    twins = (step for step in reversed(tool_steps(messages)) if step.name == use.name and same(step.args, use.args))
+    return next((step.result for step in twins), None)
 
 
 def _with_model_steps(

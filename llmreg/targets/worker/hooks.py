@@ -19,15 +19,19 @@ from .model_calls import api_of, may_be_model_call
 
 # The address of the sample that the running code belongs to.
 sample_address: contextvars.ContextVar[str | None] = contextvars.ContextVar("llmreg_sample", default=None)
-_shared_address = ""  # for a request that cannot be tied to a sample
+# The addresses for a request that belongs to no sample: `import` while the application is imported, then `shared`.
+_addresses: dict[str, str] = {}
 
 
-def install(shared_address: str) -> None:
-    global _shared_address
-    _shared_address = shared_address
+def install(addresses: dict[str, str]) -> None:
+    _addresses.update(addresses)
     sys.meta_path.insert(0, _HookOnImport())
     for name in _HOOKS.keys() & sys.modules.keys():
         _HOOKS[name](sys.modules[name])
+
+
+def end_import() -> None:
+    _addresses.pop("import", None)
 
 
 def _new_address(url: str, body: Any) -> str | None:
@@ -38,11 +42,12 @@ def _new_address(url: str, body: Any) -> str | None:
     except ValueError:
         return None
     # One library may be built on another, and then the request has its new address already.
-    if api_of(parts.path, fields) is None or parts.netloc == urlsplit(_shared_address).netloc:
+    if api_of(parts.path, fields) is None or parts.netloc == urlsplit(_addresses["shared"]).netloc:
         return None
     host = parts.netloc.rpartition("@")[2]
     query = f"?{parts.query}" if parts.query else ""
-    return f"{sample_address.get() or _shared_address}/{parts.scheme}/{host}{parts.path}{query}"
+    address = sample_address.get() or _addresses.get("import") or _addresses["shared"]
+    return f"{address}/{parts.scheme}/{host}{parts.path}{query}"
 
 
 def _hook_httpx(httpx: Any) -> None:

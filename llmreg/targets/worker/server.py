@@ -10,9 +10,10 @@ import queue
 import sys
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
 from typing import Any
 
+from . import hooks
 from .calls import KINDS, Call, describe_error, parameters
 from .channel import Channel
 from .loading import Loader, LoadFailed
@@ -21,15 +22,6 @@ from .scheduling import Scheduler
 
 def serve(import_path: list[str]) -> None:
     Server(Channel()).run(import_path)
-
-
-def run_user_code(message: dict[str, Any], work: Callable[[], None]) -> None:
-    """All of the user's code for one message runs inside this function, or in a task that takes its context from it.
-
-    `message` is the start message, for the import, or a call. Each has a context of its own, so a context variable
-    that is set here holds for that work alone.
-    """
-    work()
 
 
 class Server:
@@ -46,7 +38,9 @@ class Server:
         if start := self._starts.get():
             self._loader = Loader(start["folder"])
             sys.path[:] = import_path
-            self._context.run(run_user_code, start, functools.partial(self._load, start["functions"]))
+            if start["capture"]:
+                hooks.install(start["capture"])
+            self._context.run(self._load, start["functions"])
             self._scheduler.run()
 
     def _listen(self) -> None:
@@ -54,8 +48,7 @@ class Server:
             if message["type"] == "start":
                 self._starts.put(message)
                 continue
-            work = functools.partial(self._call, message)
-            job = functools.partial(self._context.copy().run, run_user_code, message, work)
+            job = functools.partial(self._context.copy().run, self._call, message)
             if message["function"] in self._async_functions:
                 self._scheduler.loop.call_soon_threadsafe(job)
             else:
@@ -69,10 +62,12 @@ class Server:
         except LoadFailed as failure:
             self._send({"type": "ready", "failure": failure.details})
             return
+        hooks.end_import()
         self._async_functions = {name for name, each in functions.items() if inspect.iscoroutinefunction(each)}
         self._send({"type": "ready", "parameters": {name: parameters(each) for name, each in functions.items()}})
 
     def _call(self, message: dict[str, Any]) -> None:
+        hooks.sample_address.set(message.get("capture"))
         try:
             call = KINDS[message["kind"]](message, self._loader, self._channel)
             function = call.bound()

@@ -1,0 +1,326 @@
+"""An application's own model calls are seen, priced, replayed and limited."""
+
+import json
+import sys
+
+import pytest
+from servers import Raw, Says, error
+
+# Three calls: a router, a draft and a polish. It serves as a Python target and as a command.
+APP = """
+import json, os, sys
+import requests
+
+ROUTER, DRAFT, POLISH = "Route.", "Draft.", "Polish."
+
+def post(path, body):
+    key = {"Authorization": "Bearer " + "sk-own-" + "key-1234567890"}
+    reply = requests.post(os.environ["OPENAI_BASE_URL"] + path, json=body, headers=key)
+    reply.raise_for_status()
+    return reply.json()
+
+def chat(messages, **more):
+    return post("/chat/completions", {"model": "gpt-5.4-mini", "messages": messages} | more)["choices"][0]["message"]
+
+def ask(system, text):
+    return chat([{"role": "system", "content": system}, {"role": "user", "content": text}])["content"]
+
+def answer(case):
+    route = ask(ROUTER, case["input"])
+    return ask(POLISH, ask(DRAFT, f"{route}: {case['input']}"))
+
+if __name__ == "__main__":
+    print(answer(json.load(sys.stdin)))
+"""
+KINDS = {"python": {"python": "app.py:answer"}, "command": {"command": [sys.executable, "app.py"], "capture": True}}
+PRICE = {"input": 1, "output": 2}
+CALL_COST = (30 * 1 + 90 * 2) / 1e6
+
+
+@pytest.fixture
+def app(llmreg, server):
+    """Writes the application, with `body` as that of its `answer`, and a suite for it."""
+    llmreg.env["OPENAI_BASE_URL"] = f"{server.url}/v1"
+    server.respond = lambda request: "orders" if request.system == "Route." else request.said
+
+    def write(body=None, kind="python", cases=2, checks=({"contains": "orders"},), **keys):
+        code = APP if body is None else APP.replace("    route = ask(", f"    {body}\n    route = ask(")
+        llmreg.write("app.py", code)
+        listed = [{"id": f"c{n}", "input": f"question {n}"} for n in range(cases)] if isinstance(cases, int) else cases
+        llmreg.suite(KINDS[kind] | keys, listed, checks=list(checks))
+
+    return write
+
+
+def totals(llmreg):
+    usage = llmreg.report["run"]["usage"]
+    return [sum(row[figure] for row in usage) for figure in ("calls", "replayed", "tokens_in", "tokens_out")]
+
+
+def first_sample(llmreg, case="c0"):
+    return llmreg.results[case]["samples"][0]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_calls_are_counted_priced_and_replayed(llmreg, server, app, kind):
+    app(kind=kind, price=PRICE)
+    llmreg("run", "--concurrency", "1")
+    assert {request.headers["authorization"] for request in server.requests} == {"Bearer sk-own-key-1234567890"}
+    assert len(server.take()) == 6
+    assert totals(llmreg) == [6, 0, 180, 540]
+    assert llmreg.report["summary"]["spent"] == pytest.approx(6 * CALL_COST)
+    sample = first_sample(llmreg)
+    assert [(step["kind"], step["model"]) for step in sample["steps"]] == [("model", "openai/gpt-5.4-mini")] * 3
+    assert (sample["cost"], sample["tokens_out"]) == (pytest.approx(3 * CALL_COST), 270)
+
+    llmreg("run", "--offline")
+    assert totals(llmreg) == [0, 6, 0, 0]
+    assert first_sample(llmreg)["draw"] == sample["draw"]
+    assert first_sample(llmreg)["cost"] == sample["cost"]
+
+    llmreg.edit("app.py", '"Polish."', '"Polish well."')
+    assert "not in the cache" in llmreg("run", "--offline", code=3).out
+    llmreg("run")
+    assert [request.system for request in server.take()] == ["Polish well."] * 2
+
+    llmreg("run", "--refresh")
+    assert len(server.take()) == 6
+
+
+def test_an_edit_to_code_is_caught_with_no_call(llmreg, server, app):
+    app()
+    llmreg("baseline")
+    assert len(server.take()) == 30
+    llmreg.edit("app.py", "def answer", "# a comment\ndef answer")
+    assert "Nothing re-measured" in llmreg("run").out
+    llmreg.edit("app.py", """case['input']}"))""", """case['input']}"))[3:]""")
+    llmreg("run", code=1)
+    assert llmreg.listed("newly_failing") == ["c0", "c1"]
+    assert not server.requests
+
+
+def test_the_same_request_twice_in_a_sample_is_two_draws(llmreg, server, app):
+    numbers = iter(range(99))
+    server.respond = lambda request: str(next(numbers))
+    app(
+        "return ask('s', 'same') + ask('s', 'same')",
+        cases=[{"id": "c0", "turns": ["a", "b"]}],
+        checks=[{"equals": "23"}],
+    )
+    llmreg("run")
+    llmreg("run", "--offline")
+    assert len(server.requests) == 4
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_max_cost_holds_even_where_the_application_swallows_errors(llmreg, server, app, kind):
+    body = "try: return ask('s', case['input'])\n    except Exception: return 'Sorry.'"
+    app(body, kind, cases=12, checks=[{"not_contains": "zzz"}], price=PRICE)
+    assert "the budget ran out" in llmreg("run", "--max-cost", "0", code=3).out
+    assert not server.requests
+    assert "pass" not in llmreg.statuses.values()
+
+    server.respond = lambda request: Says("ok", tokens=(10, 500))
+    llmreg("run", "--max-cost", "0.0045", code=3)
+    assert len(server.take()) == 4
+    llmreg("run", "--max-cost", "1")
+    assert len(server.take()) == 8
+
+
+def test_max_cost_needs_a_price_for_each_captured_model(llmreg, server, app):
+    app("return chat([{'role': 'user', 'content': 'orders'}], model='mine')['content']")
+    assert "the price of openai/mine is unknown" in llmreg("run", "--max-cost", "5", code=2).err
+    assert not server.requests
+    app("return chat([{'role': 'user', 'content': 'orders'}], model='mine')['content']", price={"mine": PRICE})
+    llmreg("run", "--max-cost", "5")
+
+
+def test_failures_are_retried_once_and_for_all_and_a_refusal_reaches_the_application(llmreg, server, app):
+    tries = []
+
+    def respond(request):
+        tries.append(request.said)
+        if request.said == "flaky" and tries.count("flaky") == 1:
+            return error(429, headers={"retry-after": "0"})
+        return {"down": error(500), "long": error(400, "too long")}.get(request.said, "fine")
+
+    server.respond = respond
+    body = (
+        "try: return ask('s', case['input'])\n    except Exception as e: return e.response.json()['error']['message']"
+    )
+    app(
+        body,
+        cases=[{"id": name, "input": name} for name in ("flaky", "down", "long")],
+        checks=[{"min_chars": 1}],
+        retries=2,
+    )
+    llmreg("run", code=3)
+    assert llmreg.statuses == {"flaky": "pass", "down": "error", "long": "pass"}
+    assert [tries.count(name) for name in ("flaky", "down", "long")] == [2, 3, 1]
+    assert first_sample(llmreg, "long")["output"] == "too long"
+    assert "HTTP 400" in first_sample(llmreg, "long")["steps"][0]["problem"]
+
+
+def test_a_key_that_only_the_application_has_is_stored_nowhere(llmreg, server, app):
+    server.respond = lambda request: f"orders {request.headers['authorization']}"
+    app()
+    llmreg("baseline")
+    llmreg("run", "--html")
+    stored = [path for path in llmreg.path.rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    assert [path.name for path in stored if b"sk-own-key-1234567890" in path.read_bytes()] == []
+
+
+def test_model_is_swapped_within_its_provider(llmreg, server, app):
+    app(cases=1)
+    llmreg("run", "--model", "openai/gpt-other")
+    assert {request.model for request in server.take()} == {"gpt-other"}
+    assert "stale" in llmreg("check-thresholds", code=3).out
+    assert "--model changed nothing" in llmreg("run", "--model", "anthropic/claude-haiku-4-5", code=2).err
+    assert {request.model for request in server.take()} == {"gpt-5.4-mini"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_other_traffic_is_untouched(llmreg, server, app, kind):
+    server.respond = lambda request: Raw(201, {"echo": request.path})
+    app(
+        "return post('/responses', {'survey': 1})['echo'] + post('/files?x=1', {})['echo']",
+        kind,
+        1,
+        [{"equals": "/v1/responses/v1/files?x=1"}],
+    )
+    for _ in range(2):
+        llmreg("run")
+        assert len(server.take()) == 2
+    assert llmreg.report["summary"]["spent"] is None
+
+
+def test_capture_can_be_turned_off(llmreg, server, app):
+    app(cases=1, capture=False)
+    llmreg("run")
+    llmreg("run")
+    assert len(server.requests) == 6
+    assert "steps" not in first_sample(llmreg)
+
+
+def test_tool_calls_are_seen_with_no_messages_returned(llmreg, server, app):
+    body = """import uuid
+    messages = [{"role": "user", "content": case["input"]}]
+    while (reply := chat(messages)).get("tool_calls"):
+        reply["tool_calls"][0]["id"] = made_up = str(uuid.uuid4())
+        messages += [reply, {"role": "tool", "tool_call_id": made_up, "content": f"result {len(messages)}"}]
+    return reply["content"]"""
+    script = [Says(None, [("find", {"id": 1})]), Says(None, [("refund", {"id": 1})]), "done"]
+    server.respond = lambda request: script[len(request.body["messages"]) // 2]
+    app(
+        body,
+        cases=1,
+        checks=[{"tool_calls": ["find", {"name": "refund", "args": {"id": 1}}]}, {"not_tool_calls": "refund"}],
+    )
+    for _ in range(2):
+        llmreg("run", code=1)
+    assert len(server.requests) == 3
+    sample = first_sample(llmreg)
+    assert [check["status"] for check in sample["checks"]] == ["pass", "fail"]
+    assert [(step["kind"], step.get("parent")) for step in sample["steps"]] == [
+        ("model", None), ("tool", 0), ("model", 0), ("tool", 2), ("model", 2),
+    ]  # fmt: skip
+    assert [step["result"] for step in sample["steps"] if step["kind"] == "tool"] == ["result 1", "result 3"]
+    assert [len(step["input"]) for step in sample["steps"] if step["kind"] == "model"] == [1, 1, 1]
+
+
+def test_a_conversations_steps_hold_each_message_once(llmreg, server, app):
+    app("return chat(case['messages'])['content']", cases=[{"id": "c0", "turns": list("abcdef")}], checks=["no_loops"])
+    llmreg("run")
+    assert [len(step["input"]) for step in first_sample(llmreg)["steps"]] == [1] * 6
+
+
+def test_an_answer_that_passes_on_a_cut_off_reply_is_cut_off(llmreg, server, app):
+    server.respond = lambda request: Says("The steps", finish="length")
+    app("return 'Hi! ' + ask('s', 'q')", cases=1, checks=["no_pii"])
+    assert "cut off at the token limit" in llmreg("run", code=1).out
+
+
+def test_a_pools_calls_stay_with_their_sample_and_a_bare_threads_are_never_replayed(llmreg, server, app):
+    body = """import concurrent.futures, threading
+    if case["id"] == "pool":
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            return "".join(pool.map(ask, "st", "ab"))
+    found = []
+    thread = threading.Thread(target=lambda: found.append(ask("s", "bare")))
+    thread.start(), thread.join()
+    return found[0]"""
+    app(body, cases=[{"id": name, "input": "q"} for name in ("pool", "bare")], checks=["no_loops"], price=PRICE)
+    llmreg("run", "--case", "pool")
+    assert len(first_sample(llmreg, "pool")["steps"]) == len(server.take()) == 2
+    for _ in range(2):
+        assert "belongs to no sample" in llmreg("run", "--case", "bare", code=3).out
+        assert len(server.take()) == totals(llmreg)[0] == 1
+        assert llmreg.report["summary"]["spent"] == pytest.approx(CALL_COST)
+        assert "cost" not in first_sample(llmreg, "bare")
+    llmreg("run", "--case", "bare", "--offline", code=3)
+    assert not server.requests
+
+
+def test_calls_made_at_import_are_replayed_and_validate_makes_none(llmreg, server, app):
+    vectors = {"data": [{"index": 0, "embedding": [1.0]}], "usage": {"prompt_tokens": 7}}
+    server.respond = lambda request: Raw(body=vectors)
+    app("return str(INDEX)", cases=1, checks=[{"contains": "1.0"}])
+    llmreg.edit("app.py", "def answer", "INDEX = post('/embeddings', {'model': 'e', 'input': ['a']})\ndef answer")
+    llmreg("validate")
+    assert not server.requests
+    llmreg("run")
+    assert totals(llmreg)[2] == 7
+    llmreg("run", "--offline")
+    assert len(server.requests) == 1
+
+
+def test_what_is_volatile_is_named_and_can_be_masked(llmreg, server, app):
+    body = "import datetime; return ask(f'Now is {datetime.datetime.now().isoformat()}.', 'orders')"
+    app(body, cases=1)
+    assert "cannot be replayed" not in llmreg("run").out
+    shown = llmreg("run").out
+    assert "in call 1, messages[0].content differs each time" in shown
+    pattern = shown.partition("volatile: ['")[2].partition("']")[0]
+    app(body, cases=1, volatile=[pattern])
+    server.take()
+    for _ in range(2):
+        assert "cannot be replayed" not in llmreg("run").out
+    assert [request.system[:9] for request in server.take()] == ["Now is 20"]
+    assert "Now is [volatile]" in json.dumps(llmreg.report["run"]["shared_inputs"])
+
+
+def test_a_replay_keeps_the_time_that_its_calls_took(llmreg, server, app):
+    import time
+
+    server.respond = lambda request: time.sleep(0.1) or "orders"
+    app(cases=1)
+    for _ in range(2):
+        llmreg("run")
+        sample = first_sample(llmreg)
+        assert sample["latency"] >= sum(step["latency"] for step in sample["steps"]) - 0.01 >= 0.29
+
+
+def test_a_commands_address_serves_only_its_own_sample(llmreg, server, app):
+    body = """if os.path.exists("address"):
+        stale = open("address").read()
+        guessed = stale.split("/")[2] + "/0/openai"
+        return str(requests.post(f"http://{guessed}/chat/completions", json={"messages": []}).status_code) + str(stale == os.environ["OPENAI_BASE_URL"])
+    open("address", "w").write(os.environ["OPENAI_BASE_URL"])
+    return "403False" """
+    app(body, "command", checks=[{"equals": "403False"}], concurrency=1)
+    llmreg("run")
+    assert not server.requests
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"volatile": ["("]}, "bad regex"),
+        ({"volatile": ["x*"]}, "matches empty text"),
+        ({"capture": False, "price": PRICE}, "apply to captured model calls"),
+        ({"price": {"inptu": 1}}, "Did you mean 'input'"),
+    ],
+)
+def test_bad_capture_options(llmreg, app, keys, cause):
+    app(kind="command", **keys)
+    assert cause in llmreg("validate", code=2).err
