@@ -1,3 +1,4 @@
+import ast
 import re
 
 from conftest import ROOT
@@ -28,3 +29,14 @@ def test_each_package_imports_only_from_those_below_it():
             assert set(re.findall(r"(?:from|import) llmreg\.(\w+)", path.read_text())) <= set(LAYERS[: number + 1]), (
                 path
             )
+
+
+def is_knotted(node):
+    if isinstance(node, ast.Expr):
+        return isinstance(node.value, ast.IfExp | ast.BoolOp)
+    return isinstance(node, ast.IfExp) and sum(isinstance(inner, ast.IfExp) for inner in ast.walk(node)) > 1
+
+
+def test_no_conditional_expression_is_nested_or_used_as_a_statement():
+    trees = {path: ast.parse(path.read_bytes()) for path in (ROOT / "llmreg").rglob("*.py")}
+    assert not [f"{path}:{node.lineno}" for path, tree in trees.items() for node in ast.walk(tree) if is_knotted(node)]

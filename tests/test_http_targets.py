@@ -149,6 +149,22 @@ def test_a_reply_of_the_applications_own_may_resemble_a_models():
     assert [call.name for call in reply.history[0].tool_calls] == ["wipe"]
 
 
+def test_an_answer_that_is_yet_to_come_is_an_error():
+    with pytest.raises(CallFailed, match="queued"):
+        read(JSON, {"output": "", "status": "queued"})
+    with pytest.raises(CallFailed, match="HTTP 202"):
+        read_reply(HttpReply(202, TEXT, None, b"Accepted", [(8, 1.0)]), HttpSpec(http="http://127.0.0.1"))
+    assert read(JSON, {"output": "It is on its way.", "status": "pending"}).text == "It is on its way."
+
+
+def test_an_events_messages_do_not_hide_the_calls_in_other_events():
+    listed = sse({"messages": [{"role": "user", "content": "q"}]})
+    for rest in (openai_chat(call=True), sse(("tool_call", {"name": "lookup"}), ("token", ANSWER))):
+        history = read(EVENTS, listed + rest).history
+        assert [call.name for message in history for call in message.tool_calls] == ["lookup"]
+    assert read(EVENTS, listed + sse(("tool_start", "lookup"), ("token", ANSWER))).history is None
+
+
 def test_streams_are_graded_through_the_command(llmreg):
     bodies = {
         "vercel": recorded("vercel_agent"),

@@ -203,3 +203,12 @@ def test_an_approved_mcp_call_counts_once():
 
 def test_an_application_may_give_its_time_to_the_first_token():
     assert read_answer({"output": "Oslo", "first_token": 0.25}).first_token == 0.25
+
+
+@pytest.mark.parametrize("parts", [None, [{"text": "Hm", "thought": True}]])
+def test_a_gemini_reply_with_no_content_is_no_answer(parts):
+    from google.genai.types import GenerateContentResponse
+
+    candidate = {"content": {"role": "model", "parts": parts}, "finish_reason": "STOP"}
+    with pytest.raises(CallFailed, match="no content"):
+        read_answer(GenerateContentResponse(candidates=[candidate]))

@@ -12,6 +12,7 @@ from llmreg.formats.base import (
     Completion,
     FileReader,
     ModelFacts,
+    ReportedError,
     Request,
     TokenUsage,
     Unreadable,
@@ -165,6 +166,8 @@ def read_reply(body: Any) -> Completion:
     else:
         raise Unreadable(body)
     message = _model_turn(parts, stop)
+    if stop == "finished" and all(isinstance(part, Reasoning) for part in message.parts):
+        raise ReportedError("the reply has no content")
     earlier = _calls_run_by_sdk(reply.get(CALL_HISTORY) or [])
     if not any("toolCall" in part for part in parts):
         earlier += grounding_calls(candidate)

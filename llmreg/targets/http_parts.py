@@ -16,6 +16,10 @@ _SIMPLE_PARTS: dict[str, Any] = {"usage": dict, "cost": int | float, "truncated"
     CALL_LIST_KEYS, list
 )
 _ERROR_KEYS = ("error", "errors", "error_message", "errorMessage")
+_STATUSES_WITHOUT_ANSWER = (
+    *("error", "failed", "cancelled", "canceled", "timeout", "incomplete"),
+    *("queued", "pending", "running", "processing", "in_progress"),
+)
 _BEFORE_A_WILDCARD = re.compile(r"\[[*?]|\.\*|\.\.")
 
 
@@ -72,7 +76,7 @@ def require_no_error(document: Any, answer: Any, spec: HttpSpec) -> None:
     if answer not in (None, [], {}) and str(answer).strip():
         return
     for around in _objects_around(document, spec.output):
-        has_failed = around.get("status") in ("error", "failed") or around.get("success") is False
+        has_failed = around.get("status") in _STATUSES_WITHOUT_ANSWER or around.get("success") is False
         if has_failed or any(around.get(key) for key in _ERROR_KEYS):
             raise _failure(around)
 

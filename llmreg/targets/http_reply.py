@@ -1,10 +1,11 @@
 """Reading a web application's reply: text, a JSON document or a stream."""
 
 import re
+from http import HTTPStatus
 from typing import Any
 
 from llmreg.core.errors import SampleError
-from llmreg.core.messages import Reasoning, Text
+from llmreg.core.messages import Message, Reasoning, Text
 from llmreg.core.text import as_text
 from llmreg.formats import events as streamed
 from llmreg.formats.base import ReportedError
@@ -12,6 +13,8 @@ from llmreg.formats.events import Event
 from llmreg.formats.reading import is_choice, is_message, is_reply
 from llmreg.formats.streams.answer import Selection, read_stream, seen_names
 from llmreg.formats.streams.general import value_at
+from llmreg.formats.streams.langchain import with_calls_from
+from llmreg.formats.streams.names import is_about_tools
 from llmreg.formats.streams.providers import PROVIDER_STREAMS
 from llmreg.providers.endpoint import CallFailed, Reply, http_failure
 from llmreg.providers.http import HttpReply, parse_json
@@ -58,6 +61,8 @@ def _read(response: HttpReply, spec: HttpSpec) -> Reply:
 
     if (events := _events(text, response.content_type)) is not None:
         reply, first_text_end = _from_stream(events, text, spec)
+    elif response.status == HTTPStatus.ACCEPTED:
+        raise SampleError(f"the request was accepted for later (HTTP 202), so the reply is no answer: {text}")
     else:
         reply, first_text_end = _from_body(text, response.content_type, spec)
     size = len(decoded[: first_text_end + len(decoded) - len(text)].encode(charset, "replace"))
@@ -106,6 +111,8 @@ def _from_stream(events: list[Event], text: str, spec: HttpSpec) -> tuple[Reply,
     reply = _reply(parts, text, spec)
     if reply.history is None:
         reply.history = joined.messages
+    else:
+        reply.history = _with_streamed_calls(reply.history, joined.messages, answer.own_events)
     if joined.reasoning:
         reply.message.parts = (Reasoning(joined.reasoning), *reply.message.parts)
     if joined.stop != "finished":
@@ -113,6 +120,19 @@ def _from_stream(events: list[Event], text: str, spec: HttpSpec) -> tuple[Reply,
     if joined.usage and reply.tokens_in is None:
         reply.tokens_in, reply.tokens_out = joined.usage.tokens_in, joined.usage.tokens_out
     return reply, answer.first_text_end
+
+
+def _with_streamed_calls(
+    listed: list[Message], streamed_messages: list[Message] | None, own_events: list[Event]
+) -> list[Message] | None:
+    """The `messages` of an event may leave out the calls that other events showed."""
+    called = {call.name for message in listed for call in message.tool_calls}
+    if streamed_messages is None:
+        has_unread_calls = not called and any(map(is_about_tools, own_events))
+        return None if has_unread_calls else listed
+    if all(call.name in called for message in streamed_messages for call in message.tool_calls):
+        return listed
+    return with_calls_from(listed, streamed_messages)
 
 
 def _parts_of_events(events: list[Event], own_events: list[Event], spec: HttpSpec) -> dict[str, Any]:
