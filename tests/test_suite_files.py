@@ -61,7 +61,7 @@ def test_xlsx(llmreg):
     book.save(llmreg.path / "c.xlsx")
     assert fields_from(llmreg, "c.xlsx") == [
         *CLEAN,
-        {"input": "2024-01-02", "expected": "0.3", "note": "12:30"},
+        {"input": "2024-01-02", "expected": "0.3", "note": "12:30:00"},
         *({"input": text, "expected": "shared", "note": ""} for text in "ab"),
     ]
 

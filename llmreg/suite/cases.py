@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -53,6 +54,8 @@ _STRUCTURED = ("vars", "checks", "turns", "mocks")  # a cell holds these as YAML
 _TEXT_FIELDS = frozenset({"input", "expected", "note", "avoid"})
 # Besides yes and no. A drawn cross such as ✗ means either, so it is refused.
 _MARKS = dict.fromkeys(("x", "[x]", "☒", "○", "critical"), True) | dict.fromkeys(("", "-", "–", "—", "[ ]", "☐"), False)
+_BESIDE_CASES = (".md", ".rst", ".py", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
+_OTHER_DATA = (".xlsb", ".xltx", ".fods", ".numbers", ".gsheet", ".parquet", ".arrow", ".json5", ".jsonc", ".gz")
 Loaded = tuple[Case, list[CheckEntry]]
 
 
@@ -63,6 +66,7 @@ class CaseReader:
         self._personas = self._read_personas()
         self._attachments = AttachmentReader(folder)
         self._checks_by_cell: dict[str, list[CheckEntry]] = {}
+        self.notes: list[str] = []  # what was left out, once `read` has run
 
     def read(self) -> Iterator[Loaded]:
         seen: dict[str, Case] = {}
@@ -70,6 +74,8 @@ class CaseReader:
             try:
                 loaded = self._case(row, file, line, from_yaml)
             except UsageError as error:
+                if sheet := getattr(row, "sheet", ""):
+                    error.cause += f" (sheet '{sheet}')"
                 raise error.at(f"{file}:{line}") from None
             for case, checks in self._crossed(*loaded):
                 if (first := seen.setdefault(case.id, case)) is not case:
@@ -93,10 +99,26 @@ class CaseReader:
             except UsageError as error:
                 raise error.at(where) from None
             for path in paths:
-                if path.suffix.lower() in SUFFIXES or path == self._folder.folder / name:
-                    file, from_yaml = os.path.normpath(path), path.suffix.lower() in YAML
-                    for number, row in read_rows(path, CASE_KEYS, self._spec.columns):
-                        yield file, number, row, from_yaml
+                if path == self._folder.folder / name or self._holds_cases(path):
+                    yield from self._rows_of(path)
+
+    def _holds_cases(self, path: Path) -> bool:
+        """For a file that a folder or a glob brought in. One that llmreg cannot read is refused when it is opened."""
+        suffix = path.suffix.lower()
+        if path.name.startswith("~$") or suffix in _BESIDE_CASES:  # the first is Excel's lock on an open workbook
+            return False
+        if suffix in _OTHER_DATA or (suffix in SUFFIXES and suffix != ".txt"):
+            return True
+        self.notes.append(f"{os.path.normpath(path)} was not read. If it holds cases, name it under 'cases'.")
+        return False
+
+    def _rows_of(self, path: Path) -> Iterator[tuple[str, int, dict[str, Any], bool]]:
+        file, from_yaml = os.path.normpath(path), path.suffix.lower() in YAML
+        rows = read_rows(path, CASE_KEYS, self._spec.columns, self.notes)
+        if not rows:
+            self.notes.append(f"{file} holds no cases.")
+        for number, row in rows:
+            yield file, number, row, from_yaml
 
     def _case(self, row: dict[str, Any], file: str, line: int, from_yaml: bool) -> Loaded:
         fields = {}

@@ -154,7 +154,8 @@ class _SuiteReader:
         )
         if not with_cases:
             return suite
-        for case, own in CaseReader(spec, self._folder, resources, self._at("cases")).read():
+        reader = CaseReader(spec, self._folder, resources, self._at("cases"))
+        for case, own in reader.read():
             try:
                 suite.cases.append((case, bind_to_case(shared, own, case)))
                 self._require_sendable(suite, case)
@@ -167,6 +168,7 @@ class _SuiteReader:
                     raise UsageError(
                         "a persona needs a model to play it", "Add 'simulator: MODEL' to the suite.", case.where
                     )
+        suite.notes += reader.notes
         self._finish(suite)
         return suite
 

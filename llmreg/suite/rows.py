@@ -14,21 +14,27 @@ from llmreg.suite.yamlfile import MAX_DEPTH, load_yaml
 
 Row = tuple[int, dict[str, Any]]
 YAML = (".yaml", ".yml")
-TABLES = (".csv", ".tsv", ".xlsx")
+TABLES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (*YAML, ".json", ".jsonl", ".ndjson", *TABLES)
-_WRAPPERS = ("cases", "tests", "examples", "rows", "data", "items")
+_WRAPPERS = ("cases", "tests", "examples", "rows", "data", "items", "test_cases", "goldens", "samples", "records")
 _BETWEEN = re.compile(r"[\s,]*")
 
 
-def read_rows(path: Path, expected: Collection[str], columns: dict[str, str] | None = None) -> list[Row]:
-    """`expected` names the columns by which a table's header is known. `columns` maps our names to the file's."""
+def read_rows(
+    path: Path, expected: Collection[str], columns: dict[str, str] | None = None, notes: list[str] | None = None
+) -> list[Row]:
+    """`expected` names the columns by which a table's header is known. `columns` maps our names to the file's.
+
+    `notes` is given for a file of cases, and receives a sentence for each part of it that is left out.
+    """
     suffix, columns = path.suffix.lower(), columns or {}
     rows: Iterator[tuple[int, Any]]
     if suffix in TABLES:
-        from llmreg.suite.tables import column_name, read_table
+        from llmreg.suite.header import column_name
+        from llmreg.suite.tables import read_table
 
         columns = {ours: column_name(theirs) for ours, theirs in columns.items()}
-        rows = read_table(path, {*expected, *columns.values()})
+        rows = read_table(path, {*expected, *columns.values()}, notes)
     elif suffix in YAML:
         data = load_yaml(path)
         if isinstance(data, list):
@@ -40,8 +46,11 @@ def read_rows(path: Path, expected: Collection[str], columns: dict[str, str] | N
     elif suffix in SUFFIXES:
         rows = _json_rows(path)
     else:
-        raise unknown("kind of data file", suffix, SUFFIXES, str(path))
-    result = _unwrapped(list(rows), expected)
+        fix = f"Save it as one of these: {', '.join(SUFFIXES)}."
+        raise UsageError(f"a file that ends in '{suffix}' cannot be read as rows", fix, str(path))
+    result = list(rows)
+    if len(result) == 1 and isinstance(result[0][1], dict) and suffix not in TABLES:
+        result = _unwrapped(path, *result[0], {*expected, *columns.values()})
     for line, row in result:
         if not isinstance(row, dict):
             raise mistyped("each row", "a mapping", row, f"{path}:{line}")
@@ -54,15 +63,32 @@ def read_rows(path: Path, expected: Collection[str], columns: dict[str, str] | N
             for theirs in columns.values():
                 row.pop(theirs, None)
             row.update(mapped)
+            if "expected" in columns:  # other tools leave the key out where a table has a blank cell
+                row.setdefault("expected", "")
     return result
 
 
-def _unwrapped(rows: list[tuple[int, Any]], expected: Collection[str]) -> list[tuple[int, Any]]:
-    """A file that is one mapping such as `{"cases": [...]}` holds its rows in that list."""
-    if len(rows) == 1 and isinstance(whole := rows[0][1], dict) and not whole.keys() & set(expected):
-        for listed in (whole[key] for key in _WRAPPERS if isinstance(whole.get(key), list)):
-            return list(zip(getattr(listed, "lines", [rows[0][0]] * len(listed)), listed, strict=True))
-    return rows
+def _unwrapped(path: Path, line: int, whole: dict[str, Any], expected: set[str]) -> list[tuple[int, Any]]:
+    """The rows of a file that is one mapping: a list such as `cases`, a table's columns, or the mapping itself."""
+    lists = [key for key in _WRAPPERS if isinstance(whole.get(key), list)]
+    # The file may have an id or tags of its own, and a single row may have a variable named `items`.
+    if whole.keys() & expected and not ("cases" in lists and "input" not in whole):
+        lists = []
+    if len(lists) > 1:
+        lists = [key for key in lists if any(isinstance(item, dict) for item in whole[key])] or lists[:1]
+    if len(lists) > 1:
+        raise UsageError(f"both '{lists[0]}' and '{lists[1]}' could hold the rows", "Keep one list.", str(path))
+    if lists:
+        listed = whole[lists[0]]
+        return list(zip(getattr(listed, "lines", [line] * len(listed)), listed, strict=True))
+    columns = list(whole.values())
+    if columns and all(isinstance(each, dict) and each and all(map(str.isdecimal, each)) for each in columns):
+        indexes = dict.fromkeys(index for each in columns for index in each)  # as pandas writes JSON by default
+        return [(line, {name: each.get(index) for name, each in whole.items()}) for index in indexes]
+    if len(columns) > 1 and all(isinstance(each, list) and len(each) == len(columns[0]) > 1 for each in columns):
+        cause = "the file could be one row whose values are lists, or a list for each column"
+        raise UsageError(cause, "Write it as a list of rows, even if there is only one.", str(path))
+    return [(line, whole)]
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

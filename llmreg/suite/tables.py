@@ -1,7 +1,6 @@
-"""Spreadsheets as people save them: CSV, TSV and xlsx."""
+"""Tables as people save them: CSV, TSV and workbooks."""
 
 import csv
-import datetime
 import io
 import itertools
 import re
@@ -10,59 +9,143 @@ from pathlib import Path
 from typing import Any
 
 from llmreg.core.errors import UsageError
-from llmreg.core.files import MAX_FILE_BYTES, read_bytes, read_text
+from llmreg.core.files import MAX_FILE_BYTES, read_text
+from llmreg.suite.header import HEADER_WITHIN, Line, column_name, header_index, known_names
+from llmreg.suite.sheets import Table, choose_case_sheets, choose_one
+from llmreg.suite.workbook.sheet import RegionalDate, Unreadable, column_letters, error_cell
 
-Line = tuple[int, list[str]]
-_HEADER_WITHIN = 20
-_SYNONYMS = {"expected_output": "expected", "expected_answer": "expected", "notes": "note", "tag": "tags"}
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+# What a failed formula leaves in a CSV file, in English, German, French and Spanish.
+_ERROR_TEXTS = frozenset(
+    "#N/A #REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #SPILL! #CALC! #ERROR! "  # noqa: SIM905
+    "#NV #BEZUG! #WERT! #VALEUR! #NOM? #N/D #¡REF! #¡VALOR!".split()
+)
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|totale|totaal|summe|gesamt|gesamtergebnis|合計|合计|总计|итого)"
+    r"(?: (?:cases|rows|tests|questions))?:?(?: \d+(?: \w+)?)?",
+    re.IGNORECASE,
+)
+_FIGURE = re.compile(r"[\W\d]*|[\W\d]+ (?:cases|rows|tests|questions)")
 
 
-def column_name(header: str) -> str:
-    """`Expected Output` is `expected`, and `Order No.` is the variable `order_no`."""
-    name = re.sub(r"\W+", "_", header.casefold()).strip("_")
-    return _SYNONYMS.get(name, name)
+class SheetRow(dict[str, Any]):
+    """A row of a workbook, whose number alone does not say where it is."""
+
+    __slots__ = ("sheet",)
+    sheet: str
 
 
-def read_table(path: Path, expected: Collection[str]) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Rows by column name. The header is the first line that has an `expected` column, which skips any title."""
-    lines = _sheet_lines(path, expected) if path.suffix.lower() == ".xlsx" else _text_lines(path, expected)
-    if not lines:
-        return
-    start = _header_index(lines, expected)
-    header_line, header = lines[start]
+def read_table(
+    path: Path, expected: Collection[str], notes: list[str] | None = None
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Rows by column name. With `notes` they are cases: every sheet is read, and whatever is left out is noted."""
+    if path.suffix.lower() not in WORKBOOKS:
+        tables = [Table(_text_lines(path, expected))]
+    elif notes is None:
+        tables = choose_one(path, _sheets(path), expected)
+    else:
+        tables = choose_case_sheets(path, _sheets(path), expected, notes)
+    for table in tables:
+        if table.lines:
+            yield from _rows(path, table, expected, notes)
+
+
+def _rows(
+    path: Path, table: Table, expected: Collection[str], notes: list[str] | None
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    start = header_index(table.lines, expected)
+    header_line, header = table.lines[start]
+    _require_readable(path, table, header_line, header)
     names = [column_name(cell) for cell in header]
     for name in filter(None, names):
         if names.count(name) > 1:
             raise UsageError(f"two columns are both named '{name}'", "Rename one.", f"{path}:{header_line}")
     unnamed = [index for index, name in enumerate(names) if not name]
-    for line, cells in lines[start + 1 :]:
+    body = table.lines[start + 1 :]
+    if notes is not None:
+        body = _without_totals(path, table, body, notes)
+        notes += _regional_dates(path, names, body) if table.sheet else ()
+    for line, cells in body:
         if cells == header:
             continue
+        if "#" in cells or not _ERROR_TEXTS.isdisjoint(cells):
+            _require_readable(path, table, line, _with_errors_marked(table, names, cells))
         cells += [""] * (len(names) - len(cells))
         # A leading column with no name is a row number, as pandas writes it.
         nameless = [cells[index] for index in unnamed if index or not cells[0].isdecimal()] + cells[len(names) :]
         if stray := next(filter(None, nameless), ""):
             fix = "Name the column in the header. If the text belongs in the cell before, put that cell in quotes."
-            raise UsageError(f"the cell '{stray[:40]}' is under no column name", fix, f"{path}:{line}")
-        row = dict(zip(names, cells, strict=False))
+            raise UsageError(f"the cell '{stray[:40]}'{_of(table)} is under no column name", fix, f"{path}:{line}")
+        if table.sheet:
+            row: dict[str, Any] = SheetRow(zip(names, map(str, cells), strict=False))
+            row.sheet = table.sheet  # type: ignore[attr-defined]
+        else:
+            row = dict(zip(names, cells, strict=False))
         row.pop("", None)
         yield line, row
 
 
-def _known(cells: list[str], expected: Collection[str]) -> int:
-    return sum(column_name(cell) in expected for cell in cells if len(cell) < 100)
+def _of(table: Table) -> str:
+    return f" of the sheet '{table.sheet}'" if table.sheet else ""
 
 
-def _header_index(lines: list[Line], expected: Collection[str]) -> int:
-    top = [cells for _, cells in lines[:_HEADER_WITHIN]]
-    widths = [sum(map(bool, cells)) for cells in top]
-    first_wide = next((index for index, width in enumerate(widths) if width > 1), 0)
-    for index, cells in enumerate(top):
-        # Below a line as wide as itself, a line with one familiar word is more likely data.
-        looks_like_data = index > first_wide and 1 < widths[first_wide] >= widths[index]
-        if _known(cells, expected) > looks_like_data:
-            return index
-    return first_wide
+def _with_errors_marked(table: Table, names: list[str], cells: list[str]) -> list[str]:
+    """A workbook knows an error from text that looks like one. In a text file, only a model's output may be either."""
+    if table.sheet:
+        return cells
+    named = zip(names, cells, strict=False)
+    return [error_cell(cell) if cell in _ERROR_TEXTS and name != "output" else cell for name, cell in named]
+
+
+def _require_readable(path: Path, table: Table, line: int, cells: list[str]) -> None:
+    for index, cell in enumerate(cells):
+        if isinstance(cell, Unreadable):
+            address = f"{column_letters(index)}{line}" if table.sheet else f"in column {column_letters(index)}"
+            raise UsageError(f"the cell {address}{_of(table)} {cell.cause}", cell.fix, f"{path}:{line}")
+
+
+def _without_totals(path: Path, table: Table, body: list[Line], notes: list[str]) -> list[Line]:
+    """Totals stand at the foot of a table. Higher up, only a subtotal or a formula tells them from a case."""
+    foot = len(body)
+    while foot > 1 and _is_total(table, *body[foot - 1]):
+        foot -= 1
+    totals = {line for line, _ in body[foot:]}
+    for line, cells in body[:foot]:
+        if (line in table.summing_lines or cells[0].startswith("Subtotal")) and _is_total(table, line, cells):
+            totals.add(line)
+    notes += [f"Row {line}{_of(table)} of {path} holds totals, so it is not a case." for line in sorted(totals)]
+    return [each for each in body if each[0] not in totals] if totals else body
+
+
+def _is_total(table: Table, line: int, cells: list[str]) -> bool:
+    """Whether a row is a label and figures, where the label or a formula says that they are totals."""
+    words = [cell for cell in cells if not _FIGURE.fullmatch(cell)]
+    if len(words) > 1:
+        return False
+    if line in table.summing_lines:
+        return all(len(label.split()) <= 3 for label in words)
+    label = next(filter(None, cells))
+    return bool(_TOTAL.fullmatch(label))
+
+
+def _regional_dates(path: Path, names: list[str], body: list[Line]) -> Iterator[str]:
+    examples = {index: cell for _, cells in body for index, cell in enumerate(cells) if type(cell) is RegionalDate}
+    for index, name in enumerate(names):
+        if index in examples:
+            yield (
+                f"The dates under '{name}' in {path} look different on each computer, so they are read like "
+                f"{examples[index]}. Give them a format of their own to have them read as shown."
+            )
+
+
+def _sheets(path: Path) -> list[Table]:
+    from llmreg.suite.workbook.reading import read_workbook
+
+    tables = []
+    for sheet in read_workbook(path):
+        if lines := [(line, cells) for line, cells in enumerate(sheet.rows, 1) if any(cells)]:
+            tables.append(Table(lines, sheet.name, sheet.hidden, frozenset(row + 1 for row in sheet.summing_rows)))
+    return tables
 
 
 def _text_lines(path: Path, expected: Collection[str]) -> list[Line]:
@@ -74,11 +157,11 @@ def _text_lines(path: Path, expected: Collection[str]) -> list[Line]:
     def fit(delimiter: str) -> tuple[int, bool, int]:
         """The right delimiter gives familiar column names, and no row wider than the header."""
         rows = csv.reader(io.StringIO(text[:50_000], newline=""), delimiter=delimiter, skipinitialspace=True)
-        top = list(enumerate(itertools.islice(filter(any, rows), _HEADER_WITHIN))) or [(0, [])]
-        header = top[_header_index(top, expected)][1]
-        return _known(header, expected), 1 < len(header) >= max(len(cells) for _, cells in top), len(header)
+        top = list(enumerate(itertools.islice(filter(any, rows), HEADER_WITHIN))) or [(0, [])]
+        header = top[header_index(top, expected)][1]
+        return len(known_names(header, expected)), 1 < len(header) >= max(len(cells) for _, cells in top), len(header)
 
-    return _split(path, text, max("\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|", key=fit))
+    return _split(path, text, max(",;\t|" if path.suffix.lower() == ".csv" else "\t,;|", key=fit))
 
 
 def _split(path: Path, text: str, delimiter: str) -> list[Line]:
@@ -93,52 +176,3 @@ def _split(path: Path, text: str, delimiter: str) -> list[Line]:
         fix = 'Put the whole cell in double quotes, and double each quote inside it: "say ""hi""".'
         raise UsageError(f"a quote is not closed properly ({error})", fix, f"{path}:{line}") from None
     return lines
-
-
-def _sheet_lines(path: Path, expected: Collection[str]) -> list[Line]:
-    import zipfile
-
-    import python_calamine as calamine
-
-    data = io.BytesIO(read_bytes(path))
-    try:
-        if sum(part.file_size for part in zipfile.ZipFile(data).infolist()) > 2 * MAX_FILE_BYTES:
-            raise UsageError(f"the workbook unpacks to over the limit of {MAX_FILE_BYTES >> 19} MB", where=str(path))
-        data.seek(0)
-        workbook, sheets = calamine.CalamineWorkbook.from_filelike(data), {}
-        for about in workbook.sheets_metadata:
-            if about.visible == calamine.SheetVisibleEnum.Visible:
-                rows = _filled_down(workbook.get_sheet_by_name(about.name, load_merged_cells=True))
-                numbered = enumerate(([_cell_text(cell) for cell in row] for row in rows), 1)
-                if lines := [(line, cells) for line, cells in numbered if any(cells)]:
-                    sheets[about.name] = lines
-    except (calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise UsageError(f"not a readable xlsx workbook: {error}", "Save it again as xlsx.", str(path)) from None
-    fitting = [name for name, lines in sheets.items() if _known(lines[_header_index(lines, expected)][1], expected)]
-    if len(names := fitting or list(sheets)) > 1:
-        fix = "Keep one table in a workbook, or hide the other sheets."
-        raise UsageError(f"the sheets {', '.join(names)} could each hold the rows", fix, str(path))
-    return sheets[names[0]] if names else []
-
-
-def _filled_down(sheet: Any) -> list[list[Any]]:
-    """A cell that is merged over several rows belongs to each of them. A title merged across does not spread."""
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
-    for (top, column), (bottom, last_column) in sheet.merged_cell_ranges or ():
-        for row in rows[top + 1 : bottom + 1] if column == last_column else ():
-            if column < len(row) and any(cell != "" for cell in row):
-                row[column] = rows[top][column]
-    return rows
-
-
-def _cell_text(cell: Any) -> str:
-    """What the cell shows, as near as its value tells: 40, not 40.0."""
-    if isinstance(cell, str):
-        return cell.strip()
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"
-    if isinstance(cell, datetime.time | datetime.datetime):
-        return str(cell).removesuffix(":00")
-    return str(cell)

@@ -1,0 +1,1 @@
+"""Workbooks, read as the text that their cells show. One module for each file format."""
