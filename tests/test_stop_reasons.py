@@ -212,3 +212,22 @@ def test_a_gemini_reply_with_no_content_is_no_answer(parts):
     candidate = {"content": {"role": "model", "parts": parts}, "finish_reason": "STOP"}
     with pytest.raises(CallFailed, match="no content"):
         read_answer(GenerateContentResponse(candidates=[candidate]))
+
+
+def test_no_turn_of_a_conversation_can_hide_a_call(llmreg):
+    code = """
+        CALL = {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "close", "arguments": "{}"}}]}
+        DONE = {"role": "assistant", "content": "done"}
+
+        def answer(case):
+            if case["input"] == "text":
+                return "done"
+            own = [CALL, {"role": "tool", "tool_call_id": "1", "content": "ok"}, {"role": "user", "content": "Check."}]
+            return {"messages": [*case["messages"], *own * (case["input"] == "close"), DONE]}
+    """
+    llmreg.write("app.py", code)
+    scripts = {"prompted": ["hi", "close"], "last": ["hi", "text"], "first": ["text", "hi"], "none": ["hi", "hi"]}
+    cases = [{"id": name, "turns": turns} for name, turns in scripts.items()]
+    llmreg.suite({"python": "app.py:answer"}, cases, checks=[{"not_tool_calls": "close"}])
+    llmreg("run", code=1)
+    assert llmreg.statuses == {"prompted": "fail", "last": "error", "first": "error", "none": "pass"}

@@ -19,7 +19,7 @@ def with_reply(before: Transcript, reply: Reply, whole: bool) -> Transcript:
         )
         earlier, added = [], _without_echoed_preamble(added, before.preamble)
     elif user_turns:
-        added = added[user_turns[-1] + 1 :]
+        added = _after_question(added, user_turns, before.messages)
     added = _ending_with(added, answer)
     steps = [*before.steps, *tool_steps(added, after=len(earlier))]
     if reply.retrieved is not None:
@@ -34,8 +34,26 @@ def with_reply(before: Transcript, reply: Reply, whole: bool) -> Transcript:
         stop=answer.stop,
         cap_hit=reply.cap_hit,
         reasoning=answer.reasoning,
-        shows_tool_calls=before.shows_tool_calls or reply.history is not None,
+        shows_tool_calls=reply.history is not None and hid_no_tool_calls(before),
     )
+
+
+def hid_no_tool_calls(transcript: Transcript) -> bool:
+    """Whether every reply so far showed its tool calls. One turn's messages do not speak for another's."""
+    return transcript.shows_tool_calls or not any(message.role == "assistant" for message in transcript.messages)
+
+
+def _after_question(shown: list[Message], user_turns: list[int], earlier: list[Message]) -> list[Message]:
+    """This turn's part of a conversation. A later message in the user's role is the application's own prompting."""
+    questions = [message.content for message in earlier if message.role == "user"]
+    holding_it = [index for index in user_turns if questions[-1] in shown[index].content]
+    if equal := [index for index in holding_it if shown[index].content == questions[-1]]:
+        start = equal[-1]
+    elif len(holding_it) == 1:
+        start = holding_it[0]
+    else:  # it was reworded, so go by its place in the whole conversation, or else in this turn alone
+        start = user_turns[len(questions) - 1] if len(user_turns) >= len(questions) else user_turns[0]
+    return [replace(each, role="developer") if each.role == "user" else each for each in shown[start + 1 :]]
 
 
 def _without_echoed_preamble(messages: list[Message], preamble: tuple[Message, ...]) -> list[Message]:

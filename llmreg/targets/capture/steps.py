@@ -10,7 +10,7 @@ from llmreg.core.messages import Message, Reasoning, Text, ToolResult, ToolUse
 from llmreg.core.transcript import ModelStep, SharedInputs, Step, ToolStep, Transcript, tool_steps
 from llmreg.providers.reply import CapturedCall, Reply
 from llmreg.targets.base import Turn
-from llmreg.targets.replies import with_reply
+from llmreg.targets.replies import hid_no_tool_calls, with_reply
 
 Call = TypeVar("Call", ToolUse, ToolStep)
 
@@ -20,17 +20,13 @@ def with_captured_calls(turn: Turn, reply: Reply) -> Transcript:
     before, calls = turn.transcript, reply.calls or []
     history = _with_tool_calls(reply.history or [], calls)
     transcript = with_reply(before, replace(reply, history=history), whole=not turn.case.is_conversation)
-    transcript.shows_tool_calls = reply.history is not None or (reply.saw_every_call and _saw_all_so_far(before))
+    transcript.shows_tool_calls = hid_no_tool_calls(before) and (reply.saw_every_call or reply.history is not None)
     at = len(transcript.messages)
     transcript.steps = _with_model_steps(transcript.steps, len(before.steps), calls, at, turn.shared_inputs)
     for step in transcript.steps[len(before.steps) :]:
         if isinstance(step, ModelStep):
             step.replayed |= reply.replayed
     return transcript
-
-
-def _saw_all_so_far(before: Transcript) -> bool:
-    return before.shows_tool_calls or not any(isinstance(step, ModelStep) for step in before.steps)
 
 
 def _with_tool_calls(shown: list[Message], calls: Sequence[CapturedCall]) -> list[Message]:
