@@ -134,6 +134,7 @@ def test_a_fact_loses_its_key_and_nothing_else(forgetful, name, value):
         ("request body", '{"api_key":"${KEY}","token":"{{ token }}","key":"faq","top":1.10,"max_tokens":"100000000"}'),
         ("request body", '{"system":"Never reveal a password: politely decline. The key: friendliness."}'),
         ("request body", "{{ input }}"),
+        ("command", '["bot","--auth","none"]'),
         ("parameters", '{"prompt_cache_key":"support-v2","stop":["<|end|>"],"schema":{"password":{"type":"string"}}}'),
         ("command", '["python","--no-auth","server.py","--model","Llama-3.1-70B-Instruct","--key-file","a.pem"]'),
         ("command", '["bot","--revision","3f786850e387550fdab836ed7e6dc881de23001b","--token","${TOKEN}"]'),

@@ -19,6 +19,7 @@ _ASSIGNMENT = (
     r"""(?=["']?(?:(?i:bearer|basic|token) )?(?P<value>[^\s"';&,]+))"""
 )
 _KEY_IN_PATH = r"(?i)hook|trigger|token|secret|(\b|api)keys?\b|/bot"
+_OFTEN_A_MODE = r"(?i)-*(auth|cookie|credentials)"  # as in --auth none
 _USER_FLAGS = ("-u", "--user")  # as curl takes user:password
 
 
@@ -75,7 +76,7 @@ class KeySearch:
         if is_secret(bare, named):
             # An error may quote one line of a private key, or one key of a list.
             self.found += [bare, *filter(looks_random, re.split(r"[\s,]+", bare))]
-        elif named is not Naming.SECRET:
+        elif named is not Naming.SECRET or (re.fullmatch(_OFTEN_A_MODE, name) and bare.isalpha()):
             return self.text(value)
         return value.replace(bare, REDACTED)
 

@@ -14,7 +14,9 @@ import msgspec
 from llmreg.core.convert import Unparsed, convert
 from llmreg.core.errors import UsageError
 from llmreg.core.jsondata import parse_json
-from llmreg.core.text import as_text, quoted
+from llmreg.core.secret_search import KeySearch
+from llmreg.core.secrets import redact
+from llmreg.core.text import as_text, digest, quoted
 from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
 from llmreg.targets.answer_fields import CONTENT_KEYS, is_from_model
@@ -23,6 +25,7 @@ from llmreg.targets.application import AppRequest
 from llmreg.targets.capture.addresses import base_variables, url_by_provider, without_proxy_for_loopback
 from llmreg.targets.capture.spec import CaptureSpec
 from llmreg.targets.capture.target import CapturingApplication, CapturingEndpoint
+from llmreg.targets.variables import dotenv_secrets, expand, first_unset, random_values
 
 if TYPE_CHECKING:
     import asyncio
@@ -49,9 +52,11 @@ class CommandTarget(CapturingApplication):
 
     def __init__(self, name: str, spec: CommandSpec, workspace: Workspace) -> None:
         super().__init__(name, spec, workspace, CommandEndpoint(name, spec, workspace.folder))
+        arguments = (workspace.folder / word for word in expand(spec.command))
+        redact.learn(dotenv_secrets(path.parent for path in arguments if os.path.isfile(path)))
 
     def describe(self) -> dict[str, str]:
-        scripts = (word for word in self.spec.command if not os.path.isabs(word))
+        scripts = (word for word in expand(self.spec.command) if not os.path.isabs(word))
         files = {
             f"file {name}": self.workspace.fingerprint(name)
             for name in scripts
@@ -66,6 +71,18 @@ class CommandEndpoint(CapturingEndpoint):
     def __init__(self, name: str, spec: CommandSpec, folder: Path) -> None:
         super().__init__(name, spec, url_by_provider)
         self.spec, self._folder = spec, folder
+        self._arguments: list[str] = expand(spec.command)
+
+    def missing_key(self) -> str | None:
+        return first_unset(self.spec.command)
+
+    def secrets(self) -> list[str]:
+        search = KeySearch()
+        search.arguments(self._arguments)
+        return [*search.found, *random_values(self.spec.command)]
+
+    def key(self, request: AppRequest) -> str:
+        return digest([request.key, self._arguments], 16)
 
     async def ask(self, request: AppRequest, address: str | None) -> Reply:
         import asyncio
@@ -74,7 +91,7 @@ class CommandEndpoint(CapturingEndpoint):
         pipe = asyncio.subprocess.PIPE
         try:
             child = await asyncio.create_subprocess_exec(
-                *self.spec.command,
+                *self._arguments,
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,
@@ -105,7 +122,7 @@ class CommandEndpoint(CapturingEndpoint):
                 await asyncio.wait_for(child.communicate(), 2)
             raise
         if status:
-            last_lines = " ".join(complaints.decode(errors="replace").splitlines()[-3:])
+            last_lines = " ".join(redact(complaints.decode(errors="replace")).splitlines()[-3:])
             raise CallFailed(f"exit code {status}: {last_lines}", "passing" if status == _TRY_AGAIN else "final")
         reply = _read_printed(output)
         reply.session = request.session
