@@ -1,19 +1,25 @@
 """Putting the starter files into a project, without overwriting anything."""
 
+import os
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from llmreg.authoring.starter import IGNORED, Starter
+from llmreg.core.errors import UsageError
 from llmreg.core.files import read_text, write_atomic
+from llmreg.suite.load import load_project
 from llmreg.suite.locate import default_suite_file
 
+_FOLDER = Path("evals")
 _GITIGNORE = Path(".gitignore")
 
 
 def set_up_project(starter: Starter) -> Iterator[str]:
     """Does each step as it is asked for the line that reports it."""
     existing = default_suite_file()
-    for path, text in starter.files(existing.parent if existing else Path("evals")).items():
+    notes = [] if existing else _try_out(starter)
+    for path, text in starter.files(existing.parent if existing else _FOLDER).items():
         is_unused_prompt = existing is not None and path.suffix == ".md"
         if path.exists():
             yield f"kept   {path}"
@@ -27,9 +33,27 @@ def set_up_project(starter: Starter) -> Iterator[str]:
         return
     if starter.sheet:
         yield "\n" + starter.sheet.summary(has_judge=bool(starter.judge))
+    yield from notes
     yield f"\nThe suite tests {starter.model}. Next:"
     for number, step in enumerate(_next_steps(starter), 1):
         yield f"  {number}. {step}"
+
+
+def _try_out(starter: Starter) -> list[str]:
+    """Load the suite from a scratch folder beside its own, where its paths lead to the same files. Gives its notes."""
+    with tempfile.TemporaryDirectory(prefix=".llmreg-init-", dir=".") as scratch:
+        folder = Path(Path(scratch).name)
+        detour = f"{folder / '..'}{os.sep}"
+        for path, text in starter.files(folder).items():
+            if path.is_relative_to(folder):
+                write_atomic(path, text)
+        try:
+            project = load_project(folder / "test_suite.yaml")
+        except UsageError as error:
+            where = "" if error.where.startswith(str(folder)) else error.where.removeprefix(detour)
+            cause = error.cause.replace(str(folder), str(_FOLDER))
+            raise UsageError(f"nothing was written: {cause}", error.fix, where) from None
+    return [note.replace(detour, "") for suite in project.suites.values() for note in suite.notes]
 
 
 def _add_ignore_rules() -> list[str]:

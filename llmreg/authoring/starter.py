@@ -6,7 +6,7 @@ from importlib import metadata, resources
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from llmreg.authoring.table_columns import Sheet
+from llmreg.authoring.sheet_suite import SheetSuite
 from llmreg.core.errors import UsageError
 from llmreg.core.secrets import public_url
 from llmreg.providers.hosts import KEY_VARIABLES
@@ -23,6 +23,7 @@ _MODELS = {
 _SHOP_PROMPT = "You answer customers of a shoe shop, briefly.\nReturns are accepted for 30 days. Shipping is free.\n"
 _OWN_PROMPT = "You are a helpful assistant.\n"
 _NO_JUDGES = "# judges: [anthropic/claude-sonnet-5]  # for checks by meaning"
+_BE_BRIEF = "Reply with the answer alone.\n"
 IGNORED = (".env", ".llmreg/", "reports/")
 
 
@@ -31,7 +32,7 @@ def _template(name: str) -> str:
 
 
 class Starter:
-    def __init__(self, sheet: Path | None, model: str | None, api_base: str | None) -> None:
+    def __init__(self, sheet: SheetSuite | None, model: str | None, api_base: str | None) -> None:
         if api_base and not model:
             raise UsageError("--api-base needs --model", "For an OpenAI-compatible server, write --model openai/NAME.")
         keyed = [name for name in _MODELS if any(map(os.environ.get, KEY_VARIABLES[name]))]
@@ -44,17 +45,22 @@ class Starter:
         self.keys = list(dict.fromkeys(KEY_VARIABLES[name][0] for name in providers if name in KEY_VARIABLES))
         self.lacks_key = not api_base and provider in _MODELS and provider not in keyed
         self.is_local = urlsplit(api_base or "").hostname in ("localhost", "127.0.0.1", "::1")
-        self.sheet = Sheet(sheet) if sheet else None
+        self.sheet = sheet
 
     def files(self, folder: Path) -> dict[Path, str]:
         suite = self._suite(folder)
         return {
             folder / "test_suite.yaml": suite,
-            folder / "prompts/system.md": _OWN_PROMPT if self.sheet else _SHOP_PROMPT,
+            folder / "prompts/system.md": self._system_prompt(),
             folder / "llmreg.schema.json": json.dumps(suite_schema(), indent=1) + "\n",
             Path(".github/workflows/llmreg.yml"): self._workflow(),
             Path(".github/actions/llmreg/action.yml"): _template("action.yml"),
         }
+
+    def _system_prompt(self) -> str:
+        if not self.sheet:
+            return _SHOP_PROMPT
+        return _OWN_PROMPT + _BE_BRIEF if self.sheet.wants_short_answers else _OWN_PROMPT
 
     def _suite(self, folder: Path) -> str:
         model = f"    model: {json.dumps(self.model)}  # any litellm name"
@@ -71,8 +77,9 @@ class Starter:
         checks, cases = ['not_contains: "As an AI"', "no_pii: true"], _template("cases.yaml").rstrip("\n")
         if sheet := self.sheet:
             checks = sheet.checks(has_judge=bool(self.judge))
-            cases = f"    cases: {json.dumps(Path(os.path.relpath(sheet.path, folder)).as_posix())}"
-            cases += f"\n    columns: {json.dumps(sheet.columns, ensure_ascii=False)}" if sheet.columns else ""
+            cases = f"    cases: {json.dumps(Path(os.path.relpath(sheet.path, folder)).as_posix(), ensure_ascii=False)}"
+            for key, value in (("columns", sheet.mapping()), ("prompt", sheet.prompt())):
+                cases += f"\n    {key}: {json.dumps(value, ensure_ascii=False)}" if value else ""
         listed = "\n".join(f"      {check}" if check.startswith("#") else f"      - {check}" for check in checks)
         return _template("suite.yaml") % {"model": model, "judges": judges, "checks": listed, "cases": cases}
 

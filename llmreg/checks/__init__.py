@@ -1,6 +1,7 @@
 """Graders: a transcript and its context in, a result out. One module for each family."""
 
 from llmreg.checks import (
+    answer,
     custom,
     generation,
     judged,
@@ -26,6 +27,7 @@ KINDS: dict[str, type[Check]] = {
     "not_regex": text.NotRegex,
     "one_of": text.OneOf,
     "not_one_of": text.NotOneOf,
+    "gives_answer": answer.GivesAnswer,
     "number": numbers.Number,
     "min_words": numbers.MinWords,
     "max_words": numbers.MaxWords,

@@ -19,7 +19,7 @@ from llmreg.checks.base import (
 )
 from llmreg.checks.patterns import first_match, pattern, search
 from llmreg.core.cells import structure_in
-from llmreg.core.convert import Count
+from llmreg.core.convert import Count, plain
 from llmreg.core.errors import UsageError
 from llmreg.core.jsondata import compiled_path, parse_strictly, query, same
 from llmreg.core.plaintext import comparable, quoted_apart
@@ -110,6 +110,8 @@ class JsonPath(Json, kw_only=True):
 
 def _cell_value(text: str) -> Any:
     """A spreadsheet's cell is text even where it holds a number, TRUE or an object."""
+    if (found := structure_in(text)) is not None:
+        return plain(found)
     word = text.strip().lower()
     try:
         return parse_strictly(word if word in ("true", "false", "null") else text)

@@ -95,8 +95,8 @@ def _formatted(value: float, code: str, since_1904: bool) -> str:
         return _signed(sign, re.sub(r"E-(0+)$", r"E+\1", text))
     if _DATE_CODE.fullmatch(symbols) and value >= 0 and not _MINUTES_WITHOUT_HOURS.match(symbols):
         shift = _DAYS_1900_TO_1904 if since_1904 and "[" not in symbols else 0
-        # A quarter of a second, so that 12:29:59.9999 shows as the 12:30 that was typed.
-        return _by_ironcalc(value + shift + 0.25 / _SECONDS_A_DAY, section)
+        # Just past the nearest second, so that 12:29:59.9999 shows as the 12:30 that was typed.
+        return _by_ironcalc(shift + (round(value * _SECONDS_A_DAY) + 0.01) / _SECONDS_A_DAY, section)
     raise ValueError(section)
 
 
