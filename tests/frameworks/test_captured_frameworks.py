@@ -133,7 +133,7 @@ def assert_counts_equal_the_servers(llmreg, server, calls):
 def test_an_application_of_three_steps(llmreg, server, request, name):
     def respond(asked):
         time.sleep(0.05)
-        return {"Route.": "orders ", "Misroute.": "faq "}.get(asked.system, asked.said)
+        return {"Route.": "orders", "Misroute.": "faq"}.get(asked.system, asked.said)
 
     server.respond = respond
     if name == "node":
@@ -144,7 +144,7 @@ def test_an_application_of_three_steps(llmreg, server, request, name):
         file, target = "app.py", {"python": "app.py:answer"}
         llmreg.write(file, PROMPTS + APPS[name])
     cases = [{"id": f"c{n}", "input": f"<{n}>"} for n in range(16)]
-    checks = [{"equals": "orders {{ input }}{{ input }}"}]
+    checks = [{"equals": "orders{{ input }}{{ input }}"}]
     llmreg.suite(target | {"price": {"input": 1, "output": 2}, "deterministic": True}, cases, checks=checks)
 
     llmreg("run")
