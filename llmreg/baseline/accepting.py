@@ -9,6 +9,7 @@ from llmreg.baseline.steps import in_recorded_order, shared_inputs_of
 from llmreg.compare.findings import Finding
 from llmreg.compare.pairing import pair_up
 from llmreg.compare.verdict import Comparison
+from llmreg.core.hashes import differing, united
 from llmreg.results.record import Acceptance, Removal, Report, Result, Run, Setup
 from llmreg.suite.project import Key, Project, Selection
 
@@ -96,9 +97,18 @@ def _usual_setup(cases: list[tuple[str, Setup]]) -> Setup:
     """The setup of most cases, with the others as exceptions, so that a diff can name what changed for each."""
     distinct: list[Setup] = []
     for case, setup in cases:
-        twin = next((each for each in distinct if (each.facts, each.served) == (setup.facts, setup.served)), None)
+        twin = next((each for each in distinct if _are_alike(each, setup)), None)
         if twin is None:
             distinct.append(twin := Setup(setup.facts, setup.served, setup.recorded))
         twin.cases.append(case)
+        twin.observed = united(twin.observed, setup.observed)
     usual, *others = sorted(distinct, key=lambda setup: -len(setup.cases))
-    return Setup(usual.facts, usual.served, usual.recorded, exceptions=others)
+    return Setup(usual.facts, usual.served, usual.recorded, exceptions=others, observed=usual.observed)
+
+
+def _are_alike(first: Setup, second: Setup) -> bool:
+    """Runs of different cases may need different files, and still be of one setup."""
+    has_same_files = (first.observed is None) == (second.observed is None) and not differing(
+        first.observed, second.observed
+    )
+    return (first.facts, first.served) == (second.facts, second.served) and has_same_files

@@ -7,7 +7,9 @@ import msgspec
 from msgspec import Struct
 
 from llmreg.baseline.steps import KeptStep, StepTables
+from llmreg.core.hashes import Hashes
 from llmreg.core.messages import Stop
+from llmreg.core.text import digest
 from llmreg.core.transcript import Document, Step
 from llmreg.core.types import CheckResult, Record, Status
 from llmreg.results.messages import ShownMessage
@@ -44,6 +46,7 @@ class Entry(Record):
     expects: dict[str, str] = {}
     accepted: Acceptance | None = None
     answers: list[Answer] = []
+    check_files: dict[str, str] = {}  # each Python check's key in the file's `check_files`
 
 
 class BaselineFile(Struct, omit_defaults=True):
@@ -54,6 +57,7 @@ class BaselineFile(Struct, omit_defaults=True):
     judges_served: dict[str, list[str]] = {}
     removals: list[Removal] = []
     step_tables: StepTables | None = None
+    check_files: dict[str, Hashes] = {}
 
 
 def encode_baseline(report: Report) -> Iterator[bytes]:
@@ -63,7 +67,12 @@ def encode_baseline(report: Report) -> Iterator[bytes]:
     outliner, tables = Outliner(report), StepTables()
     yield _indented(file).split(_NO_CASES)[0] + b'\n "cases": ['
     for index, result in enumerate(sorted(report.results, key=lambda result: result.key)):
-        yield b"," * bool(index) + (b"\n" + _indented(_entry(result, outliner, tables))).replace(b"\n", b"\n  ")
+        entry = _entry(result, outliner, tables)
+        for check, files in (result.check_files or {}).items():
+            if files:
+                entry.check_files[check] = key = digest(sorted(files.items()), 6)
+                file.check_files[key] = files
+        yield b"," * bool(index) + (b"\n" + _indented(entry)).replace(b"\n", b"\n  ")
     file.step_tables = tables.in_order()  # it holds only what the entries above refer to
     yield b"\n ]" + _indented(file).split(_NO_CASES)[1] + b"\n"
 
@@ -120,6 +129,7 @@ def as_report(file: BaselineFile) -> Report:
         result = Result(entry.suite, entry.case, entry.target, "unchecked", None, samples, tags=entry.tags)
         result.input, result.expected, result.expects = entry.input, entry.expected, entry.expects
         result.accepted, result.files = entry.accepted, entry.files
+        result.check_files = {check: file.check_files.get(key, {}) for check, key in entry.check_files.items()} or None
         result.settle()
         results.append(result)
     run = Run(setups=file.setups, judges_served=file.judges_served, removals=file.removals)

@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from llmreg.baseline.steps import shared_inputs_of
 from llmreg.compare.pairing import former_target_names
+from llmreg.core.hashes import differing
 from llmreg.results.definition import read_definition
 from llmreg.results.record import Removal, Report, Result
 from llmreg.results.summary import mean
@@ -69,9 +70,10 @@ def _raises_bar(new: Result, old: Result) -> bool:
     if new.expects == old.expects and not is_fixed:
         return False
     keeps_expectations = old.expects.items() <= new.expects.items() and old.expected in ("", new.expected)
+    keeps_files = not any(differing(old.files_of(name), new.files_of(name)) for name in old.expects)
     # The answer itself is the bar for `not_worse`, and it always passes against itself.
     sets_own_bar = any(read_definition(stored).compares_with_baseline for stored in old.expects.values())
-    if not keeps_expectations or sets_own_bar or len(new.planned) < len(old.planned):
+    if not (keeps_expectations and keeps_files) or sets_own_bar or len(new.planned) < len(old.planned):
         return False
     names = list(old.expects)
     return all(now >= then for now, then in zip(_figures(new, names), _figures(old, names), strict=True))

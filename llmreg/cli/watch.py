@@ -1,4 +1,4 @@
-"""`run --watch`. Each run is a new process, so that edited Python files are imported afresh."""
+"""`run --watch`. Each run is a new process."""
 
 import subprocess
 import sys
@@ -11,7 +11,9 @@ from llmreg.workflows.watching import repeat_on_change
 
 
 def watch_suite(config: Path | None) -> NoReturn:
-    command = [sys.executable, "-m", "llmreg", *(word for word in sys.argv[1:] if word != "--watch")]
+    command = [sys.executable, "-P", "-m", "llmreg", *(word for word in sys.argv[1:] if word != "--watch")]
     repeat_on_change(
-        suite_file(config), lambda: subprocess.run(command, check=False), lambda text: write(text, sys.stderr)
+        suite_file(config),
+        lambda: subprocess.run(command, check=False).returncode,
+        lambda text: write(text, sys.stderr),
     )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from llmreg.compare.pairing import Pair
+from llmreg.core.hashes import differing
 from llmreg.core.shape import is_json, layouts
 from llmreg.core.text import count, excerpt, some, to_json
 from llmreg.results.record import Report, Sample
@@ -108,6 +109,8 @@ def setup_changes(current: Report, baseline: Report, pairs: list[Pair]) -> list[
             where = f"{suite}/{target}" if len(paired) > 1 else ""
             where = f"{where} for {some(old.cases)}, recorded apart".lstrip() if old.cases else where
             facts = {name: [side.facts.get(name, "") for side in (old, new)] for name in old.facts | new.facts}
+            for name in differing(old.observed, new.observed):
+                facts.setdefault(f"file {name}", [(side.observed or {})[name] for side in (old, new)])
             if old.served and new.served:
                 facts["served model version"] = [", ".join(side.served) for side in (old, new)]
             for what, (first, second) in facts.items():

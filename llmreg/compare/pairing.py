@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec import Struct
 
 from llmreg.checks.grading import CAP_CHECK
+from llmreg.core.hashes import differing
 from llmreg.core.text import digest
 from llmreg.core.types import Status, combined
 from llmreg.results.labels import is_label_graded
@@ -94,7 +95,7 @@ class Pair:
         self._history: dict[str | None, Tally] | None = None
         self._flawless = 0  # the baseline's samples, if the checks are the same and every one passed
         if before:
-            if before.expects != now.expects:
+            if before.expects != now.expects or (before.check_files and before.check_files != now.check_files):
                 self._match_checks(before)
             elif before.pass_rate == 1:
                 self._flawless = [sample.status for sample in before.planned].count("pass")
@@ -105,14 +106,30 @@ class Pair:
         """By definition first, so that renaming or reordering checks changes no expectation."""
         old, new, self.renamed = dict(before.expects), dict(self.now.expects), {}
         for name in sorted(new, key=lambda name: old.get(name) != new[name]):
-            twins = [each for each, definition in old.items() if definition == new[name]]
+            twins = [
+                each
+                for each, definition in old.items()
+                if definition == new[name] and not self._edited_files(before, each, name)
+            ]
             if twins:
                 self.renamed[name] = twin = name if name in twins else twins[0]
                 del old[twin], new[name]
         self.new_checks = tuple(name for name in new if name not in old)
         self.common = frozenset({*self.renamed, CAP_CHECK}) if self.renamed else frozenset()
         if not is_label_graded(before):
-            self.edits = tuple(Edit(f"check {name}", definition, new.get(name)) for name, definition in old.items())
+            self.edits = tuple(self._edit(before, name, new.get(name)) for name in old)
+
+    def _edited_files(self, before: Result, former_name: str, name: str) -> list[str]:
+        return differing(before.files_of(former_name), self.now.files_of(name))
+
+    def _edit(self, before: Result, name: str, definition: str | None) -> Edit:
+        if definition != before.expects[name]:
+            return Edit(f"check {name}", before.expects[name], definition)
+        edited = self._edited_files(before, name, name)
+        then, now = (
+            ", ".join(f"file {file} {side.files_of(name)[file]}" for file in edited) for side in (before, self.now)
+        )
+        return Edit(f"check {name}", then, now)
 
     def names(self, check: str | None) -> Names:
         """One check, or all that both sides share."""

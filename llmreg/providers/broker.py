@@ -76,10 +76,11 @@ class Broker:
         """The reply to the meter's sample of a request: from the journal, from the cache, or new."""
         key, tally = endpoint.key(request), self.tallies[role, endpoint]
         may_replay = not (meter.is_retake and role == "target")
-        if may_replay and self.journal and (reply := self.journal.get(key, meter.sample)):
+        cache = self.cache if may_replay and endpoint.cacheable else None
+        if may_replay and self.journal and (reply := _if_current(endpoint, self.journal.get(key, meter.sample))):
             self.budget.spent += reply.cost or 0
             tally.count(reply)
-        elif may_replay and self.cache and endpoint.cacheable and (reply := self.cache.get(key, meter.sample)):
+        elif cache and (reply := _if_current(endpoint, cache.get(key, meter.sample))):
             reply.replayed = True
             tally.count(reply)
         elif self.offline and endpoint.cacheable:
@@ -115,6 +116,7 @@ class Broker:
             shared.set_exception(error if isinstance(error, Exception) else RunStopped("interrupted"))
             shared.exception()  # nobody need be waiting
             raise
+        reply.observed = endpoint.files_behind_reply()
         shared.set_result(reply)
         if self.cache and endpoint.cacheable:
             # Replies that arrive together are committed together.
@@ -142,6 +144,10 @@ class Broker:
             await self._links.close()
         if self.cache:
             self.cache.close()
+
+
+def _if_current(endpoint: Endpoint, reply: Reply | None) -> Reply | None:
+    return reply if reply and endpoint.is_current(reply) else None
 
 
 class DryRunBroker(Broker):

@@ -47,6 +47,14 @@ class Endpoint(ABC):
     async def send(self, request: Any, http: HttpClient) -> Reply:
         """Make one attempt, or raise `CallFailed`."""
 
+    def files_behind_reply(self) -> dict[str, str] | None:
+        """What a new reply rests on besides its key: files that are known only once they have been used."""
+        return None
+
+    def is_current(self, reply: Reply) -> bool:
+        """Whether those files are as they were when this stored reply was given."""
+        return True
+
     def estimate(self, request: Any) -> tuple[float | None, float | None]:
         """The likely cost of a request and, if it has one, the highest possible cost."""
         return None, None

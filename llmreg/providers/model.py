@@ -26,6 +26,8 @@ LITELLM_MODULE = "llmreg.providers.via_litellm"
 class Model(Endpoint):
     """Its requests are `Request`s. Each goes natively if it can, and otherwise through litellm."""
 
+    depends_on: tuple[str, ...] = ()  # hashes of the files that decide what the server answers
+
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = self.limits = spec
         self.name = spec.model
@@ -70,7 +72,7 @@ class Model(Endpoint):
         return facts | {"endpoint": public_url(self.spec.api_base) if self.spec.api_base else ""}
 
     def key(self, request: Request) -> str:
-        return digest([self.identity, without_ids(request)], 16)
+        return digest([self.identity, without_ids(request), *self.depends_on], 16)
 
     def missing_key(self) -> str | None:
         return self.connection.missing_key()

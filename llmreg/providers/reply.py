@@ -49,6 +49,7 @@ class Reply(Record):
     draw: str = ""  # tells this call from every other, and a copy from new evidence
     at: float = 0
     replayed: bool = False
+    observed: dict[str, str] | None = None  # the files that an application had used by then, with their hashes
 
     @property
     def text(self) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from msgspec import Struct
 
 from llmreg.checks.base import BaselineAnswer, Said
+from llmreg.core.hashes import Hashes
 from llmreg.core.messages import CUT_OFF, Message, Stop
 from llmreg.core.text import excerpt, quoted, to_json
 from llmreg.core.transcript import Document, ModelStep, SharedInputs, Step
@@ -99,6 +100,7 @@ class Result(Record):
     accepted: Acceptance | None = None
     skipped_checks: tuple[str, ...] = ()  # those whose value the case leaves blank
     lacks_expectation: bool = False  # whether that left only checks that are the same for every case
+    check_files: dict[str, Hashes] | None = None  # for each Python check, the project's files that it used
 
     def __post_init__(self) -> None:
         self.suite, self.target, self.file = sys.intern(self.suite), sys.intern(self.target), sys.intern(self.file)
@@ -107,6 +109,9 @@ class Result(Record):
     @property
     def key(self) -> Key:
         return self.suite, self.case, self.target
+
+    def files_of(self, check: str) -> Hashes:
+        return self.check_files.get(check, {}) if self.check_files else {}
 
     @property
     def has_own_id(self) -> bool:
@@ -161,6 +166,7 @@ class Setup(Record):
     recorded: bool = False
     cases: list[str] = []  # of an exception
     exceptions: "list[Setup]" = []  # in a baseline, the setups under which a few cases were recorded apart
+    observed: Hashes | None = None  # the project's files that a Python target used
 
     @property
     def deterministic(self) -> bool:

@@ -62,7 +62,9 @@ def _setups(plan: Plan, broker: Broker) -> dict[str, dict[str, Setup]]:
         endpoints = [target.endpoint, *target.endpoint.inner_endpoints] if target.endpoint else []
         tallies = filter(None, (broker.tallies.get(("target", endpoint)) for endpoint in endpoints))
         served = sorted({version for tally in tallies for version in tally.served})
-        setups.setdefault(name, {})[target.name] = Setup(suite.setup(target), served, recorded=target.endpoint is None)
+        setups.setdefault(name, {})[target.name] = Setup(
+            suite.setup(target), served, recorded=target.endpoint is None, observed=target.observed_files()
+        )
     return setups
 
 

@@ -5,14 +5,25 @@ import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from llmreg.core.errors import UsageError
 from llmreg.core.files import write_atomic
-from llmreg.core.text import count
+from llmreg.core.hashes import Hashes
+from llmreg.core.text import count, digest
 from llmreg.providers.endpoint import Reply
 from llmreg.results.lines import Appender, read_lines
 
 _UNSTARTED = ".unstarted"
+
+
+class _Line(NamedTuple):
+    key: str
+    sample: int
+    reply: Reply
+    file_set: str = ""  # names the reply's `observed`, which only the first line with that name spells out
 
 
 def has_unfinished_run(folder: Path) -> bool:
@@ -43,11 +54,12 @@ class FileJournal(MemoryJournal):
         super().__init__()
         self._path, self._notify = folder / f".journal-{run_id}.open", notify
         self._working = True
+        self._file_sets: dict[int, tuple[str, Hashes]] = {}  # those written, by identity, each with its name
         self._earlier = [path for path in sorted(folder.glob(".journal-*")) if not _in_use(path)]
         started = [path for path in self._earlier if _UNSTARTED not in path.name]
         if resume and started:
             write_atomic(self._path, started[-1].read_bytes())
-            self._replies = {(key, n): reply for key, n, reply in read_lines(self._path, tuple[str, int, Reply])}
+            self._read()
         if resume:
             oldest = min((reply.at for reply in self._replies.values()), default=None)
             since = f", the oldest from {time.strftime('%Y-%m-%d %H:%M', time.localtime(oldest))}" if oldest else ""
@@ -58,10 +70,26 @@ class FileJournal(MemoryJournal):
     def add(self, key: str, sample: int, reply: Reply) -> None:
         if self._working:
             try:
-                self._appender.add((key, sample, reply))
+                self._appender.add(self._line(key, sample, reply))
             except UsageError as error:
                 self._working = False
                 self._notify(f"{error.where}: {error.cause}. This run cannot be resumed if it dies.")
+
+    def _line(self, key: str, sample: int, reply: Reply) -> _Line:
+        if reply.observed is None:
+            return _Line(key, sample, reply)
+        if known := self._file_sets.get(id(reply.observed)):
+            return _Line(key, sample, replace(reply, observed=None), known[0])
+        name = digest(reply.observed)
+        self._file_sets[id(reply.observed)] = name, reply.observed
+        return _Line(key, sample, reply, name)
+
+    def _read(self) -> None:
+        file_sets: dict[str, Hashes | None] = {}
+        for key, sample, reply, name in read_lines(self._path, _Line):
+            if name:
+                reply.observed = file_sets.setdefault(name, reply.observed)
+            self._replies[key, sample] = reply
 
     def close(self) -> None:
         self._appender.close()

@@ -63,6 +63,8 @@ class Session:
         await self._user_code.start()
         plan, references = self.plan, self._sampler.references
         results = [blank_result(job) for job in plan.jobs]
+        for job, result in zip(plan.jobs, results, strict=True):
+            result.check_files = self._user_code.check_files(job)
         if plan.baseline:
             plan.baseline.share_with(results)
         draws = [

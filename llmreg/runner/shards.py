@@ -1,6 +1,7 @@
 """Splitting a suite for `run --shard`, and joining the shards' reports."""
 
 from llmreg.core.errors import UsageError
+from llmreg.core.hashes import united
 from llmreg.core.text import digest
 from llmreg.core.types import total
 from llmreg.results.record import Report, Run, Usage
@@ -51,5 +52,7 @@ def add_shard_records(run: Run, shards: list[Run]) -> None:
             run.judges_served[judge] = sorted({*versions, *run.judges_served.get(judge, ())})
         for suite, targets in part.setups.items():
             for target, setup in targets.items():
-                run.setups[suite][target].served = sorted({*setup.served, *run.setups[suite][target].served})
+                joined = run.setups[suite][target]
+                joined.served = sorted({*setup.served, *joined.served})
+                joined.observed = united(joined.observed, setup.observed)
     run.usage = list(usage.values())

@@ -1,11 +1,13 @@
 """Whether a report still speaks for the suite as it stands."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from llmreg.compare.findings import Finding, Kind
+from llmreg.core.hashes import current_hash
 from llmreg.core.text import count, some
 from llmreg.results.record import Report
-from llmreg.suite.project import Job, Project, Selection
+from llmreg.suite.project import Job, Key, Project, Selection
 
 UNFINISHED = Finding(
     "inconclusive",
@@ -22,6 +24,21 @@ def narrow(report: Report, project: Project, jobs: list[Job], selection: Selecti
     report.run.selection, report.run.left_out = selection, project.left_out(jobs)
 
 
+def used_files(report: Report, keys: set[Key] | None = None) -> set[tuple[str, str]]:
+    """The name and hash of each file that the Python targets and checks of these results were seen to use."""
+    results = [result for result in report.results if keys is None or result.key in keys]
+    setups = {(result.suite, result.target): result for result in results}
+    used = {item for result in setups.values() for item in (report.setup(result).observed or {}).items()}
+    for result in results:
+        for files in (result.check_files or {}).values():
+            used.update(files.items())
+    return used
+
+
+def changed_files(report: Report, folder: Path, keys: set[Key] | None = None) -> list[str]:
+    return sorted({name for name, then in used_files(report, keys) if current_hash(folder, name) != then})
+
+
 def mismatches(report: Report, jobs: list[Job], selection: Selection) -> Iterator[Finding]:
     """How the report differs from what a run of these jobs would cover today."""
     results = {result.key: result for result in report.results}
@@ -30,6 +47,9 @@ def mismatches(report: Report, jobs: list[Job], selection: Selection) -> Iterato
         if then := report.run.setups.get(name, {}).get(target.name):
             now = suite.setup(target)
             changed |= dict.fromkeys(what for what in then.facts | now if then.facts.get(what) != now.get(what))
+    if jobs:
+        edited_files = changed_files(report, jobs[0].suite.resources.workspace.folder, {job.key for job in jobs})
+        changed |= dict.fromkeys(f"file {name}" for name in edited_files)
     if edited := [j.case.id for j in jobs if j.key in results and results[j.key].fingerprint != j.fingerprint()]:
         changed[f"{count(len(edited), 'case')} or their checks ({some(edited)})"] = None
     keys = {job.key for job in jobs}

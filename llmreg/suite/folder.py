@@ -1,7 +1,6 @@
 """The folder that a suite lives in: its prompts, data and code."""
 
 import glob
-import hashlib
 import os
 from pathlib import Path
 from typing import Any
@@ -9,12 +8,11 @@ from typing import Any
 from llmreg.core.convert import convert
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.files import read_source
+from llmreg.core.hashes import file_hash
 from llmreg.core.text import digest
 from llmreg.suite.rows import Row, read_rows
 from llmreg.suite.yamlfile import load_yaml
 from llmreg.targets.functions import FunctionPool
-
-_TEXT_UP_TO = 16 * 2**20
 
 
 class SuiteFolder:
@@ -87,9 +85,6 @@ class SuiteFolder:
 
 def _hash(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            if path.stat().st_size > _TEXT_UP_TO:
-                return hashlib.file_digest(file, "sha256").hexdigest()
-            return hashlib.sha256(file.read().replace(b"\r\n", b"\n")).hexdigest()
+        return file_hash(path)
     except OSError as error:
         raise UsageError(f"cannot read the file: {error.strerror}", where=str(path)) from None

@@ -26,6 +26,7 @@ from llmreg.suite.project import Project, Suite
 from llmreg.suite.spec import FileSpec, Scoring, SuiteSpec, Thresholds
 from llmreg.suite.yamlfile import load_yaml
 from llmreg.targets import KINDS
+from llmreg.targets.application import Application, refuse_hidden_variables
 from llmreg.targets.base import Target
 from llmreg.targets.model import ModelTarget
 from llmreg.targets.prompt import Prompt, PromptMessage
@@ -196,8 +197,11 @@ class _SuiteReader:
 
     def _require_sendable(self, suite: Suite, case: Case) -> None:
         has_message = case.is_conversation or case.attachments or case.fields.get("input", "") != ""
-        if suite.prompt.messages:
-            suite.prompt.render(case, "" if case.is_conversation else None)
+        said = "" if case.is_conversation else None
+        if suite.prompt.messages and any(isinstance(target, Application) for target in suite.targets):
+            refuse_hidden_variables(case, lambda each: suite.prompt.render(each, said), "the prompt")
+        elif suite.prompt.messages:
+            suite.prompt.render(case, said)
         elif not has_message and any(target.needs_prompt for target in suite.targets):
             fix = "Fill it in, map a column with 'columns: {input: NAME}', or give the suite a 'prompt'."
             raise UsageError(f"there is no 'input' to send; the case has: {', '.join(case.fields)}", fix)

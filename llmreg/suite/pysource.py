@@ -1,10 +1,14 @@
 """Reading the Python files that a suite names, without running them."""
 
 import ast
+import sys
 from pathlib import Path
 
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.files import read_source
+
+_READS_NO_PROJECT = sys.stdlib_module_names - {"importlib", "sys"}
+_PURE_CALLS = frozenset({"re.compile", "set", "frozenset", "dict", "list", "tuple"})
 
 
 def code_behind(path: Path, name: str) -> str:
@@ -20,6 +24,23 @@ def code_behind(path: Path, name: str) -> str:
     if not kept:
         raise unknown("function", name, sorted(set().union(*map(_names_set, statements))), str(path))
     return "\n".join(ast.unparse(each) for each in statements if each in kept)
+
+
+def may_use_files_at_import(code: str) -> bool:
+    """Whether code from `code_behind` can rest on what its file imports from the project, or reads while it loads."""
+    tree = ast.parse(code)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            names = [node.module or ""] if isinstance(node, ast.ImportFrom) else [each.name for each in node.names]
+            if getattr(node, "level", 0) or not _READS_NO_PROJECT.issuperset(name.partition(".")[0] for name in names):
+                return True
+    for statement in tree.body:
+        is_function = isinstance(statement, ast.FunctionDef | ast.AsyncFunctionDef)
+        run_at_import = [*statement.decorator_list, statement.args] if is_function else [statement]  # type: ignore[attr-defined]
+        for node in (node for part in run_at_import for node in ast.walk(part)):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) not in _PURE_CALLS:
+                return True
+    return False
 
 
 def _names_set(statement: ast.stmt) -> set[str]:

@@ -1,7 +1,7 @@
 """What Python, HTTP and command targets share: the user's own application, called through the broker."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from llmreg.core.attachments import path_of, read_base64
 from llmreg.core.case import Case
 from llmreg.core.convert import plain
+from llmreg.core.errors import UsageError
 from llmreg.core.messages import File, Image, Message
 from llmreg.core.text import digest
 from llmreg.core.transcript import Transcript
@@ -86,6 +87,19 @@ class Application(Target):
         # The whole script is in the key: the application may hold state from the earlier turns.
         script = [case.id, case.fields, case.attachments, case.turns, case.persona, case.mocks]
         return digest([self.name, self.setup, script, said], 16)
+
+
+def refuse_hidden_variables(case: Case, render: Callable[[Case], object], template: str) -> None:
+    """Raise `UsageError` if a template would tell an application what it must not know."""
+    full, visible = render(case), case.visible_variables
+    for name in sorted(case.fields.keys() - visible.keys()):
+        try:
+            is_used = render(replace(case, fields={k: v for k, v in case.fields.items() if k != name})) != full
+        except UsageError:
+            is_used = True
+        if is_used:
+            fix = "If it is meant as an input, give the variable another name."
+            raise UsageError(f"{template} uses '{name}', which an application is never told", fix)
 
 
 def _fields(turn: Turn, session: str) -> dict[str, Any]:

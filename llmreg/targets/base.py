@@ -71,6 +71,10 @@ class Target(ABC):
         """Called after the last sample, even if `start` failed."""
         return
 
+    def observed_files(self) -> dict[str, str] | None:
+        """The project's files that it has used, with their hashes. None where that cannot be seen."""
+        return None
+
     def preamble(self, case: Case) -> tuple[Message, ...]:
         return ()
 

@@ -1,13 +1,16 @@
 """Running a suite's Python checks, and the Python mocks of its model targets. Each file has a process of its own."""
 
 import contextlib
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from llmreg.core.hashes import Hashes
 from llmreg.core.printed import PrintLog
 from llmreg.core.secrets import redact
 from llmreg.core.usercode import Answerer, Returned
+from llmreg.targets.observed import Observed
 
 if TYPE_CHECKING:
     from llmreg.targets.supervisor import Supervisor
@@ -32,6 +35,12 @@ class FunctionPool:
 
         await together([supervisor.stop() for supervisor in self._supervisors.values()])
 
+    def files_used(self, reference: str, by_import_too: bool) -> Hashes:
+        """What the functions of its file have used. The mapping grows as they use more."""
+        observed = self._supervisor(reference).launch.observed
+        assert observed
+        return observed.files if by_import_too else observed.files_in_calls
+
     async def call(
         self, kind: str, reference: str, arguments: dict[str, Any], timeout: float, answerer: Answerer | None = None
     ) -> Returned:
@@ -50,6 +59,9 @@ class FunctionPool:
             from llmreg.targets.supervisor import Supervisor
 
             launch = Launch(name=file, folder=self._folder, functions=[], log=self.log, timeout=IMPORT_TIMEOUT)
+            if not self._hurried:
+                launch.observed = Observed(self._folder, file)
+                launch.observed.ignore([os.path.realpath(self._folder / file)])  # its code is read instead
             self._supervisors[file] = Supervisor(launch, self._hurried)
         if reference not in (functions := self._supervisors[file].launch.functions):
             functions.append(reference)

@@ -13,7 +13,7 @@ from llmreg.core.text import as_text, digest
 from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import Reply
 from llmreg.providers.http import import_client
-from llmreg.targets.application import AppEndpoint, Application, AppRequest
+from llmreg.targets.application import AppEndpoint, Application, AppRequest, refuse_hidden_variables
 from llmreg.targets.http_request import build_request, render_parts
 from llmreg.targets.http_spec import PARTS, HttpSpec
 from llmreg.targets.variables import expand, first_unset, random_values
@@ -42,7 +42,9 @@ class HttpTarget(Application):
 
     def validate(self, case: Case) -> None:
         supplied = {"messages": [], "session": "", "prompt": ""}
-        render_parts(self.spec, supplied | ({"input": ""} if case.is_conversation else {}) | case.variables)
+        if case.is_conversation:
+            supplied["input"] = ""
+        refuse_hidden_variables(case, lambda each: render_parts(self.spec, supplied | each.variables), "the request")
 
 
 class HttpEndpoint(AppEndpoint):

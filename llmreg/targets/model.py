@@ -46,6 +46,9 @@ class ModelTarget(Target):
         facts = {"system prompt": self.spec.system or "", "tools": describe_tools(self.tools), "caps": caps}
         return self.model.describe() | facts
 
+    def prepare(self) -> None:
+        self.model.depends_on = tuple(map(self.workspace.fingerprint, self.spec.depends_on))
+
     def validate(self, case: Case) -> None:
         if self._templated:
             self.preamble(case)

@@ -18,6 +18,7 @@ from llmreg.core.printed import Printed, PrintLog
 from llmreg.core.secrets import variable_secrets
 from llmreg.core.text import to_json, well_formed
 from llmreg.core.usercode import Answerer
+from llmreg.targets.observed import Observed
 from llmreg.targets.worker.channel import GREETING
 
 _SCRIPT = Path(__file__).absolute().with_name("worker") / "main.py"
@@ -48,6 +49,7 @@ class Launch(Struct, kw_only=True):
     interpreter: str = sys.executable
     environment: dict[str, str] = {}  # added to llmreg's own
     capture: Callable[[], dict[str, str]] | None = None  # gives a new process its addresses for model calls
+    observed: Observed | None = None  # learns of the files that are used
     answerer: Answerer | None = None  # for questions that belong to no call in flight, such as those of the import
 
 
@@ -91,6 +93,7 @@ class Process(asyncio.SubprocessProtocol):
             self._send(
                 {"type": "start", "id": None, "folder": os.path.abspath(launch.folder)}
                 | {"functions": launch.functions, "capture": launch.capture and launch.capture()}
+                | {"observe": launch.observed is not None}
             )
             ready = await asyncio.wait_for(self._ready, launch.timeout)
         except BaseException as error:
@@ -208,6 +211,8 @@ class Process(asyncio.SubprocessProtocol):
         kind, pending = message["type"], self._pending.get(message.get("id", -1))
         if kind == "result" and pending:
             _settle(pending.outcome, message)
+        elif kind == "used" and self._launch.observed:
+            self._launch.observed.note(message["how"], message["path"], in_call=self._ready.done())
         elif kind == "ready":
             _settle(self._ready, message)
         elif kind == "question":

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from llmreg.core.case import Case
 from llmreg.core.convert import AtLeastOne
 from llmreg.core.errors import SampleError, UsageError
+from llmreg.core.hashes import Hashes
 from llmreg.core.messages import Message
 from llmreg.core.text import digest
 from llmreg.core.usercode import Raised, StateLost, TimedOut
@@ -22,6 +23,7 @@ from llmreg.targets.capture.spec import CaptureSpec
 from llmreg.targets.capture.target import CapturingApplication, CapturingEndpoint
 from llmreg.targets.functions import IMPORT_TIMEOUT
 from llmreg.targets.mocks import DEFAULT_MAX_STEPS, MockTools, mock_functions, step_cap, with_mock_calls
+from llmreg.targets.observed import Observed
 
 if TYPE_CHECKING:
     from llmreg.providers.broker import Broker
@@ -69,6 +71,9 @@ class PythonTarget(CapturingApplication):
         if not broker.may_replay(self.endpoint):  # otherwise the first call starts it, if there is one
             await self.endpoint.import_application()
 
+    def observed_files(self) -> Hashes:
+        return self.endpoint.observed.files
+
     async def stop(self) -> None:
         await self.endpoint.close()
 
@@ -82,6 +87,7 @@ class PythonEndpoint(CapturingEndpoint):
         self.functions = [spec.python]  # and its mocks, which share its process
         self._spec, self._workspace = spec, workspace
         self._is_open = False
+        self.observed = Observed(workspace.folder, spec.python.rpartition(":")[0])
 
     async def open(self, broker: "Broker") -> None:
         from llmreg.targets.process import Launch
@@ -100,6 +106,7 @@ class PythonEndpoint(CapturingEndpoint):
             interpreter=self._interpreter(),
             environment=environment,
             capture=self.capture.addresses_for_import if self.capture else None,
+            observed=self.observed,
         )
         self.supervisor, self._is_open = Supervisor(launch), True
 
@@ -121,6 +128,12 @@ class PythonEndpoint(CapturingEndpoint):
             return request.key
         sources = sorted(map(self._workspace.function_source, mock_functions(request.case.mocks)))
         return digest([request.key, sources, self._spec.max_steps], 16)
+
+    def files_behind_reply(self) -> Hashes:
+        return self.observed.snapshot()
+
+    def is_current(self, reply: Reply) -> bool:
+        return reply.observed is not None and self.observed.adopt(reply.observed)
 
     async def send(self, request: AppRequest, http: "HttpClient") -> Reply:
         """One attempt. It takes more than one try if the process is lost while other calls share it."""
@@ -150,6 +163,8 @@ class PythonEndpoint(CapturingEndpoint):
         from llmreg.targets.supervisor import Call
 
         case, spec = request.case, self._spec
+        if case.attachments:
+            self.observed.ignore(request.fields["files"])
         tools = MockTools(case.mocks or {}, request.transcript.tool_calls, max_steps=spec.max_steps)
         call = Call(
             message={"kind": "target", "function": spec.python, "case": request.fields, "capture": address},

@@ -61,6 +61,8 @@ class Supervisor:
 
     async def stop(self) -> None:
         await asyncio.gather(*(process.stop() for process in self._processes))
+        if self.launch.observed:
+            self.launch.observed.settle()
 
     async def call(self, call: Call) -> Returned:
         """One try. Raises `Retake`, `StateLost`, `Raised`, `TimedOut`, `Crashed` or `SampleError`."""

@@ -2,35 +2,65 @@
 
 import contextlib
 import itertools
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NoReturn
 
+from llmreg.baseline.reading import load_report
 from llmreg.core.errors import UsageError
+from llmreg.runner.staleness import used_files
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.load import load_project
+from llmreg.suite.locate import CURRENT
 
 _NOT_INPUT = (".", "__pycache__", "reports")  # how the names of what tools and runs leave in a folder start
 _WAKE_EVERY_MS = 100
+_MISUSE = 2
 
 
-def repeat_on_change(suite: Path, run: Callable[[], object], notify: Callable[[str], None]) -> NoReturn:
-    """A change that is made while `run` is at work starts the next run as soon as that one ends."""
-    watched = {suite}
+def repeat_on_change(suite: Path, run: Callable[[], int], notify: Callable[[str], None]) -> NoReturn:
+    """`run` returns its exit code. A change that is made while it is at work starts the next run as soon as it ends."""
+    named = {suite}
+    observed: set[Path] = set()
     while True:
         folder = SuiteFolder(suite.parent)
         try:
             load_project(suite, folder=folder)
-            watched = {suite} | folder.used
+            named = {suite} | folder.used
         except UsageError:  # the run reports it; keep watching all that may hold the fix
-            watched |= folder.used
-        inputs = _Inputs(watched)
-        with _changes_in(inputs.folders_to_watch()) as changes:
-            run()
-            notify(f"\nWatching {len(watched)} paths. Ctrl-C stops.")
+            named |= folder.used
+        inputs = _Inputs(named | observed)
+        with contextlib.ExitStack() as watches:
+            changes = watches.enter_context(_changes_in(inputs.folders_to_watch()))
+            started = time.time()
+            # A run that could not import a module leaves no report to name it.
+            was_refused = run() == _MISUSE
+            used = observed | _modules_near(named) if was_refused else _observed_in_last_run(suite)
+            if not used <= named | observed:
+                before, inputs = inputs, _Inputs(named | used)
+                earlier, changes = changes, watches.enter_context(_changes_in(inputs.folders_to_watch()))
+                is_late = any(path.is_file() and path.stat().st_mtime > started for path in used - observed)
+                if is_late or any(map(before.are_affected_by, next(earlier) + next(earlier))):
+                    observed = used
+                    continue
+            observed = used
+            notify(f"\nWatching {len(named | observed)} paths. Ctrl-C stops.")
             for changed in changes:
                 if any(map(inputs.are_affected_by, changed)):
                     break
+
+
+def _observed_in_last_run(suite: Path) -> set[Path]:
+    try:
+        return {suite.parent / name for name, _ in used_files(load_report(CURRENT))}
+    except UsageError:
+        return set()
+
+
+def _modules_near(named: set[Path]) -> set[Path]:
+    folders = {path.parent for path in named if path.suffix == ".py"}
+    return {module for folder in folders for pattern in ("*.py", "*/*.py") for module in folder.glob(pattern)}
 
 
 class _Inputs:

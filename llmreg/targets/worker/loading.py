@@ -85,7 +85,7 @@ def _distrust_fresh_bytecode() -> None:
                     os.unlink(compiled)
         return original(self, fullname)
 
-    SourceFileLoader.get_code = get_code  # type: ignore[method-assign]
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
 
 
 def _runs(frame: Any, path: Path) -> bool:

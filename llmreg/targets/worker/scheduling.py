@@ -22,7 +22,8 @@ class Scheduler:
         self._idle: list[None] = []  # one item for each idle thread; a list needs no lock
         self._tasks: set[asyncio.Future[Any]] = set()  # a loop holds its tasks only weakly
         self._stopping = False
-        _share_asyncio_run(self._threads, _SharedLoop(self.loop))
+        self._shared = _SharedLoop(self.loop)  # type: ignore[abstract]
+        _share_asyncio_run(self._threads, self._shared)
 
     def in_thread(self, job: Callable[[], object]) -> None:
         if self._idle:
@@ -62,9 +63,8 @@ class Scheduler:
         task.add_done_callback(self._tasks.discard)
 
     def _work(self) -> None:
-        shared = _SharedLoop(self.loop)
         while job := self._jobs.get():
-            asyncio.set_event_loop(shared)
+            asyncio.set_event_loop(self._shared)
             job()
             self._idle.append(None)
 

@@ -17,6 +17,7 @@ from . import hooks
 from .calls import KINDS, Call, describe_error, parameters
 from .channel import Channel
 from .loading import Loader, LoadFailed
+from .observing import Observer
 from .scheduling import Scheduler
 
 
@@ -37,6 +38,7 @@ class Server:
         threading.Thread(target=self._listen, daemon=True).start()
         if start := self._starts.get():
             self._loader = Loader(start["folder"])
+            self._observer = Observer(self._channel) if start["observe"] else None
             sys.path[:] = import_path
             if start["capture"]:
                 hooks.install(start["capture"])
@@ -63,6 +65,8 @@ class Server:
             self._send({"type": "ready", "failure": failure.details})
             return
         hooks.end_import()
+        if self._observer:
+            self._observer.begin_calls()
         self._async_functions = {name for name, each in functions.items() if inspect.iscoroutinefunction(each)}
         self._send({"type": "ready", "parameters": {name: parameters(each) for name, each in functions.items()}})
 

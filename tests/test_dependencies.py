@@ -1,0 +1,173 @@
+"""What the user's code depends on is observed."""
+
+import json
+import queue
+import threading
+
+import pytest
+
+OK = [{"equals": "ok"}]
+CASES = [{"id": "a", "input": "a"}, {"id": "b", "input": "b"}]
+APP = """
+import os, pathlib, sqlite3, json, yaml
+import bot
+open("imports.log", "a").write("x")
+def answer(case):
+    if case["id"] == "b":
+        import late
+    for path in [".env", *case.get("files", [])]:
+        open(path).read()
+    pathlib.Path("state.txt").write_text(os.urandom(4).hex())
+    pathlib.Path("state.txt").read_text()
+    with sqlite3.connect("memory.db", timeout=30) as database:
+        database.execute("create table if not exists seen (id)")
+        database.execute("insert into seen values (1)")
+    os.listdir("docs")
+    return bot.reply(case["id"]) + pathlib.Path("docs/suffix.txt").read_text()
+"""
+
+
+@pytest.fixture
+def project(llmreg):
+    files = {
+        "app.py": APP,
+        "bot.py": "def reply(id): return 'ok'",
+        "late.py": "",
+        "unused.py": "",
+        "docs/suffix.txt": "",
+    }
+    for name, content in (files | {".env": "", "attached.pdf": b"%PDF-1.4\n"}).items():
+        llmreg.write(name, content)
+    llmreg.suite({"python": "app.py:answer"}, [CASES[0] | {"files": ["attached.pdf"]}, CASES[1]], checks=OK)
+    return llmreg
+
+
+def observed(llmreg, file="reports/current.json"):
+    data = json.loads(llmreg.read(file))
+    return list(data.get("run", data)["setups"]["s"]["t"]["observed"])
+
+
+def changes(llmreg):
+    return [change["what"] for change in llmreg.report["diff"].get("changes", [])]
+
+
+def test_the_projects_own_inputs_are_observed_and_an_edit_is_named(project):
+    everything = ["app.py", "bot.py", "docs/", "docs/suffix.txt", "late.py"]
+    project("baseline")
+    assert observed(project, "baseline.json") == everything
+    project("baseline", "--case", "a")
+    assert observed(project, "baseline.json") == everything
+    project("run", "--case", "a")
+    assert (observed(project), changes(project)) == (everything[:-1], [])
+    project("run")
+    project.write("unused.py", "# edited")
+    project("check-thresholds")
+    imports = project.read("imports.log")
+    for name in ("late.py", "docs/new.txt"):
+        project.write(name, "# edited")
+    assert "changed since: file docs/, file late.py" in project("check-thresholds", code=3).text
+    assert project.read("imports.log") == imports
+    assert "file late.py changed" in " ".join(project("run").out.split())
+    assert changes(project) == ["file docs/", "file late.py"]
+
+
+def test_a_cached_answer_lasts_as_long_as_its_files_and_needs_no_import(project):
+    project.edit("test_suite.yaml", '"python"', '"cache": true, "python"')
+    project("run")
+    project("run")
+    assert project.read("imports.log") == "x"
+    assert "late.py" in observed(project)
+    project.write("docs/suffix.txt", "!")
+    project("run", code=1)
+    project.write("bot.py", "1 / 0")
+    assert "app.py:2: importing it raised ZeroDivisionError" in project("run", code=2).err
+
+
+def test_a_resumed_run_keeps_only_answers_whose_files_are_unchanged(project):
+    project.suite({"python": "app.py:answer"}, [*CASES, {"id": "c", "input": "c"}], checks=OK)
+    project.write("bot.py", "def reply(id): return {'a': 'ok', 'c': 'ok'}[id]")
+    project("run", code=3)
+    project("run", "--resume", code=3)
+    assert project.read("imports.log") == "xx"
+    draws = {case: result["samples"][0].get("draw") for case, result in project.results.items()}
+    project("run", "--resume", code=3)
+    assert {case: result["samples"][0].get("draw") for case, result in project.results.items()} == draws
+    project.write("bot.py", "def reply(id): return 'broken' if id == 'c' else 'ok'")
+    project("run", "--resume", code=1)
+    assert project.statuses == {"a": "pass", "b": "pass", "c": "fail"}
+
+
+def test_shards_keep_what_each_observed(project):
+    for number in (1, 2):
+        project("run", "--shard", f"{number}/2")
+        project.write(f"shard{number}.json", project.read("reports/current.json").encode())
+    project("merge", "shard1.json", "shard2.json")
+    assert {"bot.py", "late.py"} <= set(observed(project))
+    project.write("late.py", "# edited")
+    assert "file late.py" in project("merge", "shard1.json", "shard2.json", code=2).err
+
+
+def test_what_a_check_imports_or_reads_is_part_of_its_expectation(llmreg):
+    llmreg.write("rules.py", "def ok(output): return output == 'ok'")
+    llmreg.write("words.txt", "ok")
+    llmreg.write(
+        "checks.py",
+        """
+        import rules
+        def imports(output): return rules.ok(output)
+        def reads(output): return output in open("words.txt").read()
+        """,
+    )
+    llmreg.recorded({"a": "ok"}, [{"python": f"checks.py:{name}", "name": name} for name in ("imports", "reads")])
+    llmreg("baseline")
+    llmreg.write("checks.py", llmreg.read("checks.py") + "def unrelated(): pass\n")
+    llmreg("run")
+    llmreg.write("rules.py", "def ok(output): return True")
+    assert "file rules.py" in llmreg("check-thresholds", code=3).text
+    shown = llmreg("run", code=1).out
+    assert "check imports" in shown
+    assert "rules.py" in shown
+    assert "check reads:" not in shown
+    llmreg("baseline", code=1)
+    llmreg("baseline", "--reason", "looser")
+    llmreg("run")
+    llmreg.write("words.txt", "ok or not")
+    assert "words.txt" in llmreg("run", code=1).out
+
+    baseline = json.loads(llmreg.read("baseline.json"))  # as it was written before files were observed
+    del baseline["check_files"], baseline["cases"][0]["check_files"]
+    llmreg.write("baseline.json", json.dumps(baseline))
+    llmreg("run")
+
+
+def test_depends_on_counts_in_a_models_cache_key(llmreg, server):
+    llmreg.write("Modelfile", "one")
+    llmreg.suite(server.model() | {"depends_on": ["Modelfile"]}, CASES[:1], checks=[{"min_chars": 1}])
+    calls = []
+    for content in ("one", "one", "two"):
+        llmreg.write("Modelfile", content)
+        llmreg("run")
+        calls.append(llmreg.report["run"]["usage"][0]["calls"])
+    assert calls == [1, 0, 1]
+
+
+def test_watch_follows_observed_files(project):
+    project.write("bot.py", "1 / 0")
+    lines = queue.Queue()
+    with project.start("run", "--watch") as child:
+        threading.Thread(target=lambda: [lines.put(line) for line in child.stderr], daemon=True).start()
+
+        def next_run():
+            while not lines.get(timeout=60).startswith(b"Watching"):
+                pass
+
+        try:
+            next_run()
+            project.write("bot.py", "def reply(id): return 'ok'")
+            next_run()
+            assert project.statuses["a"] == "pass"
+            project.write("docs/suffix.txt", "!")
+            next_run()
+            assert project.statuses["a"] == "fail"
+        finally:
+            child.kill()
