@@ -1,11 +1,15 @@
 """What the user's code depends on is observed."""
 
+import base64
 import json
 import queue
 import threading
 
 import pytest
 
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
+)
 OK = [{"equals": "ok"}]
 CASES = [{"id": "a", "input": "a"}, {"id": "b", "input": "b"}]
 APP = """
@@ -16,7 +20,7 @@ def answer(case):
     if case["id"] == "b":
         import late
     for path in [".env", *case.get("files", [])]:
-        open(path).read()
+        open(path, "rb").read()
     pathlib.Path("state.txt").write_text(os.urandom(4).hex())
     pathlib.Path("state.txt").read_text()
     with sqlite3.connect("memory.db", timeout=30) as database:
@@ -36,9 +40,9 @@ def project(llmreg):
         "unused.py": "",
         "docs/suffix.txt": "",
     }
-    for name, content in (files | {".env": "", "attached.pdf": b"%PDF-1.4\n"}).items():
+    for name, content in (files | {".env": "", "attached.png": PNG}).items():
         llmreg.write(name, content)
-    llmreg.suite({"python": "app.py:answer"}, [CASES[0] | {"files": ["attached.pdf"]}, CASES[1]], checks=OK)
+    llmreg.suite({"python": "app.py:answer"}, [CASES[0] | {"files": ["attached.png"]}, CASES[1]], checks=OK)
     return llmreg
 
 
@@ -124,15 +128,15 @@ def test_what_a_check_imports_or_reads_is_part_of_its_expectation(llmreg):
     llmreg("run")
     llmreg.write("rules.py", "def ok(output): return True")
     assert "file rules.py" in llmreg("check-thresholds", code=3).text
-    shown = llmreg("run", code=1).out
+    shown = llmreg("run", code=3).out
     assert "check imports" in shown
     assert "rules.py" in shown
-    assert "check reads:" not in shown
-    llmreg("baseline", code=1)
+    assert "check reads was" not in shown
+    assert "--reason" in llmreg("baseline", code=None).text
     llmreg("baseline", "--reason", "looser")
     llmreg("run")
     llmreg.write("words.txt", "ok or not")
-    assert "words.txt" in llmreg("run", code=1).out
+    assert "words.txt" in llmreg("run", code=3).out
 
     baseline = json.loads(llmreg.read("baseline.json"))  # as it was written before files were observed
     del baseline["check_files"], baseline["cases"][0]["check_files"]

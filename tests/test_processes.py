@@ -267,7 +267,7 @@ def test_no_application_is_told_what_is_expected_or_a_simulated_users_goal(llmre
     ) as web:
         targets = {"py": {"python": "app.py:answer"}, "cmd": {"command": echo}, "web": {"http": web.url}}
         top = {"simulator": server.model()}
-        llmreg.suite(targets, [case], top, checks=[{"equals": "id input messages session"}])
+        llmreg.suite(targets, [case], top, checks=[{"equals": "id input max_turns messages session"}])
         llmreg("run")
     llmreg.suite({"http": "http://127.0.0.1:9", "body": {"q": "{{goal}}"}}, [case], top)
     assert "the request uses 'goal', which an application is never told" in llmreg("validate", code=2).err

@@ -1,12 +1,14 @@
 """The project's files that one target, or one file of checks, was seen to depend on."""
 
+import contextlib
 import os
 import re
+import time
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
-from llmreg.core.hashes import ABSENT, Hashes, current_hash
+from llmreg.core.hashes import Hashes, current_hash
 
 _NEVER_AN_INPUT = re.compile(
     r"\.git|\.llmreg|\.cache|\.\w+_cache|\.env(\..*)?|.*\.env|node_modules|.*\.(egg|dist)-info|pyvenv\.cfg"
@@ -26,6 +28,7 @@ class Observed:
         self._databases: set[str] = set()
         self._hashes: Hashes = {}  # each file is hashed once, when it is first met
         self._snapshot: Hashes | None = None
+        self._started = time.time()
 
     def note(self, how: str, path: str, in_call: bool) -> None:
         """`how` is imported, read, listed, connected or written."""
@@ -56,6 +59,7 @@ class Observed:
 
     def snapshot(self) -> Hashes:
         """All that is known so far: an answer may rest on what an earlier call loaded."""
+        self._drop_written_databases()
         if self._snapshot is None:
             self._snapshot = dict(self.files)
         return self._snapshot
@@ -71,13 +75,20 @@ class Observed:
         return True
 
     def settle(self) -> None:
-        """Call when the processes have ended. SQLite writes unseen, so a database that changed was written."""
-        for name in self._databases & self.files.keys():
-            if self.files[name] == ABSENT or current_hash(self._folder, name) != self.files[name]:
-                self._drop(name)
+        """Call when the processes have ended."""
+        self._drop_written_databases()
         for hashes in (self.files, self.files_in_calls):
             for name in sorted(hashes):
                 hashes[name] = hashes.pop(name)
+
+    def _drop_written_databases(self) -> None:
+        """SQLite writes unseen, so a database is taken to be written if it or its log has changed during the run."""
+        for name in self._databases & self.files.keys():
+            for suffix in ("", "-wal"):
+                with contextlib.suppress(OSError):
+                    status = os.stat(self._folder / f"{name}{suffix}")
+                    if status.st_size and status.st_mtime >= self._started:
+                        self._drop(name)
 
     def _add(self, name: str) -> None:
         if name not in self.files:

@@ -22,7 +22,14 @@ _EVENTS = {
     "os.mkdir": ("written", 1),
 }
 # These list every folder on the import path.
-_BYSTANDERS = ("importlib._bootstrap", "_frozen_importlib", "importlib.metadata", "importlib_metadata", "pkg_resources")
+_BYSTANDERS = (
+    "importlib._bootstrap",
+    "_frozen_importlib",
+    "importlib.metadata",
+    "importlib_metadata",
+    "pkg_resources",
+    __package__,
+)
 
 
 class Observer:
