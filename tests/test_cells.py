@@ -97,7 +97,7 @@ def test_a_blank_is_counted_and_leaves_a_case_unchecked(llmreg):
 
     def run(code):
         table(llmreg, "c.csv", [["id", "expected", "checks", "critical"], *rows])
-        return llmreg("run", code=code).out
+        return llmreg("run", "--html", "--junit", "junit.xml", code=code).out
 
     llmreg.suite({"recorded": "out.jsonl"}, "c.csv", checks=[{"min_chars": 1}, {"contains": "{{ expected }}"}])
     assert "3 checks skipped for a blank value: contains in blank" in run(1)
@@ -136,6 +136,11 @@ def test_a_near_miss_of_a_key_is_refused_unless_it_is_declared(llmreg, name, key
     assert load(llmreg, "c.jsonl", columns={name: name})[0][0].fields[name] == "x"
 
 
+def test_infinity_is_not_a_blank(llmreg):
+    llmreg.rows("c.jsonl", [{"input": "1/0", "expected": float("inf"), "note": float("nan")}])
+    assert load(llmreg, "c.jsonl")[0][0].fields == {"input": "1/0", "expected": "Infinity", "note": ""}
+
+
 def test_ordinary_names_are_variables(llmreg):
     row = dict.fromkeys(("input", "content", "person", "checked", "name", "tax", "unexpected", "relevance"), "x")
     llmreg.rows("c.jsonl", [row])
@@ -153,6 +158,8 @@ def test_a_key_under_vars_is_refused(llmreg, name):
     [
         ("c.csv", "Notes:,\nid,input\na,q\nb,r\n"),
         ("c.csv", "id,input\na,q\nb,r\nTotal,2\n"),
+        ("c.csv", "```csv\nid,input\na,q\nb,r\n```\n"),
+        ("c.csv", "id,input\n(short),\na,q\nb,r\n"),
         ("c.txt", "id\tinput\na\tq\nb\tr\n"),
         ("c.json", '{"id": {"0": "a", "1": "b"}, "input": {"0": "q", "1": "r"}}'),
         ("c.json", '{"id": "set", "cases": [{"id": "a", "input": "q"}, {"id": "b", "input": "r"}]}'),

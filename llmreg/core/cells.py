@@ -36,6 +36,11 @@ def number(text: str) -> Any:
     return value if str(value) == text and "e" not in text else Written(text)
 
 
+def json_constant(name: str) -> str | None:
+    """What Python writes into JSON for a number that JSON lacks. NaN is how pandas writes an empty cell."""
+    return None if name == "NaN" else name
+
+
 def structure_in(cell: str) -> list[Any] | dict[str, Any] | None:
     """The list or mapping that a cell holds as JSON, or as Python or NumPy prints it. None for any other text."""
     text = cell.strip()
@@ -74,7 +79,7 @@ def names_in(cell: str, separators: str = ",;\n") -> list[Any]:
 
 
 def _from_json(text: str) -> Any:
-    found = json.loads(text, parse_float=number, parse_constant=lambda _: None, strict=False)
+    found = json.loads(text, parse_float=number, parse_constant=json_constant, strict=False)
     return without_surrogates(found) if "\\u" in text else found
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from llmreg.core.cells import NO, YES, tick_word
 from llmreg.core.errors import UsageError
+from llmreg.core.plaintext import plain_text
 from llmreg.core.text import as_text, digest
 from llmreg.core.types import CheckResult
 from llmreg.results.record import Report, Result, Sample
@@ -53,10 +54,15 @@ def read_labels(path: Path) -> list[Label]:
                     f"the label '{word}' is neither pass nor fail", "Leave it blank to skip it.", f"{path}:{line}"
                 )
             cells["output_id"] = cells["output_id"].lower()
-            if cells["check"].casefold() == HUMAN:
+            if _as_typed(cells["check"]) == HUMAN:
                 cells["check"] = HUMAN
             labels.append(Label(label=_WORDS[word], **cells))
     return labels
+
+
+def _as_typed(name: str) -> str:
+    """A name without what autocorrect or a keyboard's mode adds to it."""
+    return plain_text(name).casefold().removesuffix(".")
 
 
 def spelt_as_in(results: Iterable[Result], labels: list[Label]) -> list[Label]:
@@ -70,10 +76,10 @@ def spelt_as_in(results: Iterable[Result], labels: list[Label]) -> list[Label]:
     spellings: dict[tuple[str, str], list[str]] = defaultdict(list)
     for field, names in known.items():
         for name in names:
-            spellings[field, name.casefold()].append(name)
+            spellings[field, _as_typed(name)].append(name)
 
     def respelt(label: Label) -> Label:
-        found = {field: spellings[field, getattr(label, field).casefold()] for field in known}
+        found = {field: spellings[field, _as_typed(getattr(label, field))] for field in known}
         return msgspec.structs.replace(label, **{field: names[0] for field, names in found.items() if len(names) == 1})
 
     return [respelt(label) for label in labels]

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from llmreg.core.cells import number, without_surrogates
+from llmreg.core.cells import json_constant, number, without_surrogates
 from llmreg.core.convert import mistyped
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.files import read_text
@@ -109,8 +109,7 @@ def _depth(value: Any) -> int:
 def _json_rows(path: Path) -> Iterator[tuple[int, Any]]:
     """One array of values, or one value after another: people save both under either suffix."""
     text = read_text(path).rstrip()
-    # pandas writes an empty cell as NaN.
-    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=number, parse_constant=lambda _: None)
+    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=number, parse_constant=json_constant)
     position, end, line, counted = len(text) - len(text.lstrip()), len(text), 1, 0
     if text.startswith("[", position):
         if not text.endswith("]"):

@@ -10,6 +10,7 @@ from typing import Any
 
 from llmreg.core.errors import UsageError
 from llmreg.core.files import MAX_FILE_BYTES, read_text
+from llmreg.core.shape import unfenced
 from llmreg.suite.header import HEADER_WITHIN, Line, column_name, header_index, known_names
 from llmreg.suite.sheets import Table, choose_case_sheets, choose_one
 from llmreg.suite.workbook.sheet import RegionalDate, Unreadable, column_letters, error_cell
@@ -25,6 +26,8 @@ _TOTAL = re.compile(
     r"(?: (?:cases|rows|tests|questions))?:?(?: \d+(?: \w+)?)?",
     re.IGNORECASE,
 )
+_UNIT = re.compile(r"\([^\d\"',]{1,20}\)|\W{1,3}")
+_WORD_UNIT = re.compile(r"[^\d\s]{1,8}")
 _FIGURE = re.compile(r"[\W\d]*|[\W\d]+ (?:cases|rows|tests|questions)")
 
 
@@ -63,6 +66,8 @@ def _rows(
     unnamed = [index for index, name in enumerate(names) if not name]
     body = table.lines[start + 1 :]
     if notes is not None:
+        if len(body) > 1 and _is_units(names, body[0][1]):
+            notes.append(f"Row {body.pop(0)[0]}{_of(table)} of {path} holds units, so it is not a case.")
         body = _without_totals(path, table, body, notes)
         notes += _regional_dates(path, names, body) if table.sheet else ()
     for line, cells in body:
@@ -102,6 +107,15 @@ def _require_readable(path: Path, table: Table, line: int, cells: list[str]) -> 
         if isinstance(cell, Unreadable):
             address = f"{column_letters(index)}{line}" if table.sheet else f"in column {column_letters(index)}"
             raise UsageError(f"the cell {address}{_of(table)} {cell.cause}", cell.fix, f"{path}:{line}")
+
+
+def _is_units(names: list[str], cells: list[str]) -> bool:
+    """Whether a row under the header is a second line of it: no input, and only remarks such as $ or (short)."""
+    filled = {name: cell for name, cell in zip(names, cells, strict=False) if cell}
+    if "input" not in names or "input" in filled:
+        return False
+    lacks_id = "id" in names and "id" not in filled  # which makes a bare word such as kg a unit too
+    return all(_UNIT.fullmatch(cell) or (lacks_id and _WORD_UNIT.fullmatch(cell)) for cell in filled.values())
 
 
 def _without_totals(path: Path, table: Table, body: list[Line], notes: list[str]) -> list[Line]:
@@ -150,6 +164,8 @@ def _sheets(path: Path) -> list[Table]:
 
 def _text_lines(path: Path, expected: Collection[str]) -> list[Line]:
     text = read_text(path)
+    if text.startswith("```"):  # pasted from a chat, fence and all
+        text = "\n" + unfenced(text)
     csv.field_size_limit(MAX_FILE_BYTES)
     if hint := re.match(r"sep=(.)\r?\n", text):
         return _split(path, "\n" + text[hint.end() :], hint[1])

@@ -51,7 +51,7 @@ class RecordedTarget(Target):
                 cause = f"a recorded row needs 'id' and 'output' (or 'messages'), but has {', '.join(row)}"
                 fix = "Rename the fields, or map them with 'columns: {id: NAME, output: NAME}'."
                 raise UsageError(cause, fix, f"{self.workspace.folder / self.spec.recorded}:{line}")
-            self._rows[as_text(row["id"])].append(row)
+            self._rows[as_text(row["id"]).strip()].append(row)
 
     def fixed_samples(self, case: Case) -> int:
         return len(self._rows.get(case.id, ())) or 1
