@@ -101,6 +101,7 @@ class Result(Record):
     skipped_checks: tuple[str, ...] = ()  # those whose value the case leaves blank
     lacks_expectation: bool = False  # whether that left only checks that are the same for every case
     check_files: dict[str, Hashes] | None = None  # for each Python check, the project's files that it used
+    old_samples: list[Sample] = []  # with --against, those of the target as it is at the ref
 
     def __post_init__(self) -> None:
         self.suite, self.target, self.file = sys.intern(self.suite), sys.intern(self.target), sys.intern(self.file)

@@ -1,7 +1,12 @@
 """The keys of the suite file. The JSON Schema for editors is generated from these types."""
 
+from typing import Literal
+
 from llmreg.core.convert import Amount, AtLeastOne, Count, Positive, Rate, Unparsed
 from llmreg.core.types import Options
+
+# What blocks: any case that broke, or only the rates and the rules that the suite file states.
+GateMode = Literal["cases", "aggregate"]
 
 
 class Rules(Options, kw_only=True):
@@ -25,10 +30,15 @@ class Thresholds(Rules, kw_only=True):
 
 
 class Policy(Options, kw_only=True):
-    """Every threshold in a suite file. It is kept apart, since editing it needs no rerun."""
+    """Every threshold and `gate` key in a suite file. It is kept apart, since editing it needs no rerun."""
 
     run: Thresholds | None = None
     suites: dict[str, Thresholds] = {}
+    gate: GateMode = "cases"
+    suite_gates: dict[str, GateMode] = {}  # of the suites that set their own
+
+    def gate_of(self, suite: str) -> GateMode:
+        return self.suite_gates.get(suite, self.gate)
 
 
 class Scoring(Options, kw_only=True):
@@ -52,6 +62,7 @@ class SuiteSpec(Scoring, kw_only=True):
     checks: Unparsed = None
     columns: dict[str, str] = {}
     thresholds: Thresholds | None = None
+    gate: GateMode | None = None
     judges: Unparsed = None
     allow_self_judging: bool = False
     simulator: Unparsed = None
@@ -68,9 +79,11 @@ class FileSpec(Options, kw_only=True):
     simulator: Unparsed = None
     embeddings: Unparsed = None
     thresholds: Thresholds | None = None
+    gate: GateMode = "cases"
     cache_days: Positive = 7
 
     @property
     def policy(self) -> Policy:
         suites = {name: suite.thresholds for name, suite in self.suites.items() if suite.thresholds}
-        return Policy(run=self.thresholds, suites=suites)
+        gates = {name: suite.gate for name, suite in self.suites.items() if suite.gate}
+        return Policy(run=self.thresholds, suites=suites, gate=self.gate, suite_gates=gates)
