@@ -79,6 +79,7 @@ def test_choices_are_sent_with_their_letters(init):
         ("english,norwegian\nHello,Hei\n", "--input-column: english, norwegian"),
         ("question_en,question_de,answer\nq,f,a\n", "--input-column: question_en, question_de"),
         ("question,capital\nNorway?,Oslo\n", "--expected-column: capital, none"),
+        ("text,category\nq,billing\n", "--expected-column: category, none"),
         ("question,answer\nq,a\nq,b\n", "c.csv:3: nothing was written: this case has the same input"),
         ("question,answer,check\nq,a,json\n", "nothing was written: 'check' would be a variable"),
         ("question,answer\nq,a\n,b\n", "nothing was written"),

@@ -93,9 +93,11 @@ class Columns:
         found = _best_named(free, _EXPECTED_WORDS)
         if len(found) == 1:
             return found[0]
-        if not free:
+        # Any other column might hold them, as `category` does for a classifier.
+        others = [n for n in self.names if n not in (self.input, *CASE_KEYS, *_OTHER_TOOLS_COLUMNS) and self.values(n)]
+        if not (found or others):
             return None
-        chosen = self._settle("holds the expected answer", [*(found or free), NO_COLUMN], "--expected-column")
+        chosen = self._settle("holds the expected answer", [*(found or others), NO_COLUMN], "--expected-column")
         return None if chosen == NO_COLUMN else chosen
 
     def _is_structured(self, name: str) -> bool:
