@@ -319,3 +319,39 @@ assert guard.check("0") and worker() != first
         [sys.executable, "-W", "ignore", "-c", program], cwd=llmreg.path, capture_output=True, timeout=60
     )
     assert (done.returncode, done.stderr) == (0, b"")
+
+
+def test_a_mock_shares_the_applications_process_and_keeps_its_own_neighbours(llmreg):
+    llmreg.write("src/words.py", "WORD = 'app'")
+    llmreg.write("mocks/words.py", "WORD = 'mock'")
+    llmreg.write("mocks/tools.py", "import app, words\ndef find(day): return [words.WORD, day.year, app.seen]")
+    llmreg.write(
+        "src/app.py",
+        """
+        import datetime, words
+        seen = []
+        async def answer(case, tools):
+            import words as again
+            seen.append(again.WORD)
+            return "found " + tools.call("find", {"day": datetime.date(2020, 1, 2)})
+        """,
+    )
+    case = {"input": "q", "mocks": {"find": [{"python": "mocks/tools.py:find"}]}}
+    llmreg.suite({"python": "src/app.py:answer"}, [case], checks=[{"equals": 'found ["mock",2020,["app"]]'}])
+    llmreg("run")
+
+
+def test_the_application_has_the_import_path_of_the_program_that_runs_it(llmreg):
+    llmreg.write("src/shop.py", "WORD = 'ok'")
+    llmreg.write("app.py", "import shop\ndef answer(case): return shop.WORD")
+    llmreg.suite({"python": "app.py:answer"}, cases("a"), checks=OK)
+    program = "import sys, llmreg; sys.path.append('src'); assert llmreg.run()"
+    subprocess.run([sys.executable, "-c", program], cwd=llmreg.path, check=True, timeout=60)
+
+
+def test_files_named_like_standard_modules_do_not_confuse_llmreg(llmreg):
+    for name in ("html", "queue", "random", "logging"):
+        llmreg.write(f"{name}.py", "X = 1")
+    llmreg.write("app.py", "def answer(case): return 'ok'")
+    llmreg.suite({"python": "app.py:answer"}, cases("a"), checks=OK)
+    llmreg("run", "--html")

@@ -88,12 +88,14 @@ class Process(asyncio.SubprocessProtocol):
         """Raises `UsageError` if the functions cannot be imported."""
         launch = self._launch
         where = str(launch.folder / launch.functions[0].rpartition(":")[0])
+        # A program that calls llmreg, such as pytest, may have put the application's folders on its own path.
+        import_path = list(map(str, sys.path)) if launch.interpreter == sys.executable else None
         try:
             await self._spawn()
             self._send(
                 {"type": "start", "id": None, "folder": os.path.abspath(launch.folder)}
                 | {"functions": launch.functions, "capture": launch.capture and launch.capture()}
-                | {"observe": launch.observed is not None}
+                | {"observe": launch.observed is not None, "import_path": import_path}
             )
             ready = await asyncio.wait_for(self._ready, launch.timeout)
         except BaseException as error:

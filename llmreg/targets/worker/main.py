@@ -7,6 +7,8 @@ PACKAGE = "_llmreg_worker"
 
 
 def main() -> None:
+    if sys.version_info < (3, 9):  # noqa: UP036
+        sys.exit("Python " + sys.version.split()[0])
     here = os.path.dirname(os.path.abspath(__file__))
     given_path = [entry for entry in sys.path if os.path.realpath(entry) != os.path.realpath(here)]
     # Until the worker has all that it needs, no project's file can stand in for a standard module.

@@ -12,6 +12,8 @@ import threading
 from collections.abc import Awaitable, Callable
 from typing import Any
 
+_SECONDS_TO_CANCEL = 2  # a task that will not end must not keep the exit handlers from running
+
 
 class Scheduler:
     def __init__(self) -> None:
@@ -51,7 +53,7 @@ class Scheduler:
         if left := asyncio.all_tasks(self.loop):
             for task in left:
                 task.cancel()
-            self.loop.run_until_complete(asyncio.wait(left))
+            self.loop.run_until_complete(asyncio.wait(left, timeout=_SECONDS_TO_CANCEL))
 
     def stop(self) -> None:
         self._stopping = True

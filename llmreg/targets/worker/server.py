@@ -31,6 +31,7 @@ class Server:
         self._starts: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._context = contextvars.copy_context()  # each call gets a copy of it, as the import left it
         self._environment = dict(os.environ)
+        self._undecoded_environment: dict[Any, Any] = {}
         self._async_functions: set[str] = set()
 
     def run(self, import_path: list[str]) -> None:
@@ -39,7 +40,7 @@ class Server:
         if start := self._starts.get():
             self._loader = Loader(start["folder"])
             self._observer = Observer(self._channel) if start["observe"] else None
-            sys.path[:] = import_path
+            sys.path[:] = start["import_path"] or import_path
             if start["capture"]:
                 hooks.install(start["capture"])
             self._context.run(self._load, start["functions"])
@@ -101,6 +102,11 @@ class Server:
 
     def _send(self, message: dict[str, Any]) -> None:
         """With the variables that the application has set, since llmreg must know its keys in order to remove them."""
+        undecoded = dict(getattr(os.environ, "_data", os.environ))  # far quicker to compare, and every call pays
+        if undecoded == self._undecoded_environment:
+            self._channel.send(message)
+            return
         added = {name: value for name, value in os.environ.copy().items() if self._environment.get(name) != value}
         self._channel.send({**message, "environment": added})
         self._environment.update(added)  # only now, so that no other thread's result arrives before its keys
+        self._undecoded_environment = undecoded
