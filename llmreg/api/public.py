@@ -29,6 +29,7 @@ class RunArguments(TypedDict, total=False):
     max_cost: float
     baseline: Path | str
     baseline_ref: str
+    against: str
     save: bool
 
 

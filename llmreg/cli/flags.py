@@ -22,6 +22,9 @@ Baseline = Annotated[
     Path | None, Option("--baseline", help="Use this baseline, not baseline.json beside the suite file.")
 ]
 BaselineRef = Annotated[str | None, Option(help="Take the baseline from this git ref, such as origin/main.")]
+Against = Annotated[
+    str | None, Option(metavar="REF", help="Compare with the targets as they are at this git ref, run live.")
+]
 ReportOnly = Annotated[bool, Option("--report-only", help="Exit 0 whatever the verdict.")]
 JUnit = Annotated[Path | None, Option(help="Also write JUnit XML here.")]
 ShowAll = Annotated[bool, Option("--all", help="List every case, not only the first of each group.")]

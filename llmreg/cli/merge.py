@@ -15,6 +15,7 @@ def merge(
     max_cost: flags.MaxCost = None,
     baseline: flags.Baseline = None,
     baseline_ref: flags.BaselineRef = None,
+    against: flags.Against = None,
     junit: flags.JUnit = None,
     report_only: flags.ReportOnly = False,
 ) -> None:
@@ -27,7 +28,7 @@ def merge(
     from llmreg.workflows.running import merge_shards
 
     options = RunOptions(config=config, concurrency=concurrency, refresh=refresh, no_cache=no_cache, max_cost=max_cost)
-    options.baseline, options.baseline_ref = baseline, baseline_ref
+    options.baseline, options.baseline_ref, options.against = baseline, baseline_ref, against
     with user_code_running():
         outcome = asyncio.run(merge_shards(reports, options, ConsoleObserver()))
     show(outcome)

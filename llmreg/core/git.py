@@ -3,18 +3,44 @@
 import os
 from pathlib import Path
 
+from llmreg.core.errors import UsageError
 
-def git(*arguments: str, folder: Path | None = None) -> bytes | None:
+# Git sets these for a hook. With them it would take `folder` for the top, and use one index for every repository.
+_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+def git(*arguments: str, folder: Path | None = None, variables: dict[str, str] | None = None) -> bytes | None:
     """What git prints, or None if it fails."""
     import subprocess
 
-    # Git sets these for a hook, and with them it would take `folder` for the top of the work tree.
-    variables = {name: value for name, value in os.environ.items() if name not in ("GIT_DIR", "GIT_WORK_TREE")}
+    environment = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | (variables or {})
     try:
-        done = subprocess.run(["git", *arguments], cwd=folder, env=variables, capture_output=True, check=False)
+        done = subprocess.run(["git", *arguments], cwd=folder, env=environment, capture_output=True, check=False)
     except OSError:
         return None
     return None if done.returncode else done.stdout
+
+
+def git_text(*arguments: str, folder: Path) -> str:
+    """One line, or nothing if git fails."""
+    return os.fsdecode(git(*arguments, folder=folder) or b"").removesuffix("\n")
+
+
+def git_names(*arguments: str, folder: Path, variables: dict[str, str] | None = None) -> list[str]:
+    """What a command with `-z` lists. A failure is raised, since an empty list would mean something."""
+    listed = git(*arguments, folder=folder, variables=variables)
+    if listed is None:
+        raise UsageError(f"git cannot list the files of {folder}", "Check that 'git status' works there.")
+    return [name for name in os.fsdecode(listed).split("\0") if name]
+
+
+def commit_of(ref: str, folder: Path) -> str:
+    if commit := git_text("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}", folder=folder):
+        return commit
+    if git("rev-parse", "--git-dir", folder=folder) is None:
+        cause = f"git does not know '{ref}' here: {folder.absolute()} is in no repository"
+        raise UsageError(cause, "Install git and commit the suite first.")
+    raise UsageError(f"git does not know '{ref}' here", "Fetch it first, for example with 'git fetch origin main'.")
 
 
 def current_commit(suite: Path) -> tuple[str, bool]:

@@ -1,13 +1,24 @@
 """What targets and checks may ask of the folder that a suite lives in."""
 
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from llmreg.core.usercode import Functions
+
+if TYPE_CHECKING:
+    from llmreg.core.checkout import Checkout
 
 
 class Workspace(Protocol):
     folder: Path
+
+    @property
+    def checkout(self) -> "Checkout | None":
+        """The copy that the folder is in, if it holds another version than the working tree's."""
+
+    @property
+    def version(self) -> str:
+        """A name for that version."""
 
     @property
     def functions(self) -> Functions:

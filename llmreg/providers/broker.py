@@ -18,6 +18,9 @@ if TYPE_CHECKING:
     from llmreg.providers.links import LinkChecker
 
 
+OLD_TARGET = "old target"  # the role under which the calls of an old version are counted
+
+
 class Journal(Protocol):
     @property
     def is_empty(self) -> bool: ...
@@ -74,7 +77,9 @@ class Broker:
         self, endpoint: Endpoint, request: Any, meter: Meter, role: str, vet: Vetting | None = None
     ) -> Reply:
         """The reply to the meter's sample of a request: from the journal, from the cache, or new."""
-        key, tally = endpoint.key(request), self.tallies[role, endpoint]
+        if endpoint.unusable:
+            raise SampleError(endpoint.unusable)
+        key, tally = endpoint.key(request), self.tallies[OLD_TARGET if endpoint.is_old else role, endpoint]
         may_replay = not (meter.is_retake and role == "target")
         cache = self.cache if may_replay and endpoint.cacheable else None
         if may_replay and self.journal and (reply := _if_current(endpoint, self.journal.get(key, meter.sample))):
@@ -84,6 +89,8 @@ class Broker:
             reply.replayed = True
             tally.count(reply)
         elif self.offline and endpoint.cacheable:
+            if endpoint.is_old:
+                raise endpoint.give_up("its answers are not in the cache, and --offline forbids a call")
             raise SampleError(f"{endpoint.name}: the answer is not in the cache, and --offline forbids a call")
         else:
             reply = await self._fetch(endpoint, request, (key, meter.sample), tally, vet)

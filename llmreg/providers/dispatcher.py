@@ -18,6 +18,8 @@ from llmreg.providers.http import HttpClient
 from llmreg.providers.lane import LONGEST_WAIT, Lane, backoff
 from llmreg.providers.meter import Tally
 
+_LONGEST = 400  # characters of a failure that are shown
+
 # Raises SampleError for a reply that is no use, which is then asked for once more and never stored.
 Vetting = Callable[[Reply], object]
 
@@ -57,8 +59,12 @@ class Dispatcher:
     def _lane_for(self, endpoint: Endpoint) -> Lane:
         if endpoint not in self._used:
             if name := endpoint.missing_key():
+                if endpoint.is_old:
+                    raise endpoint.give_up(f"{endpoint.name} needs {name}, which is not set")
                 raise self.stop(RunStopped(missing_key_message(endpoint, name), misuse=True))
             if self.budget.firm and endpoint.billed and not endpoint.has_price:
+                if endpoint.is_old:
+                    raise endpoint.give_up(unpriced_error(endpoint).cause)
                 raise self.stop(RunStopped(str(unpriced_error(endpoint)), misuse=True))
             endpoint.warm_up()
             self._used.add(endpoint)
@@ -84,6 +90,8 @@ class Dispatcher:
                 except CallFailed as failure:
                     if failure.billed:
                         tally.count(failure.billed)
+                    if endpoint.is_old and failure.kind in ("setup", "quota"):
+                        raise endpoint.give_up(excerpt(self._redact(well_formed(str(failure))), _LONGEST)) from None
                     lane.failed(failure, started)
                     self._stop_if_hopeless(endpoint, lane, failure)
                     wait = backoff(failure, attempt)
@@ -143,7 +151,7 @@ class Dispatcher:
             raise self.stop(RunStopped(f"{self._describe(endpoint, str(failure))}\n{endpoint.setup_fix}", misuse=True))
 
     def _describe(self, endpoint: Endpoint, problem: str) -> str:
-        return f"{endpoint.name}: {excerpt(well_formed(problem), 400)}"
+        return f"{endpoint.name}: {excerpt(well_formed(problem), _LONGEST)}"
 
     def stop(self, reason: RunStopped) -> RunStopped:
         self.stopped = self.stopped or reason

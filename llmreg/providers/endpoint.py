@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from llmreg.core.convert import AtLeastOne, Count, Positive
+from llmreg.core.errors import SampleError
 from llmreg.core.types import Options
 from llmreg.providers.failures import CallFailed, http_failure
 from llmreg.providers.http import HttpClient
@@ -33,6 +34,8 @@ class Endpoint(ABC):
     times_itself = False  # whether `send` keeps to the time-out without help
     default_concurrency = 16
     setup_fix = ""
+    is_old = False  # whether it belongs to an old version of a target. What is wrong with it then stops no run
+    unusable = ""  # why such a one has turned out to be of no use
 
     @property
     def lane(self) -> str:
@@ -68,6 +71,10 @@ class Endpoint(ABC):
     def inner_endpoints(self) -> "list[Endpoint]":
         """The models that an application has been seen to call so far."""
         return []
+
+    def give_up(self, reason: str) -> SampleError:
+        self.unusable = self.unusable or reason
+        return SampleError(self.unusable)
 
     def secrets(self) -> list[str]:
         return []

@@ -199,6 +199,19 @@ class Removal(Record):
     accepted: Acceptance
 
 
+class Against(Record):
+    """The old side of `run --against`. Each target that was selected is in `setups` or in `cannot_run`."""
+
+    ref: str
+    commit: str
+    setups: dict[str, dict[str, Setup]] = {}  # by today's names of the suite and the target
+    cannot_run: dict[str, dict[str, str]] = {}  # why not
+
+    def setup(self, result: Result) -> Setup | None:
+        """None where the old version cannot be run. Any old samples then count for nothing."""
+        return self.setups.get(result.suite, {}).get(result.target)
+
+
 class Run(Record):
     id: str = ""
     started: str = ""
@@ -216,6 +229,7 @@ class Run(Record):
     failed_only: bool = False
     shard: tuple[int, int] | None = None
     baseline: BaselineSource | None = None
+    against: Against | None = None
     stopped: str = ""  # why the run could not take every sample that it wanted
     setups: dict[str, dict[str, Setup]] = {}
     shared_inputs: SharedInputs | None = None

@@ -3,12 +3,14 @@
 import datetime
 import os
 import time
+from collections.abc import Iterable
 
 from llmreg.core.version import VERSION
-from llmreg.providers.broker import Broker
-from llmreg.results.record import Run, Setup, Usage
+from llmreg.providers.broker import OLD_TARGET, Broker
+from llmreg.results.record import Against, Run, Setup, Usage
 from llmreg.runner.plan import Plan
 from llmreg.runner.sampler import Sampler
+from llmreg.suite.project import Job
 
 
 def new_run_id() -> str:
@@ -35,6 +37,7 @@ def describe_run(plan: Plan, sampler: Sampler) -> Run:
         failed_only=options.failed,
         shard=options.shard,
         baseline=plan.baseline_source,
+        against=describe_old_side(plan, broker),
         stopped=str(broker.stopped or ""),
         setups=_setups(plan, broker),
         judges_served=_judges_served(broker),
@@ -51,21 +54,42 @@ def usage_of(broker: Broker) -> list[Usage]:
     rows = (
         Usage(role, endpoint.name, tally.calls, tally.replayed, tally.tokens_in, tally.tokens_out, tally.spent)
         for (role, endpoint), tally in broker.tallies.items()
-        if tally.spent or tally.replayed or not endpoint.inner_endpoints
+        if tally.spent or tally.replayed or not (endpoint.inner_endpoints or (endpoint.is_old and not tally.calls))
     )
     return sorted(rows, key=lambda usage: (usage.role != "target", usage.role, usage.name))
 
 
 def _setups(plan: Plan, broker: Broker) -> dict[str, dict[str, Setup]]:
     setups: dict[str, dict[str, Setup]] = {}
-    for (name, target), suite in {(job.suite.name, job.target): job.suite for job in plan.jobs}.items():
-        endpoints = [target.endpoint, *target.endpoint.inner_endpoints] if target.endpoint else []
-        tallies = filter(None, (broker.tallies.get(("target", endpoint)) for endpoint in endpoints))
-        served = sorted({version for tally in tallies for version in tally.served})
-        setups.setdefault(name, {})[target.name] = Setup(
-            suite.setup(target), served, recorded=target.endpoint is None, observed=target.observed_files()
-        )
+    for job in _one_job_each(plan):
+        setups.setdefault(job.suite.name, {})[job.target.name] = _setup(job, broker, "target")
     return setups
+
+
+def describe_old_side(plan: Plan, broker: Broker) -> Against | None:
+    """As it stands: that an old target cannot be run may show only when it is asked."""
+    if not plan.old_side:
+        return None
+    against = Against(plan.old_side.ref, plan.old_side.commit)
+    for job in _one_job_each(plan):
+        if problem := plan.old_side.problem(job):
+            against.cannot_run.setdefault(job.suite.name, {})[job.target.name] = problem
+        elif job.old:
+            against.setups.setdefault(job.suite.name, {})[job.target.name] = _setup(job.old, broker, OLD_TARGET)
+    return against
+
+
+def _one_job_each(plan: Plan) -> Iterable[Job]:
+    """Of each suite and target."""
+    return {(job.suite.name, job.target): job for job in plan.jobs}.values()
+
+
+def _setup(job: Job, broker: Broker, role: str) -> Setup:
+    target = job.target
+    endpoints = [target.endpoint, *target.endpoint.inner_endpoints] if target.endpoint else []
+    tallies = filter(None, (broker.tallies.get((role, endpoint)) for endpoint in endpoints))
+    served = sorted({version for tally in tallies for version in tally.served})
+    return Setup(job.suite.setup(target), served, recorded=target.endpoint is None, observed=target.observed_files())
 
 
 def _judges_served(broker: Broker) -> dict[str, list[str]]:

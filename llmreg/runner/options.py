@@ -22,6 +22,7 @@ class RunOptions(Struct, kw_only=True):
     max_cost: float | None = None
     baseline: Path | str | None = None
     baseline_ref: str | None = None
+    against: str | None = None
     resume: bool = False
     failed: bool = False
     shard: tuple[int, int] | None = None

@@ -2,6 +2,7 @@
 
 import datetime
 import time
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
@@ -19,6 +20,9 @@ from llmreg.suite.locate import labels_file, report_file, suite_file
 from llmreg.suite.project import Job, Key, Project
 from llmreg.targets.base import Target
 
+if TYPE_CHECKING:
+    from llmreg.runner.against import OldSide
+
 References = dict[Key, BaselineAnswer | None]
 
 
@@ -35,6 +39,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     started_on_clock: float  # by `time.perf_counter`
     own_reference: bool = False  # whether an answer with no reference stands against itself
     least_repeats: int = 1
+    old_side: "OldSide | None" = None  # the session closes it
 
     @property
     def targets(self) -> list[Target]:
@@ -51,7 +56,7 @@ def make_plan(options: RunOptions, observer: Observer) -> Plan:
     _require_compatible(options)
     project = load_project(suite_file(options.config), options.model)
     jobs = _select(project, options)
-    source = find_baseline(project.path, options.baseline, options.baseline_ref)
+    source = find_baseline(project.path, options.baseline, options.baseline_ref or options.against)
     baseline = load_baseline(source)
     labels_path = labels_file(project.path)
     labels = read_labels(labels_path) if labels_path.exists() else []
@@ -60,11 +65,18 @@ def make_plan(options: RunOptions, observer: Observer) -> Plan:
     elif options.baseline_ref:
         observer.notice(f"There is no baseline at {options.baseline_ref} yet.")
     has_judges = any(suite.resources.judges for suite in project.suites.values())
+    endpoints, old_side = _prepare(jobs), None
+    if options.against:
+        from llmreg.runner import against
+
+        old_side = against.OldSide(project, jobs, options)
+        jobs, endpoints = old_side.jobs, endpoints + old_side.endpoints
     return Plan(
+        old_side=old_side,
         options=options,
         project=project,
         jobs=jobs,
-        endpoints=_prepare(jobs),
+        endpoints=endpoints,
         labels=labels,
         baseline_source=source,
         baseline=baseline,
@@ -95,6 +107,8 @@ def _require_compatible(options: RunOptions) -> None:
     if options.failed and options.refresh:
         cause = "--failed cannot go with --refresh: a lucky second try would replace the failure in the cache"
         raise UsageError(cause, "Use --no-cache to see fresh answers without keeping them.")
+    if options.against == "":
+        raise UsageError("--against needs a git ref, and is empty", "Name one, such as origin/main.")
     for name in ("repeats", "concurrency"):
         if (value := getattr(options, name)) is not None and value < 1:
             raise UsageError(f"--{name} must be 1 or more")

@@ -47,6 +47,8 @@ class Session:
             await self._user_code.stop()
         finally:
             await self.broker.close()
+            if self.plan.old_side:
+                self.plan.old_side.close()
         if (log := self._user_code.log).is_written:
             self.observer.notice(f"What your code printed is in {log.path}.")
 

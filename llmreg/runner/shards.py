@@ -24,6 +24,8 @@ def require_whole_set(shards: dict[str, Report]) -> Run:
         for what in ("selection", "model", "commit", "repeats", "refresh", "no_cache"):
             if getattr(run, what) != getattr(first.run, what):
                 raise UsageError(f"its {what} differs from that of {first_name}", "Run every shard alike.", name)
+        if (run.against and run.against.commit) != (first.run.against and first.run.against.commit):
+            raise UsageError(f"its --against differs from that of {first_name}", "Run every shard alike.", name)
         if run.shard[1] != first.run.shard[1]:
             raise UsageError(
                 f"it is one of {run.shard[1]} shards, but {first_name} is one of {first.run.shard[1]}", where=name

@@ -28,9 +28,10 @@ async def forecast(plan: Plan, broker: Broker) -> Forecast:
 async def approve_spending(plan: Plan, broker: Broker, observer: Observer) -> Budget | None:
     """The budget for an approved bill above the default limit. A run that only replays needs neither key nor price."""
     has_own_limit = plan.options.max_cost is not None
-    billed = [endpoint for endpoint in plan.endpoints if endpoint.billed]
+    endpoints = [endpoint for endpoint in plan.endpoints if not endpoint.is_old]  # an old one gives up instead
+    billed = [endpoint for endpoint in endpoints if endpoint.billed]
     unpriced = [endpoint for endpoint in billed if has_own_limit and not endpoint.has_price]
-    may_be_refused = unpriced or any(endpoint.missing_key() for endpoint in plan.endpoints)
+    may_be_refused = unpriced or any(endpoint.missing_key() for endpoint in endpoints)
     if not may_be_refused and (has_own_limit or not billed or await _is_clearly_cheap(plan, broker)):
         return None
 

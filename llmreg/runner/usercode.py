@@ -29,6 +29,8 @@ class UserCode:
         cases: dict[Target, list[Case]] = defaultdict(list)
         for job in self._jobs:
             cases[job.target].append(job.case)
+            if job.old:  # its process starts only when it is asked
+                cases[job.old.target].append(job.old.case)
         self._targets = list(cases)
         functions = [name for job in self._jobs for check in job.checks for name in check.needs.functions]
         for target in self._targets:

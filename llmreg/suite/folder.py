@@ -3,7 +3,7 @@
 import glob
 import os
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from llmreg.core.convert import convert
 from llmreg.core.errors import UsageError, unknown
@@ -14,8 +14,14 @@ from llmreg.suite.rows import Row, read_rows
 from llmreg.suite.yamlfile import load_yaml
 from llmreg.targets.functions import FunctionPool
 
+if TYPE_CHECKING:
+    from llmreg.core.checkout import Checkout
+
 
 class SuiteFolder:
+    checkout: "Checkout | None" = None
+    version = ""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.used: set[Path] = set()  # every file and folder that the suite depends on

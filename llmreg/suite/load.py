@@ -83,12 +83,14 @@ def _read_targets(name: str, written: Any, folder: SuiteFolder, where: str, mode
     if not isinstance(written, dict):
         raise mistyped(name, "a mapping such as {model: openai/gpt-5.4-mini}", written, where)
     try:
-        return [_read_target(label, each, folder, where, model) for label, each in expand(name, written, where).items()]
+        return [read_target(label, each, folder, where, model) for label, each in expand(name, written, where).items()]
     except UsageError as error:
         raise error.at(where) from None
 
 
-def _read_target(name: str, written: dict[str, Any], folder: SuiteFolder, where: str, model: str | None) -> Target:
+def read_target(
+    name: str, written: dict[str, Any], folder: SuiteFolder, where: str, model: str | None = None
+) -> Target:
     kinds = [key for key in written if key in KINDS]
     if len(kinds) != 1:
         valid = {key for kind in KINDS.values() for key in struct_fields(kind.Spec)}
@@ -114,6 +116,34 @@ def _read_target(name: str, written: dict[str, Any], folder: SuiteFolder, where:
 
 def read_model(written: Any, where: str, key: str) -> Model:
     return Model(convert(written if isinstance(written, dict) else {"model": written}, ModelSpec, where, key))
+
+
+def read_prompt(written: Any, folder: SuiteFolder, where: str) -> Prompt:
+    try:
+        if isinstance(written, list):
+            for message in written:
+                if isinstance(message, dict) and "content" in message:
+                    message["content"] = folder.include(message["content"])
+            return Prompt(convert(written, list[PromptMessage], where, "prompt"))
+        return Prompt(None if written is None else convert(folder.include(written), str, where, "prompt"))
+    except UsageError as error:
+        raise error.at(where) from None
+
+
+def require_sendable(suite: Suite, case: Case) -> None:
+    has_message = case.is_conversation or case.attachments or case.fields.get("input", "") != ""
+    said = "" if case.is_conversation else None
+    if suite.prompt.messages and any(isinstance(target, Application) for target in suite.targets):
+        refuse_hidden_variables(case, lambda each: suite.prompt.render(each, said), "the prompt")
+    elif suite.prompt.messages:
+        suite.prompt.render(case, said)
+    elif not has_message and any(target.needs_prompt for target in suite.targets):
+        fix = "Fill it in, map a column with 'columns: {input: NAME}', or give the suite a 'prompt'."
+        raise UsageError(f"there is no 'input' to send; the case has: {', '.join(case.fields)}", fix)
+    if suite.prompt.sends_input_as_it_is and any(target.needs_prompt for target in suite.targets):
+        require_sendable_chat(case)
+    for target in suite.targets:
+        target.validate(case)
 
 
 class _SuiteReader:
@@ -143,7 +173,7 @@ class _SuiteReader:
         suite = Suite(
             self._name,
             self._targets(defined),
-            self._prompt(),
+            read_prompt(spec.prompt, self._folder, self._at("prompt")),
             spec.repeats,
             [],
             resources,
@@ -159,7 +189,7 @@ class _SuiteReader:
         for case, own in reader.read():
             try:
                 suite.cases.append((case, bind_to_case(shared, own, case)))
-                self._require_sendable(suite, case)
+                require_sendable(suite, case)
             except UsageError as error:
                 error.cause += f" (case '{case.id}'" + (f", {case.where})" if error.where else ")")
                 raise error.at(case.where) from None
@@ -182,33 +212,6 @@ class _SuiteReader:
             if name not in choices:
                 raise unknown("target", name, choices, self._at("target"))
         return list(dict.fromkeys(target for name in names for target in choices[name]))
-
-    def _prompt(self) -> Prompt:
-        written, where = self._spec.prompt, self._at("prompt")
-        try:
-            if isinstance(written, list):
-                for message in written:
-                    if isinstance(message, dict) and "content" in message:
-                        message["content"] = self._folder.include(message["content"])
-                return Prompt(convert(written, list[PromptMessage], where, "prompt"))
-            return Prompt(None if written is None else convert(self._folder.include(written), str, where, "prompt"))
-        except UsageError as error:
-            raise error.at(where) from None
-
-    def _require_sendable(self, suite: Suite, case: Case) -> None:
-        has_message = case.is_conversation or case.attachments or case.fields.get("input", "") != ""
-        said = "" if case.is_conversation else None
-        if suite.prompt.messages and any(isinstance(target, Application) for target in suite.targets):
-            refuse_hidden_variables(case, lambda each: suite.prompt.render(each, said), "the prompt")
-        elif suite.prompt.messages:
-            suite.prompt.render(case, said)
-        elif not has_message and any(target.needs_prompt for target in suite.targets):
-            fix = "Fill it in, map a column with 'columns: {input: NAME}', or give the suite a 'prompt'."
-            raise UsageError(f"there is no 'input' to send; the case has: {', '.join(case.fields)}", fix)
-        if suite.prompt.sends_input_as_it_is and any(target.needs_prompt for target in suite.targets):
-            require_sendable_chat(case)
-        for target in suite.targets:
-            target.validate(case)
 
     def _finish(self, suite: Suite) -> None:
         graders: dict[Endpoint, None] = {}

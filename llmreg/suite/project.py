@@ -91,6 +91,7 @@ class Job(Record):
     case: Case
     checks: list[BoundCheck]
     target: Target
+    old: "Job | None" = None  # with --against, the same on the target as it is at the ref
 
     @property
     def key(self) -> Key:

@@ -86,7 +86,9 @@ class Application(Target):
         said = [(message.role, message.content) for message in (*transcript.preamble, *transcript.messages)]
         # The whole script is in the key: the application may hold state from the earlier turns.
         script = [case.id, case.fields, case.attachments, case.turns, case.persona, case.mocks]
-        return digest([self.name, self.setup, script, said], 16)
+        # Two versions may differ in files that the setup does not know of.
+        version = [self.workspace.version] if self.workspace.version else []
+        return digest([self.name, self.setup, script, said, *version], 16)
 
 
 def refuse_hidden_variables(case: Case, render: Callable[[Case], object], template: str) -> None:

@@ -32,6 +32,7 @@ class Target(ABC):
     Spec: ClassVar[type[Options]]
     needs_prompt: ClassVar[bool] = False  # others read the case's fields for themselves
     converses: ClassVar[bool] = True
+    runs_mocks_itself: ClassVar[bool] = False
     holds_state: ClassVar[bool] = False  # so it forgets a conversation when the run dies, and cannot resume one
 
     def __init__(self, name: str, spec: Any, workspace: Workspace) -> None:
@@ -91,6 +92,12 @@ class Target(ABC):
     def saw_every_call(self) -> bool:
         """Whether its model calls were captured in this run, so that a sample with none cost nothing."""
         return False
+
+    @property
+    def unusable(self) -> str:
+        """For an old version: why it has turned out that it cannot be run. None of its answers count then."""
+        endpoints = [self.endpoint, *self.endpoint.inner_endpoints] if self.endpoint else []
+        return next((endpoint.unusable for endpoint in endpoints if endpoint.unusable), "")
 
     def notes(self) -> list[str]:
         """What the user should know of how it behaved in this run."""

@@ -6,7 +6,6 @@ import os
 import re
 import signal
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -49,11 +48,19 @@ class CommandSpec(CaptureSpec, kw_only=True):
 class CommandTarget(CapturingApplication):
     Spec = CommandSpec
     spec: CommandSpec
+    endpoint: "CommandEndpoint"
 
     def __init__(self, name: str, spec: CommandSpec, workspace: Workspace) -> None:
-        super().__init__(name, spec, workspace, CommandEndpoint(name, spec, workspace.folder))
+        super().__init__(name, spec, workspace, CommandEndpoint(name, spec, workspace))
         arguments = (workspace.folder / word for word in expand(spec.command))
         redact.learn(dotenv_secrets(path.parent for path in arguments if os.path.isfile(path)))
+
+    def prepare(self) -> None:
+        if confinement := self.endpoint.confinement:
+            scripts = (self.workspace.folder / word for word in self.endpoint.arguments)
+            for script in filter(os.path.isfile, scripts):
+                if problem := confinement.fixed_path_in(script):
+                    raise UsageError(problem)
 
     def describe(self) -> dict[str, str]:
         scripts = (word for word in expand(self.spec.command) if not os.path.isabs(word))
@@ -68,30 +75,36 @@ class CommandTarget(CapturingApplication):
 class CommandEndpoint(CapturingEndpoint):
     setup_fix = "Check the target's 'command'. It runs in the suite file's folder."
 
-    def __init__(self, name: str, spec: CommandSpec, folder: Path) -> None:
-        super().__init__(name, spec, url_by_provider)
-        self.spec, self._folder = spec, folder
-        self._arguments: list[str] = expand(spec.command)
+    def __init__(self, name: str, spec: CommandSpec, workspace: Workspace) -> None:
+        super().__init__(name, spec, url_by_provider, workspace)
+        self.spec, self._folder = spec, workspace.folder
+        self._written: list[str] = expand(spec.command)
+        self.arguments = self._written
+        if self.confinement:
+            program, *rest = self._written
+            self.arguments = [self.confinement.program(program), *map(self.confinement.moved, rest)]
 
     def missing_key(self) -> str | None:
         return first_unset(self.spec.command)
 
     def secrets(self) -> list[str]:
         search = KeySearch()
-        search.arguments(self._arguments)
+        search.arguments(self._written)
         return [*search.found, *random_values(self.spec.command)]
 
     def key(self, request: AppRequest) -> str:
-        return digest([request.key, self._arguments], 16)
+        return digest([request.key, self._written], 16)
 
     async def ask(self, request: AppRequest, address: str | None) -> Reply:
         import asyncio
 
         environment = os.environ | base_variables(address) | without_proxy_for_loopback() if address else None
+        if self.confinement:
+            environment = {**(environment or os.environ), **self.confinement.environment}
         pipe = asyncio.subprocess.PIPE
         try:
             child = await asyncio.create_subprocess_exec(
-                *self._arguments,
+                *self.arguments,
                 stdin=pipe,
                 stdout=pipe,
                 stderr=pipe,

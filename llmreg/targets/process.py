@@ -47,6 +47,7 @@ class Launch(Struct, kw_only=True):
     log: PrintLog
     timeout: float  # for the import
     interpreter: str = sys.executable
+    working_folder: Path | None = None  # else llmreg's own
     environment: dict[str, str] = {}  # added to llmreg's own
     capture: Callable[[], dict[str, str]] | None = None  # gives a new process its addresses for model calls
     observed: Observed | None = None  # learns of the files that are used
@@ -154,7 +155,7 @@ class Process(asyncio.SubprocessProtocol):
 
     async def _spawn(self) -> None:
         command = [self._launch.interpreter, "-u", str(_SCRIPT)]
-        options: dict[str, Any] = {"env": os.environ | self._launch.environment}
+        options: dict[str, Any] = {"env": os.environ | self._launch.environment, "cwd": self._launch.working_folder}
         with contextlib.ExitStack() as cleanup:
             if sys.platform != "win32":
                 theirs, self._lifeline = os.pipe()

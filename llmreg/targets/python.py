@@ -51,6 +51,7 @@ class PythonSpec(CaptureSpec, kw_only=True):
 class PythonTarget(CapturingApplication):
     Spec = PythonSpec
     holds_state = True
+    runs_mocks_itself = True
     spec: PythonSpec
     endpoint: "PythonEndpoint"
 
@@ -68,7 +69,8 @@ class PythonTarget(CapturingApplication):
 
     async def start(self, broker: "Broker") -> None:
         await self.endpoint.open(broker)
-        if not broker.may_replay(self.endpoint):  # otherwise the first call starts it, if there is one
+        # Otherwise the first call starts it, if there is one.
+        if not (self.endpoint.is_old or broker.may_replay(self.endpoint)):
             await self.endpoint.import_application()
 
     def observed_files(self) -> Hashes:
@@ -83,7 +85,7 @@ class PythonEndpoint(CapturingEndpoint):
     supervisor: "Supervisor"
 
     def __init__(self, name: str, spec: PythonSpec, workspace: Workspace) -> None:
-        super().__init__(name, spec, url_inside)
+        super().__init__(name, spec, url_inside, workspace)
         self.functions = [spec.python]  # and its mocks, which share its process
         self._spec, self._workspace = spec, workspace
         self._is_open = False
@@ -93,10 +95,10 @@ class PythonEndpoint(CapturingEndpoint):
         from llmreg.targets.process import Launch
         from llmreg.targets.supervisor import Supervisor
 
-        environment = {}
+        environment = dict(self.confinement.environment) if self.confinement else {}
         if self.capture:
             await self.capture.open(broker)
-            environment = without_proxy_for_loopback() | (placeholder_keys() if broker.offline else {})
+            environment |= without_proxy_for_loopback() | (placeholder_keys() if broker.offline else {})
         launch = Launch(
             name=self.name,
             folder=self._workspace.folder,
@@ -105,6 +107,7 @@ class PythonEndpoint(CapturingEndpoint):
             timeout=max(self._spec.timeout, IMPORT_TIMEOUT),
             interpreter=self._interpreter(),
             environment=environment,
+            working_folder=self.confinement.working_folder if self.confinement else None,
             capture=self.capture.addresses_for_import if self.capture else None,
             observed=self.observed,
         )
@@ -195,7 +198,11 @@ class PythonEndpoint(CapturingEndpoint):
             return sys.executable
         if not os.path.dirname(name):  # to be found on PATH
             return name
-        return str((self._workspace.folder / os.path.expanduser(name)).absolute())
+        path = (self._workspace.folder / os.path.expanduser(name)).absolute()
+        checkout = self._workspace.checkout
+        if checkout and path.is_relative_to(checkout.root):  # git lacks it
+            return str(checkout.top / path.relative_to(checkout.root))
+        return str(path)
 
 
 def _kind(error: Raised) -> FailureKind:

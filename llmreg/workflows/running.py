@@ -88,6 +88,8 @@ async def merge_shards(paths: list[Path], options: RunOptions, observer: Observe
     options = msgspec.structs.replace(
         options, selection=run.selection or Selection(), model=run.model, repeats=run.repeats
     )
+    if options.against is None and run.against:
+        options.against = run.against.ref
     # Suspects from a run that asked again must not be cleared by older answers in the cache.
     options.refresh, options.no_cache = options.refresh or run.refresh, options.no_cache or run.no_cache
     return await run_suite(options, observer, shards=shards)

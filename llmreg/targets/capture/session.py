@@ -35,6 +35,7 @@ class Capture:
         self.models: dict[tuple[str, str], CapturedModel] = {}  # by name and host
         self.swap_to: str | None = None  # the model that --model names
         self.swapped = self.untied = 0
+        self.is_old = False
         self.shared_address = ""  # for calls that belong to no sample
         self._target, self._spec, self._resolve = target, spec, resolve
         self._volatile = [re.compile(pattern) for pattern in spec.volatile]
@@ -153,6 +154,7 @@ class Capture:
         key = call.model, urlsplit(call.url).netloc
         if key not in self.models:
             self.models[key] = CapturedModel(*key, self._spec, self._spec.price_of(call.model))
+            self.models[key].is_old = self.is_old
         return self.models[key]
 
     def notes(self) -> list[str]:

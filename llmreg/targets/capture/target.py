@@ -2,7 +2,9 @@
 
 from abc import abstractmethod
 from functools import partial
+from typing import TYPE_CHECKING
 
+from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import Endpoint, Reply
 from llmreg.providers.http import HttpClient
 from llmreg.targets.application import AppEndpoint, Application, AppRequest
@@ -10,18 +12,39 @@ from llmreg.targets.capture.addresses import Resolver
 from llmreg.targets.capture.session import Capture
 from llmreg.targets.capture.spec import CaptureSpec
 
+if TYPE_CHECKING:
+    from llmreg.targets.confinement import Confinement
+
 
 class CapturingEndpoint(AppEndpoint):
-    def __init__(self, name: str, spec: CaptureSpec, resolve: Resolver) -> None:
+    def __init__(self, name: str, spec: CaptureSpec, resolve: Resolver, workspace: Workspace) -> None:
         super().__init__(name, spec)
         self.captures = spec.capture
         self.capture = Capture(name, spec, resolve) if spec.capture else None
+        self.confinement: Confinement | None = None
+        if workspace.checkout:
+            from llmreg.targets import confinement
+
+            self.confinement = confinement.Confinement(workspace.checkout)
+            if self.capture:
+                self.capture.is_old = True
 
     @property
     def inner_endpoints(self) -> list[Endpoint]:
         return list(self.capture.models.values()) if self.capture else []
 
     async def send(self, request: AppRequest, http: HttpClient) -> Reply:
+        if self.confinement is None:
+            return await self._send(request)
+        if request.case.attachments:
+            self.confinement.allow(request.fields["files"])
+        try:
+            return await self._send(request)
+        finally:
+            if breach := self.unusable or self.confinement.breach():
+                raise self.give_up(breach)
+
+    async def _send(self, request: AppRequest) -> Reply:
         if self.capture is None:
             return await self.ask(request, None)
         return await self.capture.during_reply(request, partial(self.ask, request))

@@ -110,7 +110,10 @@ def _import(path: Path, root: Path) -> ModuleType:
 def _import_beside_others(path: Path, root: Path, folders: list[Path]) -> ModuleType:
     """The file gets its own neighbours, and the application keeps its modules of the same names."""
     new = [folder for folder in folders if str(folder) not in sys.path[:1]]
-    offered = {name: folder for folder in new for name in _offered_by(folder) if not _is_standard(name)}
+    imported = {name.partition(".")[0] for name in list(sys.modules)}
+    offered = {
+        name: folder for folder in new for name in _offered_by(folder, imported.__contains__) if not _is_standard(name)
+    }
     hidden = {}
     for name, module in list(sys.modules.items()):
         top = name.partition(".")[0]
@@ -128,13 +131,15 @@ def _import_beside_others(path: Path, root: Path, folders: list[Path]) -> Module
         sys.modules.update(hidden)
 
 
-def _offered_by(folder: Path) -> set[str]:
-    files = (name[:-3] for name in os.listdir(folder) if name.endswith(".py"))
-    return {*files, *(name for name in os.listdir(folder) if os.path.isfile(folder / name / "__init__.py"))}
+def _offered_by(folder: Path, is_wanted: Callable[[str], bool]) -> set[str]:
+    """Only the wanted names are looked into: in a copy of an old version, a look counts as needing the file."""
+    names = os.listdir(folder)
+    files = filter(is_wanted, (name[:-3] for name in names if name.endswith(".py")))
+    return {*files, *(name for name in filter(is_wanted, names) if os.path.isfile(folder / name / "__init__.py"))}
 
 
 def _is_standard(name: str) -> bool:
-    return PathFinder.find_spec(name, _STANDARD_PATH) is not None
+    return name.isidentifier() and PathFinder.find_spec(name, _STANDARD_PATH) is not None
 
 
 class _StandardNames:
@@ -142,7 +147,7 @@ class _StandardNames:
 
     def __init__(self, folders: list[Path]) -> None:
         self._folders = folders
-        self._standard = {name for folder in folders for name in _offered_by(folder) if _is_standard(name)}
+        self._standard = {name for folder in folders for name in _offered_by(folder, _is_standard)}
         self._own: set[str] = set()
         self._import = builtins.__import__
 
@@ -150,7 +155,7 @@ class _StandardNames:
         if self._standard:
             sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
         if self._standard and own_names_win:
-            self._own = self._standard & _offered_by(self._folders[0])
+            self._own = _offered_by(self._folders[0], _is_standard)
         if self._own:
             builtins.__import__ = self._import_own
 

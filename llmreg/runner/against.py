@@ -1,0 +1,41 @@
+"""The old side of `run --against`."""
+
+from msgspec.structs import replace
+
+from llmreg.core.checkout import Checkout, lay_out
+from llmreg.core.git import commit_of
+from llmreg.providers.endpoint import Endpoint
+from llmreg.runner.options import RunOptions
+from llmreg.suite.old import jobs_in
+from llmreg.suite.project import Job, Project
+
+
+class OldSide:
+    """Today's `jobs`, each with its `old` where the target can be run at the ref. `close` removes the copy."""
+
+    def __init__(self, project: Project, jobs: list[Job], options: RunOptions) -> None:
+        assert options.against
+        self.ref, self.jobs = options.against, jobs
+        self.problems: dict[tuple[str, str], str] = {}  # those that are known before any call
+        self.checkout: Checkout | None = None
+        if options.shard:  # only `merge` asks the old side
+            self.commit = commit_of(self.ref, project.path.parent)
+            return
+        self.checkout = lay_out(project.path.parent, self.ref)
+        self.commit = self.checkout.commit
+        old_jobs, self.problems = jobs_in(self.checkout, project, jobs)
+        self.jobs = [replace(job, old=old_jobs.get(job.key)) for job in jobs]
+
+    @property
+    def endpoints(self) -> list[Endpoint]:
+        return list(dict.fromkeys(job.old.target.endpoint for job in self.jobs if job.old and job.old.target.endpoint))
+
+    def problem(self, job: Job) -> str:
+        """Why the job's target cannot be run at the ref, as far as is known by now."""
+        if job.old and self.checkout:
+            return self.checkout.as_shown(job.old.target.unusable)
+        return self.problems.get((job.suite.name, job.target.name), "")
+
+    def close(self) -> None:
+        if self.checkout:
+            self.checkout.close()
