@@ -9,6 +9,7 @@ from functools import cache
 from typing import Literal, NamedTuple
 
 from llmreg.checks.grading import CAP_CHECK
+from llmreg.compare.budget import CASE_BUDGET
 from llmreg.compare.pairing import Names, Pair, Tally, outcomes, status_on
 from llmreg.compare.stats import fisher
 
@@ -18,8 +19,6 @@ STRONGEST_FIRST: tuple[Evidence, ...] = ("confirmed", "unconfirmed", "flaky")
 # A baseline takes this many samples of a case, and this many decide a case that has to pass.
 BEST_OF = 5
 
-# The cases' share of the 5% of false alarms. Rates and scores have the rest.
-CASE_BUDGET = 0.028
 # Counts are whole numbers, so Fisher's test raises fewer false alarms than its level allows, and the level can be a
 # tenth higher. tests/test_statistics.py works out the exact chance, and holds it within the budget.
 _LEVEL_ALLOWANCE = 1.1
@@ -33,8 +32,6 @@ _BASELINE_FAILURE_PENALTY = 15
 
 # One or two failures never confirm a break, however deep the baseline is.
 _FEWEST_FAILURES = 3
-# A case that failed in the baseline, and passed there fewer times than this, is flaky on that record alone.
-_FEWEST_BASELINE_PASSES = 4
 # A suspect may be sampled this often. The limit is raised towards the second figure as far as is needed to confirm a
 # broken case that passes now and then.
 _USUAL_SAMPLE_LIMIT = 64
@@ -45,7 +42,7 @@ _STRAY_PASSES = 2
 _GIVE_UP_RATE_FRACTION = 0.9
 _GIVE_UP_SLACK = 0.6
 # Resampling a case ends after this many of its further samples were errors.
-_MOST_ERRORS = 3
+MOST_ERRORS = 3
 
 
 class Flip(NamedTuple):
@@ -57,6 +54,7 @@ class Flip(NamedTuple):
     now: Tally
     p: float
     wanted: int = 0  # further samples that are worth drawing
+    wanted_old: int = 0  # likewise of the old version, with --against
 
 
 def strongest(found: list[Flip]) -> Flip:
@@ -70,10 +68,10 @@ def flips(pair: Pair, level: float, errors_fail: bool = False) -> list[Flip]:
     fresh = pair.fresh
     planned = [sample for sample in fresh if not sample.confirming]
     errors = sum(sample.has_error for sample in fresh if sample.confirming)
-    can_draw_more = pair.resamplable and errors < _MOST_ERRORS
+    can_draw_more = pair.resamplable and errors < MOST_ERRORS
     found = []
     for check in _tested_checks(pair):
-        names, before = pair.names(check), pair.history(check)
+        names, before = pair.names(check), _bar(pair, check)
         at_first = Tally.of(outcomes(planned, names, errors_fail))
         if not before.mostly_passes or not at_first.samples or at_first.mostly_passes:
             continue
@@ -86,6 +84,12 @@ def flips(pair: Pair, level: float, errors_fail: bool = False) -> list[Flip]:
         now = Tally.of(seen)
         found.append(Flip(check, evidence, before, now, fisher(*before, *now), wanted if can_draw_more else 0))
     return found
+
+
+def _bar(pair: Pair, check: str | None) -> Tally:
+    """Accumulated samples count only where they do not lower the case's rate, or a slow fall would excuse itself."""
+    history, record = pair.history(check), pair.record(check)
+    return record if history.samples and record.rate >= history.rate else history
 
 
 def _tested_checks(pair: Pair) -> list[str | None]:
@@ -108,20 +112,26 @@ def weigh(before: Tally, seen: list[bool], planned: int, level: float) -> tuple[
             return "confirmed", 0
     now = Tally(passes, len(seen))
 
-    if before.failures and before.passes < _FEWEST_BASELINE_PASSES:
-        return "flaky", 0
     if before.samples < 2:
         return "unconfirmed", 0
     limit = sampling_limit(before, level)
     if limit is None:
-        return ("flaky" if now.passes else "unconfirmed"), 0
+        if now.passes:
+            return "flaky", 0
+        # No count can confirm it. One that was flaky in the baseline is cleared by a pass, and by nothing else.
+        left = max(0, _GREATEST_SAMPLE_LIMIT - now.samples) if before.failures else 0
+        return "unconfirmed", min(_next_round(now), left)
     if now.samples >= limit.samples or _passes_too_often(now, limit):
         return "flaky", 0
 
     possible_sizes = range(now.samples + 1, limit.samples + 1)
     soonest = next(size for size in possible_sizes if confirms(before, now.passes, size, level))
-    # A round adds at most half as many again, so that a flaky case can clear itself before much is spent on it.
-    return "unconfirmed", min(soonest - now.samples, max(1, now.samples // 2))
+    return "unconfirmed", min(soonest - now.samples, _next_round(now))
+
+
+def _next_round(now: Tally) -> int:
+    """A round adds at most half as many again, so that a flaky case can clear itself before much is spent on it."""
+    return max(1, now.samples // 2)
 
 
 def confirms(before: Tally, passes: int, drawn: int, level: float) -> bool:

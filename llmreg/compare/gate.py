@@ -5,6 +5,8 @@ from functools import cached_property
 
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.compare import evidence, thresholds
+from llmreg.compare.budget import CASE_BUDGET
+from llmreg.compare.live_cases import live_flips, suspects_in
 from llmreg.compare.evidence import Evidence, Flip, strongest
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.groups import Group, groups_of, threshold_for
@@ -16,6 +18,8 @@ from llmreg.results.record import Report
 from llmreg.suite.spec import Policy
 
 _FIX_OR_ACCEPT = 'Fix the change, or accept it with llmreg baseline --reason "...".'
+# With --against, the old version gives a run at most this many samples for each case, or the second figure if more.
+OLD_SAMPLES_A_CASE, OLD_SAMPLES_IN_A_SMALL_RUN = 15, 600
 
 
 class Gate:
@@ -24,7 +28,12 @@ class Gate:
     def __init__(self, current: Report, baseline: Report | None, policy: Policy, errors_fail: bool = False) -> None:
         self.current, self.baseline, self.policy, self.errors_fail = current, baseline, policy, errors_fail
         self.pairs, self.removed = pair_up(current, baseline)
-        self.level = evidence.case_level(self.pairs) if baseline else 0
+        self.live = [pair for pair in self.pairs if pair.is_live]
+        self.has_reference = bool(baseline or self.live)
+        stored = [pair for pair in self.pairs if pair.before and not pair.is_live]
+        # Where some cases are held against the old version and others against the baseline, each kind has half.
+        self._budget_share = 0.5 if self.live and stored else 1
+        self._level = self._budget_share * evidence.case_level(stored)
         self._whole_groups = groups_of(self.pairs, policy)
         self._split = {id(group): group.by_target() for group in self._whole_groups}
         self.groups: list[Group] = [part for parts in self._split.values() for part in parts if part.pairs]
@@ -40,19 +49,42 @@ class Gate:
         return some([self.name(pair) for pair in pairs])
 
     @cached_property
+    def _live_level(self) -> float:
+        """The planned samples name the suspects before any bet is made, so only they share the budget."""
+        suspects = sum(len(suspects_in(pair, self.errors_fail)) for pair in self.not_all_passing if pair.is_live)
+        return self._budget_share * CASE_BUDGET / max(1, suspects)
+
+    def flips(self, pair: Pair) -> list[Flip]:
+        """As the samples stand now. `flipped` is worked out once."""
+        if pair.is_live:
+            return live_flips(pair, self._live_level, self.errors_fail)
+        return evidence.flips(pair, self._level, self.errors_fail)
+
+    @cached_property
     def flipped(self) -> dict[Pair, list[Flip]]:
-        return {
-            pair: found
-            for pair in self.not_all_passing
-            if (found := evidence.flips(pair, self.level, self.errors_fail))
-        }
+        return {pair: found for pair in self.not_all_passing if (found := self.flips(pair))}
+
+    def blocks_alone(self, pair: Pair) -> bool:
+        return self.policy.gate_of(pair.now.suite) == "cases"
+
+    @property
+    def old_sample_cap(self) -> int:
+        return max(OLD_SAMPLES_A_CASE * len(self.live), OLD_SAMPLES_IN_A_SMALL_RUN)
+
+    @property
+    def old_samples_left(self) -> int:
+        return self.old_sample_cap - sum(len(pair.now.old_samples) for pair in self.live)
+
+    @property
+    def old_side_has_errors(self) -> bool:
+        return any(sample.has_error for pair in self.live for sample in pair.now.old_samples)
 
     def with_evidence(self, wanted: Evidence) -> list[Pair]:
         return [pair for pair, found in self.flipped.items() if strongest(found).evidence == wanted]
 
     @cached_property
     def tests(self) -> RateTests:
-        return RateTests(self.groups if self.baseline else [], self.policy, self.errors_fail)
+        return RateTests(self.groups if self.has_reference else [], self.policy, self.errors_fail, self._budget_share)
 
     @cached_property
     def rules(self) -> list[thresholds.Rule]:
@@ -62,6 +94,8 @@ class Gate:
         """The checks that have to pass, because no baseline entry or pass-rate threshold speaks for them."""
         if pair.now.critical:
             return None
+        if pair.is_live:
+            return frozenset()  # the old version speaks for every check
         in_baseline = pair.before is not None and (pair.history(None).samples or pair.edits)
         names = pair.new_checks if in_baseline else (*pair.now.expects, CAP_CHECK)
         return frozenset(name for name in names if not self._sets(pair, name, "min_pass_rate", "min_case_pass_rate"))
@@ -71,7 +105,7 @@ class Gate:
         return threshold_for(self.policy, pair.now, check, *thresholds) is not None
 
     def must_pass(self, pair: Pair) -> tuple[bool, int]:
-        return evidence.must_pass(pair, self._required(pair), self.baseline is not None, self.errors_fail)
+        return evidence.must_pass(pair, self._required(pair), self.has_reference, self.errors_fail)
 
     def failures(self, settled_only: bool = False) -> Iterator[Finding]:
         """The reasons for `fail`. With `settled_only`, those that no further sample could undo."""
@@ -91,6 +125,7 @@ class Gate:
         yield from self._changed_expectations()
         yield from self._ungraded_cases()
         yield from self._unsettled_flips()
+        yield from self._unsettled_against_old()
 
     def _strict_failures(self) -> Iterator[Finding]:
         failing = ("fail", "error") if self.errors_fail else ("fail",)
@@ -118,19 +153,16 @@ class Gate:
             yield Finding("fail", Kind.UNCOVERED, text, advice)
 
     def _broken_cases(self) -> Iterator[Finding]:
-        if broken := self.with_evidence("confirmed"):
+        if broken := list(filter(self.blocks_alone, self.with_evidence("confirmed"))):
             flip = strongest(self.flipped[broken[0]])
             proof = f"{flip.before} -> {flip.now}, confirmed" if len(broken) == 1 else "each confirmed"
             text = f"{count(len(broken), 'case')} broke ({self._named(broken)}: {proof})"
             yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
 
     def _fallen_rates(self, settled_only: bool) -> Iterator[Finding]:
-        for group, measure, drop in self.tests.regressions():
-            if settled_only and measure == "pass rate" and not drop.is_certain:  # a score has only one look
-                continue
+        for group, measure, drop in self.tests.regressions(settled_only):
             fall = f"{drop.size * 100:.1f} points" if measure == "pass rate" else f"{drop.size:.3f}"
-            subject = f"the {measure}" if group.label == "all" else f"the {measure} of {group.label}"
-            text = f"{subject} fell by {fall}, beyond noise (p = {drop.p:.2g})"
+            text = f"{_subject(group, measure)} fell by {fall}, beyond noise (p = {drop.p:.2g})"
             yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
 
     def _missed_thresholds(self, settled_only: bool) -> Iterator[Finding]:
@@ -208,9 +240,8 @@ class Gate:
             if group.kind == "run" or (group.rules and group.rules.max_drop is not None)
             for pair in group.pairs
         }
-        open_flips = [
-            pair for pair in self.with_evidence("unconfirmed") if not self._tolerated(pair, pair in over_max_drop)
-        ]
+        unsettled = [pair for pair in self.with_evidence("unconfirmed") if self.blocks_alone(pair) and not pair.is_live]
+        open_flips = [pair for pair in unsettled if not self._tolerated(pair, pair in over_max_drop)]
         if not open_flips:
             return
         first = open_flips[0]
@@ -223,6 +254,24 @@ class Gate:
         text = f"{count(len(open_flips), 'case')} newly failed, which may be noise ({self._named(open_flips)})"
         yield Finding("inconclusive", Kind.UNCONFIRMED, text, advice)
 
+    def _unsettled_against_old(self) -> Iterator[Finding]:
+        """No threshold speaks for these: the old version could have settled them."""
+        cases = [pair for pair in self.with_evidence("unconfirmed") if pair.is_live and self.blocks_alone(pair)]
+        if cases:
+            text = f"{count(len(cases), 'case')} failed that the old version may pass ({self._named(cases)})"
+            yield Finding("inconclusive", Kind.UNCONFIRMED, text, self._why_unsettled(cases))
+        for group, measure in self.tests.awaiting_old[:1]:
+            text = f"{_subject(group, measure)} may have fallen, and the old version gave too few samples to tell"
+            yield Finding("inconclusive", Kind.UNCONFIRMED, text, self._why_unsettled(group.pairs))
+
+    def _why_unsettled(self, pairs: list[Pair]) -> str:
+        if self.old_samples_left <= 0:
+            return f"A run takes at most {self.old_sample_cap:,} samples of the old version. Run fewer cases at a time."
+        for sample in (sample for pair in pairs for sample in pair.now.old_samples if sample.has_error):
+            reason = sample.error or next(check.reason for check in sample.checks if check.status == "error")
+            return f"The old version gave errors, which excuse nothing ({excerpt(reason, 300)})."
+        return "Run these cases again with --against and --refresh."
+
     def _tolerated(self, pair: Pair, over_max_drop: bool) -> bool:
         """Whether a threshold speaks for an unsettled flip. None does while more samples could settle it."""
         if any(flip.wanted for flip in self.flipped[pair]):
@@ -232,6 +281,10 @@ class Gate:
         tolerating = ("max_newly_failing",) if over_max_drop else ("max_newly_failing", "max_drop")
         failing = {check.name for sample in pair.now.planned for check in sample.checks if check.status != "pass"}
         return all(self._sets(pair, name, *tolerating) for name in failing)
+
+
+def _subject(group: Group, measure: str) -> str:
+    return f"the {measure}" if group.label == "all" else f"the {measure} of {group.label}"
 
 
 def _compared_with_another(pair: Pair) -> bool:

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.core.hashes import differing
@@ -73,6 +74,17 @@ def outcomes(samples: Iterable[Sample], names: Names, errors_fail: bool = False)
     """Pass or fail for each sample where that is known."""
     statuses = [status_on(sample, names) for sample in samples]
     return [s == "pass" for s in statuses if s == "pass" or s == "fail" or (errors_fail and s == "error")]
+
+
+def whole_tally(result: Result) -> Tally:
+    return Tally.of(outcomes(result.planned, None))
+
+
+def old_version_of(result: Result) -> Result:
+    """Its old samples, as a result of their own."""
+    old = replace(result, samples=result.old_samples, old_samples=[], old_side=None, accumulated=None)
+    old.settle()
+    return old
 
 
 class Pair:
@@ -156,6 +168,49 @@ class Pair:
         if check not in self._history:
             self._history[check] = Tally.of(outcomes(self.before.planned, self.names_before(check)))
         return self._history[check]
+
+    def record(self, check: str | None) -> Tally:
+        """The baseline's counts, with those that have accumulated since."""
+        history, added = self.history(check), self.now.accumulated
+        if not (added and history.samples and self.before and added.entry == whole_tally(self.before)):
+            return history
+        names = self.names_before(check)
+        failures = sum(each.count for each in added.seen if each.failed and (names is None or names & {*each.failed}))
+        samples = sum(each.count for each in added.seen)
+        return Tally(history.passes + samples - failures, history.samples + samples)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it is judged against the old version run live. A person's labels are not, as they cannot be drawn."""
+        return self.now.old_side is not None and not is_label_graded(self.now)
+
+    @property
+    def same_on_both_sides(self) -> bool:
+        """Whether the old version is known to send what the new one does, so that the change cannot be the cause."""
+        now = self.now
+        if now.old_side and now.old_side.likeness == "identical":
+            return True
+        sides = list(zip(now.planned, now.old_samples, strict=False))
+        return bool(sides) and all(new.draw and (new.draw, new.status) == (old.draw, old.status) for new, old in sides)
+
+    @property
+    def old_may_replay_new(self) -> bool:
+        return bool(self.now.old_side and self.now.old_side.likeness == "alike" and self.now.samples[0].stored)
+
+    def names_today(self, check: str | None) -> Names:
+        """One check, or all. The old version is graded with today's checks, so none is left out."""
+        return None if check is None else frozenset((check,))
+
+    def guide(self, check: str | None) -> Tally:
+        """The record, as far as it tells what to expect of the old version on today's case and checks."""
+        before, now = self.before, self.now
+        if not before or self.edits or before.input != now.input or (check is None and self.new_checks):
+            return _shared_tally(0, 0)
+        record = self.record(check)
+        # A failure on the record excuses nothing if the old version may have fixed it since.
+        if now.old_side and now.old_side.newer_than_baseline and not record.mostly_passes:
+            return _shared_tally(0, 0)
+        return record
 
     def _copies(self) -> dict[str, Sample]:
         """The baseline's samples that this run replayed, by their draw."""

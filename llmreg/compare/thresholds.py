@@ -8,7 +8,8 @@ from msgspec import Struct
 from llmreg.compare.evidence import Flip
 from llmreg.compare.groups import Group
 from llmreg.compare.pairing import Pair, status_on
-from llmreg.compare.rates import Drop, RateTests, case_rate, case_score
+from llmreg.compare.drops import Drop, case_rate, case_score
+from llmreg.compare.rates import RateTests
 from llmreg.compare.stats import EPSILON
 from llmreg.core.text import some
 from llmreg.results.summary import full_cost, latency_at, mean
@@ -108,7 +109,7 @@ class _Measure:
         return self._at_most(known or None, "some costs are unknown; give the model a 'price', or return 'cost'")
 
     def max_newly_failing(self) -> _Reading:
-        if not any(pair.before for pair in self._group.pairs):
+        if not any(pair.before or pair.is_live for pair in self._group.pairs):
             return None, "not evaluated", "no baseline"
         return self._at_most(sum(map(self._newly_fails, self._group.pairs)))
 
@@ -117,6 +118,9 @@ class _Measure:
             return False
         if self._names is None:
             return True
+        if pair.is_live:
+            flips = [flip for flip in self._flipped[pair] if flip.evidence != "flaky"]
+            return len(pair.now.expects) == 1 or any(flip.check == self._group.check for flip in flips)
         mostly_passes_now = (case_rate(pair.now.planned, self._names) or 0) > 0.5
         return pair.history(self._group.check).mostly_passes and not mostly_passes_now
 

@@ -3,6 +3,7 @@
 import re
 import sys
 from functools import lru_cache
+from typing import Literal
 
 from msgspec import Struct
 
@@ -76,6 +77,28 @@ class Acceptance(Record):
     at: str
 
 
+class OldSide(Record):
+    """With --against, how a target that can be run at the ref relates to today's, and to the baseline's."""
+
+    # `alike` is an application in which no difference was seen. Only a model's setup is known in full.
+    likeness: Literal["different", "alike", "identical"] = "different"
+    newer_than_baseline: bool = False  # the baseline recorded another setup than the ref's
+
+
+class Seen(Record):
+    """Samples of one case that failed the same checks."""
+
+    count: int
+    failed: tuple[str, ...] = ()
+
+
+class Accumulated(Record):
+    """What earlier runs of the baseline's own setup add to a case's record."""
+
+    entry: tuple[int, int]  # the passes and samples of the baseline entry that it adds to
+    seen: list[Seen]
+
+
 class Result(Record):
     suite: str
     case: str
@@ -102,6 +125,8 @@ class Result(Record):
     lacks_expectation: bool = False  # whether that left only checks that are the same for every case
     check_files: dict[str, Hashes] | None = None  # for each Python check, the project's files that it used
     old_samples: list[Sample] = []  # with --against, those of the target as it is at the ref
+    old_side: OldSide | None = None
+    accumulated: Accumulated | None = None
 
     def __post_init__(self) -> None:
         self.suite, self.target, self.file = sys.intern(self.suite), sys.intern(self.target), sys.intern(self.file)

@@ -1,0 +1,43 @@
+"""Telling the gate which cases have an old version to ask, and what is known of it beforehand."""
+
+from llmreg.core.hashes import current_hash
+from llmreg.results.record import OldSide, Report, Result, Setup
+from llmreg.suite.project import Job
+from llmreg.targets.model import ModelTarget
+
+
+def mark_old_sides(jobs: list[Job], report: Report, baseline: Report | None) -> None:
+    entries = {entry.key[:2]: entry for entry in baseline.results} if baseline else {}
+    entries_by_target = {entry.key: entry for entry in baseline.results} if baseline else {}
+    found: dict[tuple[str, str, int], OldSide] = {}
+    for job, result in zip(jobs, report.results, strict=True):
+        if not job.old or job.old.target.unusable:
+            continue
+        entry = entries_by_target.get(job.key) or entries.get(job.key[:2])
+        recorded = baseline.setup(entry) if baseline and entry else None
+        key = result.suite, result.target, id(recorded)
+        if key not in found:
+            found[key] = _compare(job, job.old, report.setup(result), recorded)
+        result.old_side = found[key]
+
+
+def _compare(job: Job, old: Job, today: Setup, recorded: Setup | None) -> OldSide:
+    side = OldSide(newer_than_baseline=recorded is not None and not _describes(recorded, old))
+    if _describes(today, old):
+        if isinstance(job.target, ModelTarget) and job.target.spec == old.target.spec:
+            side.likeness = "identical"
+        elif today.observed is not None:
+            side.likeness = "alike"
+    return side
+
+
+def _describes(setup: Setup, old: Job) -> bool:
+    folder = old.target.workspace.folder
+    same_files = all(current_hash(folder, name) == then for name, then in (setup.observed or {}).items())
+    return same_files and setup.facts == old.suite.setup(old.target)
+
+
+def drop_if_unusable(job: Job, result: Result) -> None:
+    """That an old version cannot be run may show only when it is asked. The baseline then stands in for it."""
+    if result.old_side and job.old and job.old.target.unusable:
+        result.old_side, result.old_samples = None, []
