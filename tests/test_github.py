@@ -79,10 +79,11 @@ def test_actionlint(llmreg):
     assert done.returncode == 0, done.stdout
 
 
-def run_action(clone, fork=False, actor="someone", queue_base=""):
+def run_action(clone, fork=False, actor="someone", queue_base="", inputs=None, variables=None):
     """Run each shell step as the runner would, and return the last one's exit code."""
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     values = {f"inputs.{name}": about["default"] for name, about in action["inputs"].items()}
+    values |= {f"inputs.{name}": value for name, value in (inputs or {}).items()}
     values["github.event.pull_request.number"] = "7"
     values["github.event.pull_request && github.actor"] = actor
     values["github.event.merge_group.base_sha"] = queue_base
@@ -93,6 +94,7 @@ def run_action(clone, fork=False, actor="someone", queue_base=""):
         | actions_env(temp)
         | {"GITHUB_BASE_REF": "" if queue_base else "main"}
         | {"GITHUB_REPOSITORY": "o/r", "GITHUB_ACTION_PATH": str(temp)}
+        | (variables or {})
     )
     (temp / "gh").write_text(f"#!{sys.executable}\n{FAKE_GH}")
     (temp / "gh").chmod(0o755)
@@ -134,3 +136,28 @@ def test_the_actions_steps_on_a_scratch_repository(tmp_path, server):
     (comment,) = json.loads((tmp_path / "comments.json").read_text())
     assert "1 case broke" in comment
     assert (clone.path / "reports/junit.xml").exists()
+
+
+def test_the_action_asks_the_commit_that_a_pull_request_was_merged_into(tmp_path):
+    origin, clone = Folder(tmp_path / "origin"), Folder(tmp_path / "clone")
+    origin.suite({"command": ["cat", "answer.txt"], "deterministic": True}, [{"input": "q"}], checks=OK)
+    origin.write("answer.txt", "no")
+    origin.git("init", "-b", "main")
+    origin.git("add", ".")
+    origin.git("commit", "-m", "Add a case that fails")
+    base = origin.git("rev-parse", "HEAD").strip()
+    origin.git("checkout", "-b", "branch")
+    origin.git("commit", "--allow-empty", "-m", "Do no harm")
+    origin.git("checkout", "-b", "merged", "main")
+    origin.git("merge", "--no-ff", "branch", "-m", "Merge")
+    origin.git("clone", "--depth=1", origin.path.as_uri(), str(clone.path))
+    origin.git("checkout", "main")
+    origin.write("answer.txt", "ok")
+    origin.git("commit", "-am", "Fix it meanwhile")
+
+    merge = {"GITHUB_REF": "refs/pull/7/merge", "GITHUB_SHA": clone.git("rev-parse", "HEAD").strip()}
+    assert run_action(clone, variables=merge) == 0
+    assert clone.report["run"]["against"]["commit"] == base
+    for run in ({"inputs": {"against": "false"}, "variables": merge}, {"variables": {"GITHUB_BASE_REF": ""}}):
+        assert run_action(clone, **run) == 1
+        assert "against" not in clone.report["run"]

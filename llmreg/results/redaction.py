@@ -11,7 +11,8 @@ _BATCH = 200  # results searched at once, so that a large report is never in mem
 def remove_keys(report: Report) -> Report:
     """Changes it in place. Replies lose their keys on arrival; this covers all else, and keys learnt since."""
     redact.learn_environment()
-    for targets in report.run.setups.values():
+    old_setups = report.run.against.setups if report.run.against else {}
+    for targets in (*report.run.setups.values(), *old_setups.values()):
         for usual in targets.values():
             for setup in (usual, *usual.exceptions):
                 setup.facts = public_facts(setup.facts)

@@ -21,8 +21,10 @@ from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.load import read_prompt, read_target, require_sendable
 from llmreg.suite.matrix import expand
 from llmreg.suite.project import Job, Key, Project, Suite
+from llmreg.suite.requirements import changed_requirements
 from llmreg.suite.yamlfile import load_yaml
 from llmreg.targets.base import Target
+from llmreg.targets.capture.target import CapturingApplication
 from llmreg.targets.mocks import Mocks, Outcome, mock_functions
 
 _NOT_IN_GIT = {
@@ -161,8 +163,22 @@ class _Reader:
             assert target.endpoint
             target.endpoint.is_old = True
             target.prepare()
+            if isinstance(target, CapturingApplication):
+                self._require_same_surroundings(target)
             self._targets[name] = target
         return self._targets[name]
+
+    def _require_same_surroundings(self, target: Target) -> None:
+        """Old code runs with today's packages, and with the variables that llmreg took from today's `.env`."""
+        checkout, folder = self._checkout, self._folder.folder
+        files = (fact.removeprefix("file ") for fact in target.setup if fact.startswith("file "))
+        folders = [folder, *(Path(os.path.normpath(folder / file)).parent for file in files)]
+        if changed := changed_requirements(checkout, filter(Path.is_dir, folders)):
+            raise UsageError(f"{some(changed)} changed, and only today's packages are installed")
+        now = Path(".env").absolute()
+        then = checkout.counterpart(now)
+        if now.is_file() and not (then.is_file() and then.read_bytes() == now.read_bytes()):
+            raise UsageError(".env changed, and only today's variables are set")
 
     def _with_todays_mocks(self, case: Case) -> Case:
         """Mocks are part of the case. Where one has changed, today's file is put beside the old one."""

@@ -1,5 +1,5 @@
 name: llmreg
-description: Run an llmreg suite, compare it with the baseline, and fail on a regression.
+description: Run an llmreg suite, compare it with the base branch or the baseline, and fail on a regression.
 
 inputs:
   package:
@@ -17,6 +17,9 @@ inputs:
   refresh:
     description: Ask the models again instead of replaying cached answers.
     default: "false"
+  against:
+    description: On a pull request or in a merge queue, also run the base's version, so that only what the change broke blocks.
+    default: "true"
   max-cost:
     description: The most that the run may spend, in dollars.
     default: ""
@@ -49,7 +52,7 @@ runs:
       uses: actions/cache/restore@v6
       with:
         path: |
-          .llmreg/cache
+          .llmreg
           reports/history.jsonl
         key: ${{ inputs.name }}:${{ github.run_id }}-${{ github.run_attempt }}
         # No name holds a colon, so this matches no other name that starts with this one.
@@ -62,12 +65,14 @@ runs:
         SUITE: ${{ inputs.suite }}
         TAG: ${{ inputs.tag }}
         REFRESH: ${{ inputs.refresh }}
+        AGAINST: ${{ inputs.against }}
         MAX_COST: ${{ inputs.max-cost }}
         FORK: ${{ github.event.pull_request && github.event.pull_request.head.repo.full_name != github.repository }}
         ACTOR: ${{ github.event.pull_request && github.actor }}
         QUEUE_BASE: ${{ github.event.merge_group.base_sha }}
       run: |
         flags=(--suite "$SUITE")
+        old=""
         [ -z "$CONFIG" ] || flags+=(--config "$CONFIG")
         [ -z "$TAG" ] || flags+=(--tag "$TAG")
         if [ -n "${GITHUB_BASE_REF:-}" ]; then
@@ -75,12 +80,23 @@ runs:
           git rev-parse --verify --quiet "origin/$GITHUB_BASE_REF" > /dev/null ||
             git fetch --quiet --depth=1 origin "+refs/heads/$GITHUB_BASE_REF:refs/remotes/origin/$GITHUB_BASE_REF"
           flags+=(--baseline-ref "origin/$GITHUB_BASE_REF")
+          old="origin/$GITHUB_BASE_REF"
+          if [[ "${GITHUB_REF:-}" == refs/pull/*/merge && "$(git rev-parse HEAD)" = "${GITHUB_SHA:-}" ]]; then
+            # The base may have moved since GitHub made this merge, and its later commits are not this change's doing.
+            merged_into=$(git cat-file commit HEAD | awk '$1 == "parent" && !seen++ { print $2 }')
+            if [ "$AGAINST" != false ] && [ "$merged_into" != "$(git rev-parse "$old")" ]; then
+              git cat-file -e "$merged_into" 2> /dev/null || git fetch --quiet --depth=1 origin "$merged_into"
+              old="$merged_into"
+            fi
+          fi
         elif [ -n "$QUEUE_BASE" ]; then
           # In a merge queue, the baseline of the commit that this one is to follow.
           git cat-file -e "$QUEUE_BASE" 2> /dev/null || git fetch --quiet --depth=1 origin "$QUEUE_BASE"
           flags+=(--baseline-ref "$QUEUE_BASE")
+          old="$QUEUE_BASE"
         fi
         printf '%s\n' "${flags[@]}" > "$RUNNER_TEMP/llmreg-flags"
+        [ -z "$old" ] || [ "$AGAINST" = false ] || flags+=(--against "$old")
         [ -z "$MAX_COST" ] || flags+=(--max-cost "$MAX_COST")
         if [ "$FORK" = true ] || [ "$ACTOR" = "dependabot[bot]" ]; then
           # These get no secrets. What they left unchanged replays from the cache; the rest is inconclusive.
@@ -95,7 +111,7 @@ runs:
       uses: actions/cache/save@v6
       with:
         path: |
-          .llmreg/cache
+          .llmreg
           reports/history.jsonl
         key: ${{ inputs.name }}:${{ github.run_id }}-${{ github.run_attempt }}
 
