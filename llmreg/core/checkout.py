@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Self
 
@@ -57,15 +57,16 @@ class Checkout:
         return text.replace(f"{self.root}{os.sep}", "").replace(str(self.root), ".")
 
 
-def lay_out(folder: Path, ref: str) -> Checkout:
-    """The whole repository that `folder` is in, as it is at `ref`."""
+def lay_out(folder: Path, ref: str, only: Iterable[Path] | None = None) -> Checkout:
+    """The repository that `folder` is in, as it is at `ref`. `only` limits it to these files and folders."""
     commit = commit_of(ref, folder)
     top = git_text("rev-parse", "--show-toplevel", folder=folder)
     if not top:
         raise UsageError(f"{folder.absolute()} is in no git working tree")
     checkout = Checkout(Path(top).resolve(), ref, commit)
     try:
-        links = list(_write_tree(checkout, checkout.top, commit))
+        wanted = None if only is None else {str(checkout.counterpart(path)) for path in only}
+        links = list(_write_tree(checkout, checkout.top, commit, wanted))
         for link in links:
             _keep_meaning(link, checkout)
     except BaseException as error:
@@ -77,27 +78,42 @@ def lay_out(folder: Path, ref: str) -> Checkout:
     return checkout
 
 
-def _write_tree(checkout: Checkout, repository: Path, commit: str) -> Iterator[Path]:
+def _write_tree(checkout: Checkout, repository: Path, commit: str, wanted: set[str] | None = None) -> Iterator[Path]:
     """Write a repository's files and those of its submodules, and yield the links among them."""
     destination = checkout.root / repository.relative_to(checkout.top)
     destination.mkdir(parents=True, exist_ok=True)
     index = {"GIT_INDEX_FILE": str(checkout.private / f"index-{os.urandom(4).hex()}")}
     settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-    # Unlike `git archive`, this writes what a checkout has: export-ignore and export-subst play no part.
-    for step in (("read-tree", commit), ("checkout-index", "--all", f"--prefix={destination.as_posix()}/")):
-        if git(*settings, *step, folder=repository, variables=index) is None:
+
+    def run(*step: str, given: bytes = b"") -> None:
+        if git(*settings, *step, folder=repository, variables=index, given=given) is None:
             cause = f"git cannot write out the files of '{checkout.ref}'"
             raise UsageError(cause, "Fetch it again, and check that the temporary folder has room.")
+
+    run("read-tree", commit)
+    listed = git_names(*settings, "ls-files", "-z", "--stage", folder=repository, variables=index)
+    entries = {name: details.split() for details, name in (entry.split("\t", 1) for entry in listed)}
+    if wanted is not None:
+        entries = {name: details for name, details in entries.items() if _is_among(f"{destination}/{name}", wanted)}
+    # Unlike `git archive`, this writes what a checkout has: export-ignore and export-subst play no part.
+    names = b"".join(os.fsencode(name) + b"\0" for name in entries)
+    run("checkout-index", f"--prefix={destination.as_posix()}/", "-z", "--stdin", given=names)
     for name in git_names(*settings, "ls-files", "-z", ":(attr:filter=lfs)", folder=repository, variables=index):
         _fill_in_lfs_file(checkout, repository, destination, name)
-    for entry in git_names(*settings, "ls-files", "-z", "--stage", folder=repository, variables=index):
-        details, name = entry.split("\t", 1)
-        mode, object_id, _ = details.split()
+    for name, (mode, object_id, _) in entries.items():
         if mode == _LINK and (destination / name).is_symlink():
             yield destination / name
         elif mode == _SUBMODULE:
             yield from _write_submodule(checkout, repository / name, object_id)
     checkout.untracked.stand_in(repository)
+
+
+def _is_among(path: str, wanted: set[str]) -> bool:
+    """Whether it is one of them, or inside one."""
+    path = os.path.normpath(path)
+    while path not in wanted and (parent := os.path.dirname(path)) != path:
+        path = parent
+    return path in wanted
 
 
 def _write_submodule(checkout: Checkout, repository: Path, commit: str) -> Iterator[Path]:

@@ -9,13 +9,17 @@ from llmreg.core.errors import UsageError
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-def git(*arguments: str, folder: Path | None = None, variables: dict[str, str] | None = None) -> bytes | None:
-    """What git prints, or None if it fails."""
+def git(
+    *arguments: str, folder: Path | None = None, variables: dict[str, str] | None = None, given: bytes = b""
+) -> bytes | None:
+    """What git prints, or None if it fails. `given` is its standard input."""
     import subprocess
 
     environment = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | (variables or {})
     try:
-        done = subprocess.run(["git", *arguments], cwd=folder, env=environment, capture_output=True, check=False)
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, env=environment, input=given, capture_output=True, check=False
+        )
     except OSError:
         return None
     return None if done.returncode else done.stdout

@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from llmreg.core.checkout import Checkout, lay_out
+from llmreg.core.checkout import Checkout
 from llmreg.core.git import commit_of
 from llmreg.providers.endpoint import Endpoint
 from llmreg.runner.options import RunOptions
-from llmreg.suite.old import jobs_in
+from llmreg.suite.old import old_version
 from llmreg.suite.project import Job, Project
 
 
@@ -17,13 +17,12 @@ class OldSide:
         assert options.against
         self.ref, self.jobs = options.against, jobs
         self.problems: dict[tuple[str, str], str] = {}  # those that are known before any call
-        self.checkout: Checkout | None = None
+        self.checkout: Checkout | None = None  # it may hold only the files that the targets need
         if options.shard:  # only `merge` asks the old side
             self.commit = commit_of(self.ref, project.path.parent)
             return
-        self.checkout = lay_out(project.path.parent, self.ref)
+        self.checkout, (old_jobs, self.problems) = old_version(project, jobs, self.ref)
         self.commit = self.checkout.commit
-        old_jobs, self.problems = jobs_in(self.checkout, project, jobs)
         self.jobs = [replace(job, old=old_jobs.get(job.key)) for job in jobs]
 
     @property

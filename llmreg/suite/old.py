@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from llmreg.core.case import Case
-from llmreg.core.checkout import Checkout
+from llmreg.core.checkout import Checkout, lay_out
 from llmreg.core.convert import as_list, place
 from llmreg.core.errors import UsageError
 from llmreg.core.git import git_names
@@ -36,6 +36,20 @@ _NOT_IN_GIT = {
 class OldJobs(NamedTuple):
     jobs: dict[Key, Job]  # by the key of today's job. The target's name may differ, if it was replaced
     problems: dict[tuple[str, str], str]  # for each suite and target that has none, why it cannot be run
+
+
+def old_version(project: Project, jobs: list[Job], ref: str) -> tuple[Checkout, OldJobs]:
+    """A copy at the ref, and the jobs in it. Models need few files, so a large repository is not written for them."""
+    folder = project.path.parent
+    if not any(isinstance(job.target, CapturingApplication) for job in jobs):
+        checkout = lay_out(folder, ref, only=[project.path, *project.folder.used])
+        found = jobs_in(checkout, project, jobs)
+        runs_code = any(isinstance(job.target, CapturingApplication) for job in found.jobs.values())
+        if not runs_code and set(found.problems.values()) <= set(_NOT_IN_GIT.values()):
+            return checkout, found
+        checkout.close()
+    checkout = lay_out(folder, ref)
+    return checkout, jobs_in(checkout, project, jobs)
 
 
 def jobs_in(checkout: Checkout, project: Project, jobs: list[Job], version: str | None = None) -> OldJobs:
