@@ -7,7 +7,7 @@ import numpy
 import pytest
 from scipy import stats
 
-from llmreg.compare import evidence, rates
+from llmreg.compare import budget, evidence
 from llmreg.compare.pairing import Tally
 from llmreg.compare.stats import case_weight, fisher, paired_drop, paired_score_drop, t_cdf, wilson
 
@@ -65,7 +65,7 @@ def test_students_t():
 
 
 def test_the_budgets_add_up_to_five_percent():
-    assert pytest.approx(0.05) == evidence.CASE_BUDGET + rates.OVERALL_BUDGET + rates.GROUP_BUDGET
+    assert pytest.approx(0.05) == sum(share for name, share in vars(budget).items() if name.endswith("_BUDGET"))
 
 
 @pytest.mark.parametrize("size", [5, 6, 10, 20])
@@ -90,4 +90,4 @@ def test_a_cases_chance_of_a_false_alarm_is_within_its_share(size, planned, risk
             undecided = following
         alarm += stats.binom.pmf(passed, size, rate) * confirmed
     counted = stats.binom.cdf(size - 2, size, rate) - stats.binom.pmf(0, size, rate)
-    assert (alarm / counted).max() <= evidence.CASE_BUDGET / risks
+    assert (alarm / counted).max() <= budget.CASE_BUDGET / risks

@@ -166,7 +166,9 @@ class Search:
             if not (yield from self._seems_restored(case, edits, odds)):
                 continue
             smallest = yield from self._shrink(case, edits, odds)
-            if len(smallest) > 1:  # a harmless edit stays in the set if one test erred, and confirming would not show it
+            if (
+                len(smallest) > 1
+            ):  # a harmless edit stays in the set if one test erred, and confirming would not show it
                 smallest = yield from self._shrink(case, smallest, _ODDS_BY_ATTEMPT[-1])
             undone, series = frozenset(smallest), self._new_series(case)
             confirmed = yield from self._compare({case: series}, undone, _CONFIRMING_LEVEL, _HOPELESS_LEAD)

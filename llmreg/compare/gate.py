@@ -6,10 +6,10 @@ from functools import cached_property
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.compare import evidence, thresholds
 from llmreg.compare.budget import CASE_BUDGET
-from llmreg.compare.live_cases import live_flips, suspects_in
 from llmreg.compare.evidence import Evidence, Flip, strongest
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.groups import Group, groups_of, threshold_for
+from llmreg.compare.live_cases import live_flips, suspects_in
 from llmreg.compare.pairing import Names, Pair, answer_id, pair_up
 from llmreg.compare.rates import RateTests
 from llmreg.core.text import count, excerpt, some

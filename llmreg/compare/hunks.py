@@ -92,5 +92,5 @@ def _by_likeness(removed: list[str], added: list[str]) -> Iterator[Pair]:
 def _in_runs(pairs: list[Pair]) -> Iterator[Pair]:
     size = sum(old != new for old, new in pairs) // _MOST_HUNKS + 1
     for _, group in itertools.groupby(pairs, key=lambda pair: pair[0] == pair[1]):
-        while run := list(itertools.islice(group, size)):  # noqa: B031 - each turn takes the next few
+        while run := list(itertools.islice(group, size)):
             yield "".join(old for old, _ in run), "".join(new for _, new in run)

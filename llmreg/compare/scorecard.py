@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec import Struct
 
 from llmreg.checks.grading import CAP_CHECK
-from llmreg.compare.rates import case_rate
+from llmreg.compare.drops import case_rate
 from llmreg.compare.stats import mean_and_error, paired_score_drop, t_cdf
 from llmreg.core.text import percent
 from llmreg.core.types import total

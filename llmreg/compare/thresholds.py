@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
+from llmreg.compare.drops import Drop, case_rate, case_score
 from llmreg.compare.evidence import Flip
 from llmreg.compare.groups import Group
 from llmreg.compare.pairing import Pair, status_on
-from llmreg.compare.drops import Drop, case_rate, case_score
 from llmreg.compare.rates import RateTests
 from llmreg.compare.stats import EPSILON
 from llmreg.core.text import some

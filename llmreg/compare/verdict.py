@@ -8,12 +8,12 @@ from msgspec import Struct
 
 from llmreg.compare.changes import Change, setup_changes
 from llmreg.compare.diff import Entry, Lists, fixed_checks, sort_cases
+from llmreg.compare.drops import Drop, case_rate, case_score
 from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence
 from llmreg.compare.gate import Gate
 from llmreg.compare.groups import Group
 from llmreg.compare.inner_changes import inner_changes
 from llmreg.compare.pairing import Pair
-from llmreg.compare.rates import Drop, case_rate, case_score
 from llmreg.compare.stats import wilson
 from llmreg.compare.steps import SETUP_PARTS, StepComparer
 from llmreg.compare.thresholds import Rule
