@@ -1,5 +1,6 @@
 """What is taken for a key, and what is not."""
 
+import base64
 import json
 import random
 import string
@@ -8,7 +9,7 @@ from urllib.parse import quote_plus
 import pytest
 
 from llmreg.core.facts import public_facts
-from llmreg.core.secrets import REDACTED, Redactor, header_secrets, redact, variable_secrets
+from llmreg.core.secrets import REDACTED, Redactor, header_secrets, redact, url_secrets, variable_secrets
 from llmreg.core.text import excerpt, to_json
 
 KEY = "q7Xf2LmZ9vRt4Kd8Wb3N"
@@ -157,3 +158,12 @@ def test_random_keys_are_found_and_no_part_of_one_survives_a_cut_or_an_escape(fo
             redact.learn(variable_secrets([(chance.choice(["SHOP_KEY", "API_KEY_EU", "SHOP_TOKEN"]), key)]))
             for form in (key, quote_plus(key), key.replace("/", "\\/")):
                 assert form[:6] not in excerpt("." * chance.randint(80, 114) + form)
+
+
+def test_credentials_are_also_removed_as_basic_authentication_sends_them():
+    password = "Zq7fK2mW9xR4tB8vLp3"
+    redact = Redactor()
+    redact.learn(url_secrets(f"https://ann:{password}@example.com/a"))
+    redact.learn(variable_secrets([("BASIC_AUTH", f"bob:{password}")]))
+    for user in ("ann", "bob"):
+        assert redact("Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()) == "Basic [redacted key]"

@@ -1,5 +1,6 @@
 """Finding the keys in settings: variables, URLs, request bodies and a command's arguments."""
 
+import base64
 import contextlib
 import json
 import re
@@ -75,7 +76,9 @@ class KeySearch:
                 self.data(json.loads(bare))  # such as a service account's file
         if is_secret(bare, named):
             # An error may quote one line of a private key, or one key of a list.
-            self.found += [bare, *filter(looks_random, re.split(r"[\s,]+", bare))]
+            self.found += [bare, *filter(looks_random, re.split(r"[\s,;:]+", bare))]
+            if bare.count(":") == 1:
+                self.found.append(_as_basic_auth(bare))
         elif named is not Naming.SECRET or (re.fullmatch(_OFTEN_A_MODE, name) and bare.isalpha()):
             return self.text(value)
         return value.replace(bare, REDACTED)
@@ -105,6 +108,8 @@ class KeySearch:
         user, _, password = credentials.partition(":")
         if "${" in credentials or REDACTED in credentials:
             return credentials
+        if password not in ("", user) or is_secret(user, Naming.MAYBE):
+            self.found.append(_as_basic_auth(f"{unquote(user)}:{unquote(password)}"))
         if not password:
             return self._mask_if(user, Naming.MAYBE)
         if not is_ordinary(unquote(password)):
@@ -134,6 +139,11 @@ class KeySearch:
             return value
         self.found.append(value)
         return REDACTED
+
+
+def _as_basic_auth(credentials: str) -> str:
+    """As `user:password` is sent in a header, which an error or an echo may quote."""
+    return base64.b64encode(credentials.encode(errors="replace")).decode()
 
 
 def _replace_segments(path: str, replacement: Callable[[str, str], str]) -> str:
