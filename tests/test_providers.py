@@ -282,6 +282,13 @@ def test_retry_after_holds_back_every_call_to_that_model(llmreg, server):
     assert server.requests[1].at - server.requests[0].at >= 1
 
 
+def test_a_billed_reply_with_no_content_is_not_paid_for_again(llmreg, server):
+    server.respond = lambda request: Says(None, tokens=(1, 100))
+    llmreg.suite(server.model(), cases("a"), checks=[{"min_chars": 1}])
+    llmreg("run", code=3)
+    assert len(server.requests) == 1
+
+
 @pytest.mark.parametrize("kind", ["billed but empty", "short, then long"])
 def test_max_cost_holds_whatever_the_answers_are(llmreg, server, kind):
     tokens = itertools.chain([1], itertools.repeat(8000))

@@ -13,6 +13,7 @@ from llmreg.formats.base import ModelFacts, ModelFormat, ReportedError, Request,
 from llmreg.providers import catalogue
 from llmreg.providers.connection import Connection
 from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, CallFailed, Endpoint, Reply, http_failure
+from llmreg.providers.failures import FailureKind
 from llmreg.providers.hosts import HOSTS
 from llmreg.providers.http import HttpClient, import_client
 from llmreg.providers.native import NativeRoute, native_route
@@ -160,14 +161,13 @@ class Model(Endpoint):
 
 
 def _as_failure(error: ReportedError | Unreadable, wire_format: ModelFormat, billed: bool) -> CallFailed:
+    # A garbled or empty reply may be a passing fault. One that was billed would only be billed again.
+    kind: FailureKind = "final" if billed else "passing"
     if isinstance(error, Unreadable):
-        # A garbled reply may be a passing fault. One that was billed would only be billed again.
-        return CallFailed(
-            f"the reply is not in the {wire_format.NAME} format: {error}", "final" if billed else "passing"
-        )
+        return CallFailed(f"the reply is not in the {wire_format.NAME} format: {error}", kind)
     if error.status:
         return http_failure(error.status, str(error), {})
-    return CallFailed(str(error))
+    return CallFailed(str(error), kind)
 
 
 def _anthropic_max_tokens(params: dict[str, Any], model: ModelFacts) -> int:
