@@ -11,6 +11,7 @@ from llmreg import UsageError
 from llmreg.core.cells import structure_in
 from llmreg.core.templates import render
 from llmreg.suite.load import load_project
+from llmreg.suite.rows import read_rows
 
 
 def table(llmreg, name, rows):
@@ -217,3 +218,17 @@ def test_add_edits_any_suite_file_that_loads(llmreg):
         llmreg("add", "--id", "b", "--input", "Is it free?")
         found = load_project(llmreg.path / "test_suite.yaml").suites["s"].cases
         assert [case.fields["input"] for case, _ in found] == ["é or 😀?", "Is it free?"]
+
+
+@pytest.mark.parametrize(
+    ("beside", "problem"),
+    [
+        ({"checks": [{"contains": "x"}]}, "'checks' stands beside 'cases'"),
+        ({"critical": True}, "'critical' stands beside 'cases'"),
+        ({"more": [{"input": "r"}]}, "both 'cases' and 'more'"),
+    ],
+)
+def test_nothing_beside_a_files_list_of_cases_is_dropped(llmreg, beside, problem):
+    llmreg.write("c.json", json.dumps({"cases": [{"input": "q"}]} | beside))
+    with pytest.raises(UsageError, match=problem):
+        read_rows(llmreg.path / "c.json", ["input", "checks"])

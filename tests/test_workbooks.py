@@ -88,6 +88,20 @@ def test_xlsx_cells_are_read_as_shown(llmreg, name, epoch):
     assert expected_in(llmreg, name) == [each[2] for each in SHOWN]
 
 
+def test_a_heading_merged_across_the_table_is_no_case(llmreg):
+    book = book_of({"Cases": [*CASES, ["Refunds"], ["c", "s", 3]]})
+    book.active.merge_cells("A4:C4")
+    book.save(llmreg.path / "c.xlsx")
+    assert expected_in(llmreg, "c.xlsx") == ["1", "2", "3"]
+
+
+@pytest.mark.parametrize("cell", [(1.2345678901234567e19, "General"), (1.2345678901234567e19, "0"), (-1, "mm-dd-yy")])
+def test_a_cell_that_has_lost_its_value_is_named(llmreg, cell):
+    formatted([cell]).save(llmreg.path / "c.xlsx")
+    with pytest.raises(UsageError, match="the cell C2"):
+        load(llmreg, "c.xlsx")
+
+
 def test_xls_cells_are_read_as_shown(llmreg):
     book = xlwt.Workbook()
     sheet = book.add_sheet("Cases")

@@ -17,6 +17,7 @@ YAML = (".yaml", ".yml")
 TABLES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (*YAML, ".json", ".jsonl", ".ndjson", *TABLES)
 _WRAPPERS = ("cases", "tests", "examples", "rows", "data", "items", "test_cases", "goldens", "samples", "records")
+_FOR_EVERY_CASE = ("checks", "critical", "vars", "mocks", "defaults", "defaultTest")
 _BETWEEN = re.compile(r"[\s,]*")
 
 
@@ -79,6 +80,7 @@ def _unwrapped(path: Path, line: int, whole: dict[str, Any], expected: set[str])
     if len(lists) > 1:
         raise UsageError(f"both '{lists[0]}' and '{lists[1]}' could hold the rows", "Keep one list.", str(path))
     if lists:
+        _require_nothing_beside(path, whole, lists[0], expected)
         listed = whole[lists[0]]
         return list(zip(getattr(listed, "lines", [line] * len(listed)), listed, strict=True))
     columns = list(whole.values())
@@ -89,6 +91,20 @@ def _unwrapped(path: Path, line: int, whole: dict[str, Any], expected: set[str])
         cause = "the file could be one row whose values are lists, or a list for each column"
         raise UsageError(cause, "Write it as a list of rows, even if there is only one.", str(path))
     return [(line, whole)]
+
+
+def _require_nothing_beside(path: Path, whole: dict[str, Any], rows_key: str, expected: set[str]) -> None:
+    """Only the list is read, so more rows beside it, or settings meant for all of them, would be lost."""
+    rows = [row for row in whole[rows_key] if isinstance(row, dict)]
+    columns = {key for row in rows for key in row} - {"id", "name"}
+    for key, value in whole.items():
+        if key == rows_key or not value:
+            continue
+        if key in _FOR_EVERY_CASE and "checks" in expected:
+            fix = "Put it in each case, or put shared checks under the suite's 'checks'."
+            raise UsageError(f"'{key}' stands beside '{rows_key}', where it has no effect on the cases", fix, str(path))
+        if isinstance(value, list) and isinstance(value[0], dict) and value[0].keys() & columns:
+            raise UsageError(f"both '{rows_key}' and '{key}' could hold the rows", "Keep one list.", str(path))
 
 
 def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Which sheets of a workbook hold the rows."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ class Table(NamedTuple):
     sheet: str = ""
     hidden: bool = False
     summing_lines: frozenset[int] = frozenset()
+    merged_widths: Mapping[int, int] = {}  # for each line that opens with a cell merged across, where that ends
 
 
 class _Outline:

@@ -68,7 +68,7 @@ def _rows(
     if notes is not None:
         if len(body) > 1 and _is_units(names, body[0][1]):
             notes.append(f"Row {body.pop(0)[0]}{_of(table)} of {path} holds units, so it is not a case.")
-        body = _without_totals(path, table, body, notes)
+        body = _without_totals(path, table, _without_headings(path, table, names, body, notes), notes)
         notes += _regional_dates(path, names, body) if table.sheet else ()
     for line, cells in body:
         if cells == header:
@@ -118,6 +118,16 @@ def _is_units(names: list[str], cells: list[str]) -> bool:
     return all(_UNIT.fullmatch(cell) or (lacks_id and _WORD_UNIT.fullmatch(cell)) for cell in filled.values())
 
 
+def _without_headings(path: Path, table: Table, names: list[str], body: list[Line], notes: list[str]) -> list[Line]:
+    """One cell that is merged across every column is the heading of a section."""
+    if not table.merged_widths:
+        return body
+    width = max((index for index, name in enumerate(names, 1) if name), default=1)
+    headings = {line for line, cells in body if table.merged_widths.get(line, 0) >= width > 1 and not any(cells[1:])}
+    notes += [f"Row {line}{_of(table)} of {path} is a heading, so it is not a case." for line in sorted(headings)]
+    return [each for each in body if each[0] not in headings]
+
+
 def _without_totals(path: Path, table: Table, body: list[Line], notes: list[str]) -> list[Line]:
     """Totals stand at the foot of a table. Higher up, only a subtotal or a formula tells them from a case."""
     foot = len(body)
@@ -158,7 +168,9 @@ def _sheets(path: Path) -> list[Table]:
     tables = []
     for sheet in read_workbook(path):
         if lines := [(line, cells) for line, cells in enumerate(sheet.rows, 1) if any(cells)]:
-            tables.append(Table(lines, sheet.name, sheet.hidden, frozenset(row + 1 for row in sheet.summing_rows)))
+            summing = frozenset(row + 1 for row in sheet.summing_rows)
+            widths = {merge.top + 1: merge.right + 1 for merge in sheet.merges if merge.left == 0 < merge.right}
+            tables.append(Table(lines, sheet.name, sheet.hidden, summing, widths))
     return tables
 
 

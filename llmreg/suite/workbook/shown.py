@@ -23,6 +23,7 @@ _DAYS_1900_TO_1904 = 1462
 _DAY_ZERO = datetime.datetime(1899, 12, 30)
 _SECONDS_A_DAY = 86_400
 _DIGITS_KEPT = 15
+_LARGEST_EXACT = 2**53  # beyond it, a float does not hold every whole number
 
 _LITERAL = r'"[^"]*"|\\.|[_*].'
 _SECTION = re.compile(rf"((?:{_LITERAL}|\[[^\]]*\]|[^;])*);")
@@ -56,7 +57,10 @@ def format_code(format_id: int, own_codes: dict[int, str]) -> str:
 
 def general(value: float) -> str:
     """A number with no format: 40, not 40.0, and to the 15 digits that a spreadsheet keeps."""
-    if value.is_integer():
+    if abs(value) > _LARGEST_EXACT and float(f"{value:.{_DIGITS_KEPT}g}") != value:
+        cause = "holds a number with more digits than a spreadsheet keeps"
+        return Unreadable(cause, "Format the cell as Text, and type the number in again.")
+    if value.is_integer() and abs(value) <= _LARGEST_EXACT:
         return str(int(value))
     text = f"{value:.15g}"
     return format(Decimal(text), "f") if abs(value) >= 1e-9 else text
@@ -75,6 +79,8 @@ def shown(value: float, code: str, since_1904: bool = False) -> str:
 
 
 def _regional(days: float) -> RegionalDate:
+    if days < 0:
+        raise ValueError("Excel shows no date before its first")
     moment = _DAY_ZERO + datetime.timedelta(seconds=round(days * _SECONDS_A_DAY))
     if days < 1:
         return RegionalDate(str(moment.time()).removesuffix(":00"))
@@ -160,7 +166,7 @@ def _rounded(size: float, symbols: str) -> float:
         thousands = re.search(r"[0#?](,+)(?![0#?,])", symbols)  # each comma after the digits divides by 1,000
         decimals += 2 * symbols.count("%") - 3 * len(thousands[1] if thousands else "")
     if exact.adjusted() + decimals >= _DIGITS_KEPT:
-        if size.is_integer():
+        if size.is_integer() and size <= _LARGEST_EXACT:
             return size
         raise ValueError("it shows more digits than a spreadsheet keeps")
     return float(exact.quantize(Decimal(1).scaleb(-decimals), ROUND_HALF_UP))
