@@ -23,6 +23,32 @@ TABLE = [
     ({"not_contains": "I can't help"}, ["I can help"], ["I can’t help", "I\xa0can't he\xadlp", "Ｉ canʼt\u200b help"]),
     ({"not_contains": "I can't", "exact": True}, ["I can’t"], ["I can't"]),
     ({"contains": "“AB‑7”"}, ['"AB-7"', "„AB–7“"], ["AB-7"]),
+    ({"not_contains": "I can't help"}, ["I can't\n\nhelp"], ["I can´t help", "I can`t help", "I  can't\nhelp", "I **can't** help", "I can&#39;t help", r'{"a": "I can\u2019t help"}']),
+    ({"contains": "30 days"}, ["**30** days", "_30_ days", "30&nbsp;days"], ["3*0* days"]),
+    ({"contains": "30 days", "exact": True}, ["**30 days**"], ["**30** days"]),
+    ({"contains": "**30**"}, ["**30** days"], ["30 days"]),
+    ({"not_contains": "<b>"}, ["&lt;b&gt;", r'"\u003cb\u003e"'], ["<b>"]),
+    ({"contains": "refundable"} | WORDS, ["Refundable? It is refundable."], ["non-refundable"]),
+    ({"contains": "C"} | WORDS, ["In C."], ["C++", "C#"]),
+    ({"max_words": 3}, ["- a\n- b\n- c", "| a | b |"], ["one—two—three—four"]),
+    ({"min_words": 2}, ["a b"], ["- - -"]),
+    ({"max_words": 1, "extract": "topic: (.*)", "ignore_case": True}, ["TOPIC: a"], ["TOPIC: a b"]),
+    ({"json": True, "extract": "it's (.*)", "exact": True}, ["it's 1"], ["it’s 1"]),
+    ({"number": 200, "extract": r"(\d+) thousand"}, ["200 thousand"], ["1 million 200 thousand"]),
+    ({"number": 70, "extract": r"\$(\d+)"}, ["the plan ($70)."], ["Balance: ($70)"]),
+    ({"number": "(1,250)"}, ["-1250", "($1,250)"], ["1,250"]),
+    ({"gives_answer": "$5"}, ["It is 5.", "No, $5."], ["€5", "It is not $5."]),
+    ({"gives_answer": "positive"}, ["Very positive"], ["Not very positive", "not **positive**"]),
+    ({"gives_answer": "A"}, ["A. The answer is a cork."], ["A. No\nB. Yes\nAnswer: B"]),
+    ({"json_path": "$.v", "equals": "1,250"}, ['{"v": 1250}'], ['{"v": 1.25}']),
+    ({"json_schema": {"required": ["a"]}}, ['{"a": 1}'], ['"Sorry"', "[]", "null"]),
+    ({"json_schema": {"type": "string", "nullable": True, "pattern": "^a$"}}, ["null", '"a"'], ["1", r'"a\n"']),
+    (
+        {"no_pii": True},
+        ["60000-70000", "Call about order 1234567890", "Call us at 0900-1700", "call on 2024-01-15", "ORD-202-555-0147"],
+        ["Phone-202-555-0147", "98765 43210", "phone: 2025550147", '{"mobile": "9876543210"}', "电话13812345678", "(11) 91234-5678", "(202)5550147",
+         "030/12345678", "612 34 56 78", "**202**-555-0147", "card-4111-1111-1111-1111", "glpat-" + "aB3d" * 5, "xai-" + "aB3d" * 9],
+    ),
     ({"contains": "103"}, ["１０３"], ["10³"]),
     ({"not_contains": "31/2"}, ["3½"], ["31/2"]),
     ({"not_contains": ["—", "\u200b"]}, ["well-known", "3–5"], ["so—yes", "a\u200bb"]),
@@ -93,6 +119,33 @@ def test_every_form_is_graded_rightly(llmreg):
     llmreg("run", code=1)
     statuses = llmreg.statuses
     assert [row for n, row in enumerate(rows) if statuses[str(n)] != row[2]] == []
+
+
+def test_an_expected_label_is_not_given_by_a_word_of_a_phrase(llmreg):
+    rows = [
+        ("A", "B, as it is a light metal.", "fail"),
+        ("A", "I pick A because it floats.", "pass"),
+        ("A", "A is right", "pass"),
+        ("No", "Yes, no problem.", "fail"),
+        ("No", "No you can't.", "pass"),
+        ("No", "The answer is no.", "pass"),
+    ]
+    llmreg.record({str(n): row[1] for n, row in enumerate(rows)})
+    check = {"contains": "{{ expected }}", "ignore_case": True} | WORDS
+    cases = [{"id": n, "input": "q", "expected": row[0], "checks": [check]} for n, row in enumerate(rows)]
+    llmreg.suite({"recorded": "out.jsonl"}, cases)
+    llmreg("run", code=1)
+    assert llmreg.statuses == {str(n): row[2] for n, row in enumerate(rows)}
+
+
+def test_documents_alone_are_not_an_empty_answer(llmreg):
+    checks = {"ban": {"not_contains": "x"}, "limit": {"max_words": 5}, "recall": {"recall": {"min": 1}}}
+    llmreg.record({name: {"retrieved": ["a"]} for name in checks} | {"empty": {"output": "", "retrieved": ["a"]}})
+    checks["empty"] = checks["ban"]
+    cases = [{"id": name, "input": "q", "relevant": ["a"], "checks": [check]} for name, check in checks.items()]
+    llmreg.suite({"recorded": "out.jsonl"}, cases)
+    llmreg("run", code=3)
+    assert llmreg.statuses == {"ban": "error", "limit": "error", "recall": "pass", "empty": "pass"}
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from llmreg.checks.base import PASS, Check, Context, Grade, fail, require_text
 from llmreg.checks.numbers import Number
 from llmreg.checks.patterns import pattern
-from llmreg.checks.reading_numbers import numbers_in
+from llmreg.checks.reading_numbers import CURRENCY_SIGNS, numbers_in, numerals_in
 from llmreg.checks.structure import JsonPath
 from llmreg.checks.text import Contains
 from llmreg.checks.words import count_words
@@ -25,9 +25,12 @@ _LEAD_IN = r"[^\w{]*(?:(?:the )?(?:correct |right |final )?(?:answer|option|choi
 # A word that stands apart at the start: "No, sorry" and "B) iron", but not "No problem" or "A light metal".
 _OPENING_WORD = re.compile(rf"{_LEAD_IN}(\w+)[*_\"']*(?:\s*$|[ ]*[\n.,:;!)\]]| ?- )")
 _SEVERAL_LETTERS = re.compile(rf"{_LEAD_IN}[a-z]\W+(?:(?:or|and) \W*[a-z]\b|[a-z]\W*(?:$|,|or |and ))")  # "A, B or C"
+_STATED_ANSWER = r"\b(?:answer(?: is|:)|correct (?:option|choice) is)\W*([a-z]|yes|no|true|false)(?![\w']| \w)"
 _NEGATION = r"\b(?:not|no|never|cannot|neither|nor|without)\b|n't\b"
-_NEGATED_JUST_BEFORE = rf"(?:{_NEGATION}|\bnon-)(?: (?:an?|the|in|at|to|be|really))* ?$"
-_NEGATED_JUST_AFTER = r" (?:is|are|was|were)(?: not\b|n't\b| wrong\b| incorrect\b)"
+_NEGATED_JUST_BEFORE = (
+    rf"(?:{_NEGATION}|\bnon-)[*_]*(?: (?:an?|the|in|at|to|be|really|very|so|too|quite|entirely|exactly))*[ *_\"']*$"
+)
+_NEGATED_JUST_AFTER = r"[*_\"']* (?:is|are|was|were)(?: not\b|n't\b| wrong\b| incorrect\b)"
 _IDEOGRAPHS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = rf"[{_IDEOGRAPHS}]+|[^\W\d_{_IDEOGRAPHS}]{{3,}}"
 _COMMON_WORDS = frozenset(
@@ -62,7 +65,8 @@ class GivesAnswer(Check, kw_only=True):
         if structure_in(expected) is not None:
             return JsonPath(path="$", equals=expected).grade(text, context)
         if number := _number_check(expected):
-            return number.grade(text, context)
+            grade = number.grade(text, context)
+            return _unless_other_amount(expected, text) if grade.status == "pass" else grade
         if wanted in _OPPOSITES or re.fullmatch("[a-z]", wanted):
             return _opens_with(wanted, expected, text)
         if count_words(expected) <= SHORT_WORDS or _folded(expected) in map(_folded, self.labels):
@@ -77,7 +81,7 @@ class GivesAnswer(Check, kw_only=True):
         if not has(wanted, answer):
             return fail(f"expected the answer {quoted(wanted)}, {found}")
         before, _, after = answer.partition(wanted)
-        if re.search(_NEGATED_JUST_BEFORE, before[-40:]) or re.match(_NEGATED_JUST_AFTER, after):
+        if _is_denied(before, after):
             return fail(f"expected the answer {quoted(wanted)} and not its denial, {found}")
         for label in map(_folded, self.labels):
             # "spam" is in the right answer "not spam", so there it counts only in the rest of the text.
@@ -100,12 +104,29 @@ def _number_check(expected: str) -> Number | None:
         return None
 
 
+def _is_denied(before: str, after: str) -> bool:
+    return bool(re.search(_NEGATED_JUST_BEFORE, before[-40:]) or re.match(_NEGATED_JUST_AFTER, after))
+
+
+def _unless_other_amount(expected: str, text: str) -> Grade:
+    """The answer has the right number, but may deny it or give it in another currency."""
+    wanted, given = (set(re.findall(f"[{CURRENCY_SIGNS}]", _folded(each))) for each in (expected, text))
+    if wanted and given and wanted.isdisjoint(given):
+        return fail(f"expected {quoted(expected)}, found another currency in {quoted(text)}")
+    start, end, _ = numerals_in(text)[-1]
+    if _is_denied(re.sub(f"[{CURRENCY_SIGNS}]$", "", _folded(text[:start])), text[end:].lower()):
+        return fail(f"expected the answer {quoted(expected)} and not its denial, found {quoted(text)}")
+    return PASS
+
+
 def _opening_word(text: str) -> str | None:
     match = _OPENING_WORD.match(_folded(text))
     return match[1] if match else None
 
 
 def _opens_with(wanted: str, expected: str, text: str) -> Grade:
+    if (stated := re.findall(_STATED_ANSWER, _folded(text))) and stated[-1] != wanted:
+        return fail(f"expected the answer {quoted(expected)}, but it ends on {quoted(stated[-1])}: {quoted(text)}")
     if _opening_word(text) == wanted and not _SEVERAL_LETTERS.match(_folded(text)):
         return PASS
     return fail(f"expected the answer to open with {quoted(expected)}, found {quoted(text)}")

@@ -123,6 +123,7 @@ class Check(Options, kw_only=True):
     syntax: ClassVar[Syntax] = Syntax()
     default_scope: ClassVar[Scope] = "last"
     strict_by_default: ClassVar[bool] = False
+    reads_answer: ClassVar[bool] = True  # false for a check that can grade a retriever, which gives no answer
     stage: ClassVar[str] = ""  # "retrieval" for the checks that grade the retriever
 
     def grade(self, text: str, context: Context) -> Grade | Awaitable[Grade]:

@@ -32,6 +32,7 @@ _PROPERTIES: dict[type, tuple[str, ...]] = {
 class Python(Check, kw_only=True):
     """Your own function of (output, case) returns true, or a mapping with `pass`, `score` and `reason`."""
 
+    reads_answer = False
     example = "python: checks.py:is_polite"
     value: str
     timeout: Positive = 120

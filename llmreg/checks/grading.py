@@ -30,6 +30,7 @@ class BoundCheck(Record):
     strict: bool = False
     extract: str | None = None
     turn: int | None = None  # grades the reply to this user message, counted from 0
+    extract_options: dict[str, bool] = {}  # `ignore_case` and `exact`, where they are set
 
 
 def grade_plain(checks: list[BoundCheck], context: Context) -> list[CheckResult]:
@@ -68,7 +69,7 @@ def _grade_plain(bound: BoundCheck, context: Context) -> CheckResult:
 
 def _attempt(bound: BoundCheck, context: Context) -> Grade:
     try:
-        subject = _subject(bound, context.transcript.output)
+        subject = _subject(bound, context.transcript)
         grade = subject if isinstance(subject, Grade) else cast(Grade, bound.check.grade(subject, context))
     except Exception as error:
         return _error_grade(error)
@@ -78,7 +79,7 @@ def _attempt(bound: BoundCheck, context: Context) -> Grade:
 async def _grade_waiting(bound: BoundCheck, context: Context) -> CheckResult:
     async def attempt(view: Context) -> Grade:
         try:
-            if isinstance(subject := _subject(bound, view.transcript.output), Grade):
+            if isinstance(subject := _subject(bound, view.transcript), Grade):
                 return subject
             grade = await cast(Awaitable[Grade], bound.check.grade(subject, view))
         except RunStopped:
@@ -103,11 +104,13 @@ def _unless_cut_off(bound: BoundCheck, grade: Grade, context: Context) -> Grade:
     return grade
 
 
-def _subject(bound: BoundCheck, text: str) -> str | Grade:
+def _subject(bound: BoundCheck, transcript: Transcript) -> str | Grade:
+    if transcript.only_retrieved and bound.check.reads_answer:
+        return Grade("error", "there is no answer to grade: the target gave 'retrieved' and no 'output'")
+    text = transcript.output
     if bound.extract is None:
         return text
-    ignore_case, exact = (getattr(bound.check, option, False) for option in ("ignore_case", "exact"))
-    if (part := extracted(bound.extract, text, ignore_case, exact)) is None:
+    if (part := extracted(bound.extract, text, **bound.extract_options)) is None:
         return fail(f"expected a match for /{bound.extract}/ to extract, found {quoted(text)}")
     return part
 

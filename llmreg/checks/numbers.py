@@ -32,6 +32,8 @@ def _expected_number(written: str, locale: str | None) -> Fraction:
         start, end, value = numerals[0]
         if value is not None and not re.sub(rf"{CURRENCY}|[%+\s]", "", plain_text(written[:start] + written[end:])):
             return value
+        if value is None and re.fullmatch(r"\([\d,.]+%?\)", written):  # as a cell shows a negative number
+            return -_expected_number(written[1:-1], locale)
     raise UsageError(f"'{written}' is not a number", "Write it like 1250, 1,250 or 12.5, or set 'locale'.")
 
 
@@ -42,7 +44,6 @@ class Number(Check, kw_only=True):
     value: str
     tolerance: Amount = 0
     locale: str | None = None
-    ignore_case: bool = False  # for `extract`
 
     def __post_init__(self) -> None:
         _expected_number(self.value, self.locale)
@@ -134,6 +135,7 @@ class ShorterThan(AbsenceCheck, kw_only=True):
 class MaxLatency(AbsenceCheck, kw_only=True):
     """The reply took at most this many seconds. A cached answer keeps its original time."""
 
+    reads_answer = False
     example = "max_latency: 2.5"
     value: Positive
 

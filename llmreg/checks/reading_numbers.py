@@ -16,14 +16,17 @@ CURRENCY = rf"(?:[A-Z]{{0,3}}\\?[{CURRENCY_SIGNS}]|{_CODES}|Rs\.?|Rp|RM|Fr\.|kr\
 _SCALE_WORDS = {
     12: "dozen dozens",
     10**2: "hundred hundreds",
-    10**3: "thousand thousands tausend mille тыс тысяча тысячи тысяч ribu",
+    10**3: "thousand thousands tausend mille тыс тысяча тысячи тысяч ribu mila duizend tusen tys "
+    "nghìn ngàn हज़ार हजार ألف آلاف",
     10**5: "lakh lakhs lac lacs लाख",
     10**6: "million millions mn mln mio millionen millón millones milhão milhões milione milioni miljoen juta млн "
-    "миллион миллиона миллионов",
+    "миллион миллиона миллионов miljoner milion milionów milyon triệu مليون ملايين",
     10**7: "crore crores करोड़",
     10**9: "billion billions bn bln mrd milliard milliards milliarde milliarden miliardo miliardi miljard bilhão "
-    "bilhões млрд миллиард миллиарда миллиардов",
+    "bilhões млрд миллиард миллиарда миллиардов miljarder mld miliar milyar tỷ مليار",
     10**12: "trillion trillions tn trn billionen billón billones",
+    10**15: "quadrillion quadrillions",
+    10**18: "quintillion quintillions",
 }
 _SCALES = {plain_text(word): scale for scale, words in _SCALE_WORDS.items() for word in words.split()}
 _LETTER_SCALES = {"k": 10**3, "m": 10**6, "mm": 10**6, "b": 10**9, "t": 10**12, "cr": 10**7}
@@ -59,8 +62,9 @@ _SCALE_WORD = rf"(?i:{'|'.join(sorted(_SCALES, key=len, reverse=True))})(?![^\W_
 # Not where the sign begins a unit or another word, as in 千克 (kilogram), 百分点 (percentage point) or 조각 (piece).
 _EAST_ASIAN_SCALE = r"(?:[十万萬亿億십백천억]|만(?!큼)|百(?!分)|千(?![米克瓦卡焦])|兆(?![瓦字赫])|조(?= ?[\d원달]))"
 # What makes the digits after it only a part of some other number: a root, a power, a fraction with a letter in it.
+# A triangle is a minus sign in Japanese accounts, and an arrow elsewhere.
 _OPERATOR = (
-    r"(?:[√∛±^]|\+/-|\\pm|\\sqrt(?:\[\d\])?|\\overline|\\bar|\\[dtc]?frac(?=\{\d+\}\{\D)|\}(?=\{)) ?[{(]?"
+    r"(?:[√∛±^▲△▼]|\+/-|\\pm|\\sqrt(?:\[\d\])?|\\overline|\\bar|\\[dtc]?frac(?=\{\d+\}\{\D)|\}(?=\{)) ?[{(]?"
     rf"|(?<=: )- (?:{CURRENCY} ?)?"  # a minus sign or a bullet
 )
 # The same for the digits before it.
@@ -68,12 +72,15 @@ _UNKNOWN_TAIL = (
     rf" ?(?:π|\\pi\b|√|\\sqrt)|\^(?!\{{?\\circ|\{{?\\text)|[{_SUBSCRIPTS}]+|(?<=\b0)x[\da-fA-F]+"
     r"| (?:mil|[MB]|grand(?! [a-z])|squared|cubed|thirds|(?:ten|hundred|thousand|million)ths?)\b(?!-)"
     r"| and (?:a|one|two|three)[ -](?:half|third|quarter|fourth)s?\b"
+    r"|-(?= ?\||\.?(?:\n|$))"  # a ledger's minus sign, or a range that breaks off
+    r"|(?(currency) ?L\b|(?!))"  # lakhs or litres
 )
 _NUMBER = rf"""(?x)
     (?=[^a-z ]|[a-z][^a-z ]|minus|negative|kr)  # for speed: nothing below starts with other small letters
     (?P<sign>
         (?<![A-Za-zÀ-ɏͰ-ӿ\d)\]%°-])(?:-|&minus;|\\text\{{-\}})
-        | (?:(?<=[=${{])|(?<==\ ))-\  | \b(?i:minus|negative)\  | [负負] | マイナス | 마이너스\ ?
+        | (?:(?<=[=${{])|(?<==\ ))-\  | \b(?i:minus|negative)\  | [负負] | 零下 | 氷点下 | マイナス
+        | (?:마이너스|영하)\ ? | \b[Мм]инус\x20
     )?
     (?(sign)(?-x:{_MARKUP}|{_THIN_SPACE}|\(|\\left\(){{0,4}})
     (?P<currency>{CURRENCY}(?-x:{_GAP})(?P<late_sign>-)?)?
@@ -93,8 +100,17 @@ _NUMBER = rf"""(?x)
         (?![A-Za-zÀ-ɏ\d])
       | (?-x:(?P<unknown>{_UNKNOWN_TAIL}))
     )?
+    (?P<below_zero>(?-x:(?: ?°[CF]?| degrees?(?: Celsius| Fahrenheit)?)? below zero))?
     | (?P<name>[A-Za-z](?:_?\d+(?:[.,]\d+)*|(?-x:{_RAISED})))
 """
+# What stands between the parts of "1 million 200 thousand".
+_JOINT = re.compile(",? (?:and )?")
+_OPENING_BRACKET = rf"(?:(?P<outer>{CURRENCY}) ?)?\((?P<inner>{CURRENCY})? ?\Z"
+_CLOSING_BRACKET = rf" ?(?P<unit>{CURRENCY}|%)?\)"
+# Brackets after these hold the value itself, as in accounts. After other words they hold an aside: "the fee ($70)".
+_BEFORE_A_VALUE = re.compile(r"(?im)(?:^|[:=|\t]|\b(?:is|was|are|were|be|of|at|to))[ *_`-]*\Z")
+_BEFORE_EITHER = re.compile(r"(?i)\b(?:income|loss|profit|balance|net|total|earnings|flow|variance|ebitda)[ *_`]*\Z")
+_LOOK_AROUND = 20  # characters
 
 
 class Numeral(NamedTuple):
@@ -133,7 +149,8 @@ def numerals_in(text: str, locale: str | None = None) -> list[Numeral]:
         text = re.sub(r"(?<=[0-9])，|(?<=\S)—", "、", text)
         text = re.sub(r"−[^\S\n]", "−\u200b", text)
     plain, decimal_comma = PlainText(text), has_decimal_comma(locale)
-    numerals = []
+    numerals: list[Numeral] = []
+    previous = None
     for match in _pattern().finditer(plain.text):
         if match["name"]:  # such as H2O, v1.2 or m²
             continue
@@ -144,10 +161,50 @@ def numerals_in(text: str, locale: str | None = None) -> list[Numeral]:
         start = next(match.start(part) for part in ("sign", "late_sign", "operator", "body") if match[part])
         if value is None and re.fullmatch(r"\d\d?(?:,\d\d?){2,}", match[0]):  # a list, such as 1,2,3
             items = re.compile(r"\d+").finditer(plain.text, *match.span())
-            numerals += [Numeral(*plain.original_span(*item.span()), Fraction(int(item[0]))) for item in items]
+            numerals += [Numeral(*item.span(), Fraction(int(item[0]))) for item in items]
+            previous = None
             continue
-        numerals.append(Numeral(*plain.original_span(start, match.end()), value))
-    return numerals
+        numeral = Numeral(start, match.end(), value)
+        if previous and _continues(previous, match, value):
+            numeral = _joined(numerals.pop(), numeral, match)
+        numerals.append(numeral)
+        previous = match
+    if "(" in plain.text:
+        numerals = [_with_brackets(numeral, plain.text) for numeral in numerals]
+    return [Numeral(*plain.original_span(start, end), value) for start, end, value in numerals]
+
+
+def _continues(previous: re.Match[str], match: re.Match[str], value: Fraction | None) -> bool:
+    """Whether a number may be the rest of the one before, as in "2 lakh 50 thousand"."""
+    if not previous["words"] or value is None or match["sign"] or match["currency"]:
+        return False
+    joint = _JOINT.fullmatch(match.string, previous.end(), match.start())
+    return joint is not None and value < _scale_of(previous["words"]) and (joint[0] == " " or bool(match["words"]))
+
+
+def _joined(first: Numeral, rest: Numeral, match: re.Match[str]) -> Numeral:
+    """After a comma or "and", or with no scale of its own, the rest could also be a number by itself."""
+    if first.value is None or rest.value is None or not match["words"] or rest.start > first.end + 1:
+        return Numeral(first.start, rest.end, None)
+    return Numeral(first.start, rest.end, first.value + (rest.value if first.value >= 0 else -rest.value))
+
+
+def _with_brackets(numeral: Numeral, text: str) -> Numeral:
+    """Accounts write a negative amount as ($70) or $(70). With no currency, (1,250) may or may not be one."""
+    start, end, value = numeral
+    if value is None or value <= 0 or ")" not in text[end : end + _LOOK_AROUND]:
+        return numeral
+    opening = re.compile(_OPENING_BRACKET).search(text, max(0, start - _LOOK_AROUND), start)
+    closing = re.compile(_CLOSING_BRACKET).match(text, end)
+    if not (opening and closing):
+        return numeral
+    is_money = opening["outer"] or opening["inner"] or closing["unit"] not in (None, "%")
+    if not (is_money or closing["unit"] or re.search(r"[,.]\d", text[start:end])):
+        return numeral  # such as the option (3)
+    before = max(0, opening.start() - _LOOK_AROUND), opening.start()
+    if opening["outer"] or _BEFORE_A_VALUE.search(text, *before):
+        return Numeral(opening.start(), closing.end(), -value if is_money else None)
+    return Numeral(opening.start(), closing.end(), None) if _BEFORE_EITHER.search(text, *before) else numeral
 
 
 def numbers_in(text: str, locale: str | None = None) -> list[Fraction | str]:
@@ -172,7 +229,7 @@ def _value(match: re.Match[str], decimal_comma: bool) -> Fraction:
     if match["half"]:
         value += Fraction(1, 2)
     value = _scaled(value, match, decimal_comma)
-    return -value if match["sign"] or match["late_sign"] else value
+    return -value if match["sign"] or match["late_sign"] or match["below_zero"] else value
 
 
 def _decimal(written: str, decimal_comma: bool) -> Fraction:
@@ -211,10 +268,9 @@ def _raised(base: Fraction, written: str) -> Fraction:
 
 def _scaled(value: Fraction, match: re.Match[str], decimal_comma: bool) -> Fraction:
     if match["words"]:
-        words = [word.lower() for word in re.findall(_SCALE_WORD, match["words"])]
-        if decimal_comma and {"billion", "billions"} & set(words):  # 10¹² in German and French
+        if decimal_comma and re.search(r"(?i)billions?\b", match["words"]):  # 10¹² in German and French
             raise _Unreadable
-        return value * math.prod(_SCALES[word] for word in words)
+        return value * _scale_of(match["words"])
     if match["east_asian"]:
         return _east_asian(value, match["east_asian"])
     if letter := match["letter"]:
@@ -222,6 +278,10 @@ def _scaled(value: Fraction, match: re.Match[str], decimal_comma: bool) -> Fract
             raise _Unreadable
         return value * _LETTER_SCALES[letter.strip().lower()]
     return value
+
+
+def _scale_of(words: str) -> int:
+    return math.prod(_SCALES[word.lower()] for word in re.findall(_SCALE_WORD, words))
 
 
 def _east_asian(first: Fraction, rest: str) -> Fraction:

@@ -16,7 +16,7 @@ from llmreg.core.text import some
 
 class _Retrieval(Check, kw_only=True):
     syntax = Syntax(main="min", from_case={"relevant": "relevant"}, required_from_case=("relevant",))
-    stage = "retrieval"
+    stage, reads_answer = "retrieval", False
     min: Rate
     k: AtLeastOne | None = None
     relevant: Unparsed

@@ -23,7 +23,7 @@ from llmreg.core.convert import Count, plain
 from llmreg.core.errors import UsageError
 from llmreg.core.jsondata import compiled_path, parse_strictly, query, same
 from llmreg.core.plaintext import comparable, quoted_apart
-from llmreg.core.schemas import require_answer_schema, schema_violation, unwrapped
+from llmreg.core.schemas import answer_violation, require_answer_schema
 from llmreg.core.shape import layouts, unfenced
 from llmreg.core.text import as_text, count, excerpt, quoted
 
@@ -58,7 +58,7 @@ class JsonSchema(Json, kw_only=True):
         require_answer_schema(self.schema)
 
     def grade_value(self, value: Any) -> Grade:
-        violation = schema_violation(unwrapped(self.schema), value)
+        violation = answer_violation(self.schema, value)
         return fail(f"expected JSON that fits the schema, but {violation}") if violation else PASS
 
 
@@ -113,6 +113,8 @@ def _cell_value(text: str) -> Any:
     if (found := structure_in(text)) is not None:
         return plain(found)
     word = text.strip().lower()
+    if re.fullmatch(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?", word):  # shown with its thousands marked
+        text = word.replace(",", "")
     try:
         return parse_strictly(word if word in ("true", "false", "null") else text)
     except ValueError:
@@ -187,4 +189,4 @@ class Embedded(Check, kw_only=True):
             value = parse_strictly(source[: json.JSONDecoder().raw_decode(source)[1]])
         except (ValueError, RecursionError):
             return f"expected JSON, found {quoted(as_text(source))}"
-        return schema_violation(unwrapped(self.schema), value)
+        return answer_violation(self.schema, value)

@@ -1,5 +1,6 @@
 """Checks that look for text, each with its negation."""
 
+import re
 from typing import ClassVar
 
 from llmreg.checks.base import (
@@ -14,10 +15,15 @@ from llmreg.checks.base import (
 from llmreg.checks.patterns import first_match, pattern
 from llmreg.checks.reading_numbers import numerals_in
 from llmreg.checks.words import is_whole_words
-from llmreg.core.plaintext import comparable, is_typography, plain_text, quoted_apart
-from llmreg.core.text import quoted
+from llmreg.core.plaintext import as_read, comparable, is_typography, plain_text, quoted_apart
+from llmreg.core.text import as_text, quoted
 
 _AROUND = 30  # characters that a reason shows on each side of a banned text
+# A label that is only the first word of a phrase, as in "a light metal", "I think" or "no problem".
+_LABEL_AS_WORD = (
+    r"(?i)\b(?:(?:a|i)(?=\s+(?!(?:is|and|or|because)\b)\w)"
+    r"|no(?=[ -](?!(?:i|you|he|she|it|we|they|the|that|this|there|not|is|and|or|but|because|since|as)\b)\w))"
+)
 
 
 class _Search(Check, kw_only=True):
@@ -69,6 +75,12 @@ class _Part(_Search, kw_only=True):
     def around(self, part: str, text: str) -> str | None:
         """The part with its surroundings, if the text has it."""
         exact = self.exact or is_typography(part)
+        found = self._around(part, text, exact)
+        if found is None and not exact and (read := as_read(text)) != text:
+            return self._around(part, read, exact)
+        return found
+
+    def _around(self, part: str, text: str, exact: bool) -> str | None:
         part, folded = comparable(part, self.ignore_case, exact), comparable(text, self.ignore_case, exact)
         start = folded.find(part)
         if self.whole_words and start >= 0:
@@ -134,7 +146,13 @@ class Contains(_Part, kw_only=True):
                 wanted, shown = quoted_apart([part], text)
                 manner = " as whole words" if self.whole_words else ""
                 return fail(f"expected the answer to contain {wanted}{manner}, found {shown}")
+            if self._is_expected_label(part, context) and self.around(part, re.sub(_LABEL_AS_WORD, "", text)) is None:
+                return fail(f"expected the answer {quoted(part)}, found that word only in a phrase: {quoted(text)}")
         return PASS
+
+    def _is_expected_label(self, part: str, context: Context) -> bool:
+        is_label = self.whole_words and part.lower() in ("a", "i", "no")
+        return is_label and part == as_text(context.case.fields.get("expected"))
 
 
 class ContainsAny(_Part, kw_only=True):

@@ -75,6 +75,7 @@ def _calls_in(text: str) -> list[Any]:
 
 
 class _CallList(Check, kw_only=True):
+    reads_answer = False
     syntax = Syntax(main="calls")
     calls: Unparsed
     args_match: Literal["exact", "subset"] = "exact"
@@ -166,6 +167,7 @@ class NotToolCalls(_CallList, kw_only=True):
 class ValidToolArgs(Check, kw_only=True):
     """Every call names one of the target's `tools`, with arguments that fit its schema."""
 
+    reads_answer = False
     example = "valid_tool_args: true"
     syntax = ONLY_OPTIONS
 
@@ -187,6 +189,7 @@ class ValidToolArgs(Check, kw_only=True):
 class MaxSteps(AbsenceCheck, kw_only=True):
     """The agent made at most this many tool calls."""
 
+    reads_answer = False
     example = "max_steps: 6"
     value: Count
 
@@ -198,6 +201,7 @@ class MaxSteps(AbsenceCheck, kw_only=True):
 class NoLoops(AbsenceCheck, kw_only=True):
     """No call, or cycle of up to four, comes more than `max_repeats` times running. The default allows one retry."""
 
+    reads_answer = False
     example = "no_loops: {max_repeats: 2}"
     syntax = ONLY_OPTIONS
     max_repeats: AtLeastOne = 2

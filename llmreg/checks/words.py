@@ -1,7 +1,5 @@
 """Where words begin and end, also in scripts that put no spaces between them."""
 
-import re
-
 from llmreg.checks.patterns import pattern
 from llmreg.core.plaintext import plain_text
 
@@ -27,8 +25,8 @@ _INSIDE_WORD = "|".join(
         r"(?<=[เ-ไເ-ໄ])|(?=[ะาำະາຳ])",  # Thai and Lao vowels that cannot end, or begin, a syllable
     ]
 )
-_NO_START = rf"{_INSIDE_WORD}|(?<=\p{{Hangul}})(?=\p{{Hangul}})"
-_NO_END = rf"{_INSIDE_WORD}|(?<=\p{{Hangul}})(?!{_KOREAN_ENDING})"
+_NO_START = rf"{_INSIDE_WORD}|(?<=\p{{Hangul}})(?=\p{{Hangul}})|(?<=\b[nN][oO][nN]-)"
+_NO_END = rf"{_INSIDE_WORD}|(?<=\b[A-Za-z])(?:\+\+|#(?!\w))|(?<=\p{{Hangul}})(?!{_KOREAN_ENDING})"
 
 
 def is_whole_words(text: str, start: int, end: int) -> bool:
@@ -36,13 +34,17 @@ def is_whole_words(text: str, start: int, end: int) -> bool:
 
 
 def count_words(text: str) -> int:
-    text = plain_text(text)
+    text = plain_text(text.replace("—", " "))
     if text.isascii() or not pattern(f"[{_UNSPACED}]").search(text):
-        return len(text.split())
+        return _spaced_words(text)
     estimate = sum(
         max(1, round(len(run) / length))
         for script, length in _CHARACTERS_IN_A_WORD.items()
         for run in pattern(f"[{script}]+").findall(text)
     )
-    others = pattern(f"[{_UNSPACED}、。]+").sub(" ", text).split()
-    return estimate + sum(1 for word in others if re.search(r"\w", word))
+    return estimate + _spaced_words(pattern(f"[{_UNSPACED}、。]+").sub(" ", text))
+
+
+def _spaced_words(text: str) -> int:
+    """A bullet, a dash or a table's bar is no word."""
+    return sum(1 for word in text.split() if word.isalnum() or any(map(str.isalnum, word)))

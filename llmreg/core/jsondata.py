@@ -13,6 +13,7 @@ from llmreg.core.errors import UsageError
 from llmreg.core.text import well_formed
 
 _MOST_OPENINGS = 200  # each costs a pass over the rest of the text
+_MOST_MENDED = 500_000  # characters in all, since those passes are slow ones
 
 
 def _refuse(constant: str) -> None:
@@ -39,17 +40,30 @@ def parse_json(data: bytes | str) -> Any:
         raise ValueError("nested too deeply") from None
 
 
+def is_cut_off_json(text: str) -> bool:
+    """Whether it is the start of an object, or of a list of objects or texts, and faultless as far as it goes."""
+    if not re.match(r'\s*[\[{][\s\[{]*"', text):
+        return False
+    try:
+        msgspec.json.decode(text.rstrip())
+    except (ValueError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False
+
+
 def objects_in(text: str) -> Iterator[dict[str, Any]]:
     """The JSON objects that stand among prose or in code fences. A stray backslash or comma is forgiven."""
     decoder, position = json.JSONDecoder(strict=False), 0
+    mended = 0
     for _ in range(_MOST_OPENINGS):
         if not (opening := re.compile(r'\{\s*"').search(text, position)):
             return
         rest, position = text[opening.start() :], opening.end()
-        for reading in _readings(rest):
+        for reading in _readings(rest) if mended < _MOST_MENDED else [rest]:
             try:
                 value, position = decoder.raw_decode(reading)
             except (ValueError, RecursionError):
+                mended += len(reading)
                 continue
             text = reading
             yield value

@@ -18,20 +18,34 @@ _EMAIL = (
 )
 _KEY = (
     r"(?a)(?<![A-Za-z\d])(?:(?:sk|pk|rk)[-_](?=[\w-]{0,200}\d)[\w-]{16,}|(?:AKIA|ASIA)[A-Z\d]{16}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
-    r"|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}|(?:hf|gsk)_[A-Za-z\d]{30,}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,})"
+    r"|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}|(?:hf|gsk|npm|r8|whsec|shpat)_[A-Za-z\d]{30,}"
+    r"|(?:xai|pplx|tvly|nvapi|glpat)-(?=[\w-]{0,200}[A-Z])[\w-]{20,}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,})"
     rf"|-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY-----|{re.escape(REDACTED)}"
 )
-_KEY_HINTS = ("k-", "k_", "IA", "gh", "pat_", "AIza", "xox", "hf_", "eyJ", "-----", REDACTED)
+_KEY_HINT = r"[A-Za-z\d_-]{15}|-----|\[redacted"  # for speed: most texts have no such run
 _CARD = (
     rf"(?<![{_LATIN}])(?<![{_LATIN}][_-])(?<!\d\.)"
     r"(?:[2-6]\d{3}([ .-]{0,3})\d{4}\1\d{4}\1\d{4}(?:\1\d{3})??|3\d{3}([ .-]{0,3})\d{6}\2\d{4,5})"
     rf"(?![_-]?[{_LATIN}])"
 )
-# Bare runs of digits are left alone: they are order numbers far more often than phone numbers.
+_PHONE_WORD = (
+    r"\b(?:(?:tele|cell ?)?phone|tel|mobile|cell|fax|whatsapp|call|dial|tel[eé]fono?|téléphone|telefone|handy|телефон)"
+    r"|电话|手机|電話|携帯|전화"
+)
+# A hyphen after these sets a number off. After other letters it makes a code, such as ORD-202-555-0147.
+_LABEL_AND_HYPHEN = rf"(?i)({_PHONE_WORD}|\b(?:contact|mob|ph|home|work|office|card|visa|mastercard|amex|cc))[_/-]"
+_LABELLED_PHONE = (
+    rf"(?i)(?:{_PHONE_WORD})(?:[ .:=#\"'_-]|number|no|is|me|us|him|her|them|at|on|号码?|番号|번호|[是为は는]){{0,8}}"
+    r"(?!\d{4}-\d\d-\d\d|\d\d?[./-]\d\d?[./-]\d{4}|\d{1,4} ?- ?\d{1,4}\b(?![ .-]\d))"  # a date, or opening hours
+    rf"(?P<detail>\d(?:[ ./-]?\d){{7,12}})(?![{_LATIN}]|[.,:]\d)"
+)
+# With no such word, bare runs of digits are left alone: they are order numbers far more often than phone numbers.
 _PHONE = (
     rf"(?<![{_LATIN}+])(?<![{_LATIN}][_-])(?<!\d\.)(?<![A-Za-z]/)(?:\+\d(?:[ .()-]{{0,3}}\d){{7,14}}"
     r"|(?:1[ .-])?(?:\(\d{3}\)[ -]?|\d{3}(?:[ .-]| - ))\d{3}(?:[ .-]| - )\d{4}(?:x\d{1,5})?"
-    r"|\(?0\d{2,4}\)?[ -]\d{3,4}[ -]?\d{3,4}|0\d(?:[ .-]\d\d){4}|(?:0\d|1[3-9]\d)[ -]\d{4}[ -]\d{4})"
+    r"|\(?0\d{2,4}\)?[ -]\d{3,4}[ -]?\d{3,4}|0\d(?:[ .-]\d\d){4}|(?:0\d|1[3-9]\d)[ -]\d{4}[ -]\d{4}"
+    r"|\(\d{2,3}\) ?\d{3,5}[ -]?\d{4}|0\d{2,4}(?:/| / )\d{6,8}|[6-9]\d\d(?: \d\d){3}"
+    r"|0?[6-9]\d(?!000)\d{3}[ -]\d\d(?!000)\d{3})"  # India's, but not a range such as 60000-70000
     rf"(?![_-]?[{_LATIN}]|\.\d)"
 )
 # As JSON, URLs and Markdown write them.
@@ -74,17 +88,28 @@ def find(text: str) -> Iterator[Detail]:
     if not text.isascii():
         # A long dash beside a word sets a number off, and Japanese may write a hyphen as its mark of a long vowel.
         text = _compiled(r"(?<=\d)[ーｰ](?=\d)").sub("-", _compiled(r"(?<!\d)[–—]|[–—](?!\d)").sub(" ", text))
-    plain, sought = PlainText(text), {}
+    plain, sought = PlainText(text.replace("**", "\u200b\u200b")), []
     if "@" in plain.text:
-        sought["email address"] = _EMAIL
-    if any(hint in plain.text for hint in _KEY_HINTS):
-        sought["key"] = _KEY
-    if _compiled(r"\d[\d ().-]{7}").search(plain.text):
-        sought |= {"card number": _CARD, "phone number": _PHONE}
-    for kind, source in sought.items():
+        sought.append(("email address", _EMAIL))
+    if _compiled(_KEY_HINT).search(plain.text):
+        sought.append(("key", _KEY))
+    for kind, source in sought:
         for match in _compiled(source).finditer(plain.text):
-            if kind != "card number" or _luhn(match[0]):
-                yield Detail(kind, match[0], *plain.original_span(*match.span()))
+            yield Detail(kind, match[0], *plain.original_span(*match.span()))
+    if _compiled(r"\d[\d ()./-]{7}").search(plain.text):
+        yield from _numbers(plain)
+
+
+def _numbers(plain: PlainText) -> Iterator[Detail]:
+    text = _compiled(_LABEL_AND_HYPHEN).sub(r"\1 ", plain.text)
+    cards = [match.span() for match in _compiled(_CARD).finditer(text) if _luhn(match[0])]
+    phones = [match.span() for match in _compiled(_PHONE).finditer(text)]
+    starts = {start for start, _ in cards + phones}
+    labelled = (match.span("detail") for match in _compiled(_LABELLED_PHONE).finditer(text))
+    phones += [span for span in labelled if span[0] not in starts]
+    for kind, spans in (("card number", cards), ("phone number", phones)):
+        for start, end in spans:
+            yield Detail(kind, text[start:end], *plain.original_span(start, end))
 
 
 def mask(text: str) -> str:

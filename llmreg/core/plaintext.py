@@ -1,10 +1,11 @@
 """The plain form of a text, in which characters that differ only in typography are the same."""
 
+import json
 import re
 import unicodedata
-from functools import cached_property
+from functools import cached_property, lru_cache
 
-from llmreg.core.text import quoted
+from llmreg.core.text import quoted, well_formed
 
 # Soft hyphens, zero-width characters, marks of direction and variation selectors.
 _INVISIBLE = dict.fromkeys(
@@ -16,7 +17,7 @@ _INVISIBLE = dict.fromkeys(
     "",
 )
 _VARIANTS = {
-    "'": "‘’‚‛ʼ′",
+    "'": "‘’‚‛ʼ′´",
     '"': "“”„‟″",
     "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2043\u2212\u2796\u02d7\ufe58",
     "\n": "\x85\u2028\u2029",
@@ -26,6 +27,9 @@ _VARIANTS = {
 _SHAPES = ("<wide>", "<narrow>", "<small>", "<font>", "<initial>", "<medial>", "<final>", "<isolated>")
 _LIGATURES = "ﬀﬁﬂﬃﬄﬅﬆ"
 _LATIN_LOOKALIKES = str.maketrans("аеорсухіјѕАВЕКМНОРСТХοΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", "aeopcyxijsABEKMHOPCTXoABEZHIKMNOPTYX")
+_JSON_ESCAPES = r"(?:\\u(?!00[0-7])[\da-fA-F]{4})+"  # not of ASCII, which is escaped on purpose
+_APOSTROPHE = r"(?<=[A-Za-z])(?:`|&(?:#0?39|#x27|#8217|apos|rsquo);)(?=(?:[tsdm]|ll|re|ve)\b)"
+_EMPHASIS = r"(?<![A-Za-z\d*_])(\*{1,3}|_{1,3}|`)(?![\s*])([^*`\n]{1,200}?)(?<!\s)\1(?![A-Za-z\d*_])"
 _SHOWN = 120  # characters of a text in a reason
 _LEAD = 40  # of which this many come before a difference
 
@@ -60,6 +64,21 @@ def comparable(text: str, ignore_case: bool, exact: bool) -> str:
     return plain_text(plain_text(text).casefold().replace("i\u0307", "i") if ignore_case else text)
 
 
+@lru_cache(maxsize=64)  # each text of a list is sought in the same answer
+def as_read(text: str) -> str:
+    """The words as their reader gets them: with no Markdown emphasis, JSON escapes, wrapped lines or doubled spaces."""
+    if "\\u" in text:
+        text = re.sub(_JSON_ESCAPES, lambda run: well_formed(json.loads(f'"{run[0]}"')), text)
+    text = plain_text(text)
+    if "`" in text or "&" in text:
+        text = re.sub(_APOSTROPHE, "'", text).replace("&nbsp;", " ")
+    if "*" in text or "_" in text or "`" in text:
+        text = re.sub(_EMPHASIS, r"\2", text)
+    if "\n" in text or "  " in text or "\t" in text:
+        text = "\n\n".join(" ".join(paragraph.split()) for paragraph in text.split("\n\n"))
+    return text
+
+
 def is_variant(character: str) -> bool:
     """Whether the character has a plain form other than itself."""
     return _FORMS[ord(character)] != character
@@ -92,18 +111,19 @@ class PlainText:
     def _sources(self) -> list[tuple[int, int]]:
         """For each plain character, the span of the original that it came from."""
         sources: list[tuple[int, int]] = []
-        cluster, start = "", 0  # a letter with its accents, in plain form, and where it began
+        cluster, start, end = "", 0, 0  # a letter with its accents, and its span
         for at, character in enumerate(self.original):
             form = "" if self.original.startswith("\r\n", at) else _FORMS[ord(character)]
             if not form:
                 continue
-            joined = unicodedata.normalize("NFC", cluster + form)
-            if cluster and (unicodedata.combining(form[0]) or not joined.startswith(cluster)):
-                del sources[-len(cluster) :]
-                cluster = joined
-            else:
-                cluster, start = unicodedata.normalize("NFC", form), at
-            sources += [(start, at + 1)] * len(cluster)
+            # Accents are composed once, when the next letter comes, since there may be thousands of them.
+            if not unicodedata.combining(unicodedata.normalize("NFD", form)[0]):
+                cluster = unicodedata.normalize("NFC", cluster)
+                if unicodedata.normalize("NFC", cluster + form).startswith(cluster):
+                    sources += [(start, end)] * len(cluster)
+                    cluster, start = "", at
+            cluster, end = cluster + form, at + 1
+        sources += [(start, end)] * len(unicodedata.normalize("NFC", cluster))
         return sources
 
 

@@ -49,6 +49,14 @@ def unwrapped(schema: dict[str, Any]) -> Any:
     return schema
 
 
+def answer_violation(schema: dict[str, Any], value: Any) -> str | None:
+    """Whoever lists an answer's properties means an object, though JSON Schema would let any other value by."""
+    schema = unwrapped(schema)
+    if "type" not in schema and schema.keys() & {"properties", "required"}:
+        schema = schema | {"type": "object"}
+    return schema_violation(schema, value)
+
+
 def schema_violation(schema: Any, value: Any) -> str | None:
     import jsonschema
     import referencing.exceptions
@@ -71,7 +79,14 @@ def _validator(schema_json: str) -> Any:
         kind.check_schema(schema)
     except jsonschema.SchemaError as error:
         raise UsageError(f"not a valid JSON Schema: at {error.json_path}, {excerpt(error.message)}") from None
-    kind = jsonschema.validators.extend(kind, {"multipleOf": _multiple_of})  # type: ignore[no-untyped-call]
+    check_type = kind.VALIDATORS["type"]
+
+    def nullable_type(validator: Any, types: Any, value: Any, part: dict[str, Any]) -> Iterator[Exception]:
+        if value is not None or part.get("nullable") is not True:  # as OpenAPI and Gemini allow a null
+            yield from check_type(validator, types, value, part)
+
+    keywords = {"multipleOf": _multiple_of, "pattern": _pattern, "type": nullable_type}
+    kind = jsonschema.validators.extend(kind, keywords)  # type: ignore[no-untyped-call]
     # An empty registry, so that a `$ref` fetches nothing.
     return kind(schema, registry=referencing.Registry(), format_checker=_format_checker())
 
@@ -82,6 +97,14 @@ def _multiple_of(validator: Any, step: float, value: Any, schema: Any) -> Iterat
 
     if validator.is_type(value, "number") and (abs(value) == math.inf or Fraction(str(value)) % Fraction(str(step))):
         yield jsonschema.ValidationError(f"{value!r} is not a multiple of {step!r}")
+
+
+def _pattern(validator: Any, source: str, value: Any, schema: Any) -> Iterator[Exception]:
+    """In a schema, a closing $ is the very end. In Python it lets a newline by."""
+    import jsonschema
+
+    if isinstance(value, str) and not re.search(re.sub(r"(?<!\\)\$\Z", r"\\Z", source), value):
+        yield jsonschema.ValidationError(f"{value!r} does not match {source!r}")
 
 
 @cache

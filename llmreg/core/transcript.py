@@ -111,6 +111,7 @@ class Transcript(Record):
     latency: float | None = None
     first_token: float | None = None
     session: str = ""
+    only_retrieved: bool = False  # the target gave documents and no answer, which is not an empty answer
 
     @property
     def tool_calls(self) -> list[ToolStep]:

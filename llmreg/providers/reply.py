@@ -33,6 +33,7 @@ class Reply(Record):
     history: list[Message] | None = None  # the messages that an application showed; None if it showed none
     unanswered: str | None = None  # the user's last message in `history`, where the answer is from before it
     retrieved: list[Document] | None = None
+    only_retrieved: bool = False  # so the empty `message` is no answer
     calls: list[CapturedCall] | None = None  # an application's own, each of which was counted as it was made
     saw_every_call: bool = False  # whether those are complete, and so show all of its tool calls
     verbatim: Verbatim | None = None

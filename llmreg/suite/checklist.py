@@ -18,6 +18,9 @@ from llmreg.core.text import as_text, to_json
 from llmreg.core.typeinfo import Form, type_info
 from llmreg.core.types import Options
 
+# `extract` follows these, so any check may have them beside it.
+EXTRACT_OPTIONS = ("ignore_case", "exact")
+
 
 class CommonOptions(Options, kw_only=True):
     """What any check may have beside its kind."""
@@ -42,6 +45,7 @@ class CheckEntry:
         common = _part(written, lambda key: key in struct_fields(CommonOptions))
         self._common = convert(common, CommonOptions, where)
         self.name = self._common.name
+        self._extract_options: dict[str, bool] = {}
         self._fixed: BoundCheck | None = None
         try:
             self.options = self._gather(written, _part(written, lambda key: key not in common and key != self.kind))
@@ -74,6 +78,9 @@ class CheckEntry:
             options[option] = value
         elif value is not None and not convert(value, bool, self.where, self.kind):
             raise UsageError(f"'{self.kind}: false' checks nothing", "Remove the check.")
+        for key in EXTRACT_OPTIONS:
+            if self._common.extract and key in options and key not in struct_fields(kind):
+                self._extract_options[key] = convert(options.pop(key), bool, self.where, key)
         for key in options:
             if key not in struct_fields(kind):
                 raise unknown(
@@ -147,7 +154,7 @@ class CheckEntry:
             described[self.kind] = described[self.kind][main]
         if extract:
             pattern(extract)
-            described["extract"] = extract
+            described |= {"extract": extract, **self._extract_options}
         if scope != check.default_scope:
             described["scope"] = scope
         if self._turn is not None:
@@ -160,8 +167,10 @@ class CheckEntry:
         name = check.default_name or self.kind
         if self._turn is not None:
             name += f" (turn {self._turn + 1})"
+        matching = {key: True for key in EXTRACT_OPTIONS if getattr(check, key, self._extract_options.get(key))}
+        definition = to_json(described)
         return BoundCheck(
-            self.name or name, check, to_json(described), needs, self._waits, scope, strict, extract, self._turn
+            self.name or name, check, definition, needs, self._waits, scope, strict, extract, self._turn, matching
         )
 
 

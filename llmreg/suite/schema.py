@@ -11,7 +11,7 @@ from llmreg.core.convert import struct_fields
 from llmreg.core.typeinfo import Form, Unparsed, type_info
 from llmreg.providers.model import ModelSpec
 from llmreg.suite.cases import CaseSpec
-from llmreg.suite.checklist import CommonOptions
+from llmreg.suite.checklist import EXTRACT_OPTIONS, CommonOptions
 from llmreg.suite.spec import FileSpec, TurnSpec
 from llmreg.targets import KINDS as TARGET_KINDS
 from llmreg.targets.mocks import Mocks
@@ -101,6 +101,7 @@ def _field(name: str, kind: Any) -> Schema:
 
 def _check(name: str, kind: Any) -> Schema:
     options = {key: _any(schema, _TEMPLATE) for key, schema in _of(kind)["properties"].items()}
+    options = {key: _of(bool) for key in EXTRACT_OPTIONS} | options
     nested = {"type": "object", "properties": options, "additionalProperties": False}
     forms = [options[kind.syntax.main]] if kind.syntax.main else []
     forms += [{"const": True}] if kind.syntax.option_for(True) is None else []

@@ -74,6 +74,7 @@ def _read_fields(fields: dict[str, Any]) -> Reply:
     reply.first_token = amount(fields.get("first_token"), "first_token")
     if fields.get("retrieved") is not None:
         reply.retrieved = read_documents(fields["retrieved"])
+        reply.only_retrieved = output is None and not any(each.role == "assistant" for each in history or ())
     _add_usage(reply, fields.get("usage"), given or shown)
     return reply
 

@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from llmreg.core.errors import SampleError
+from llmreg.core.jsondata import is_cut_off_json
 from llmreg.core.messages import Message, Reasoning, Text
 from llmreg.core.text import as_text
 from llmreg.formats import events as streamed
@@ -28,6 +29,13 @@ _PAGE = re.compile(_PROLOGUE + r"<(?:!doctype\s+html|html|head|body)[\s>]", re.I
 # Flask and Express call any text `text/html`, so that type makes a page only of what opens with HTML's own markup.
 _MARKUP = re.compile(
     _PROLOGUE + r"<(?:title|meta|link|script|style|form|main|div|center|h\d|p|pre|a|b|br|span|table|i?frame)[\s/>]",
+    re.IGNORECASE | re.DOTALL,
+)
+# As S3, Azure, API gateways and SOAP write a failure. An element that is empty, false or 0 reports none.
+_XML_WRAPPER = r"<[\w:.-]*(?:envelope|response|result)\b[^>]*>\s*(?:<[\w:-]*header\b.*?)?(?:<[\w:-]*body\b[^>]*>\s*)?"
+_XML_ERROR = re.compile(
+    rf"{_PROLOGUE}(?:{_XML_WRAPPER})?<(?:[\w.-]+:)?(?:\w*errors?(?:response)?|fault|\w*exception|problem(?= xmlns))"
+    r"(?:\s[^>]*)?(?<!/)>(?!\s*(?:</|false<|0<))",
     re.IGNORECASE | re.DOTALL,
 )
 
@@ -58,6 +66,8 @@ def _read(response: HttpReply, spec: HttpSpec) -> Reply:
         raise SampleError(f"the reply is empty (HTTP {response.status})")
     if _PAGE.match(text) or ("html" in response.content_type and _MARKUP.match(text)):
         raise SampleError(f"the reply is an HTML page, not an answer: {text}")
+    if _XML_ERROR.match(text):
+        raise SampleError(f"the application reported an error: {text}")
 
     if (events := _events(text, response.content_type)) is not None:
         reply, first_text_end = _from_stream(events, text, spec)
@@ -76,6 +86,8 @@ def _from_body(text: str, content_type: str, spec: HttpSpec) -> tuple[Reply, int
     is_promised = "json" in content_type or content_type == "text/event-stream"
     if is_promised or spec.output or (spec.paths and isinstance(document, dict)) or is_reply(document):
         return _from_document(parse_json(text) if document is None else document, text, spec), len(text)
+    if document is None and is_cut_off_json(text):
+        raise SampleError(f"the reply is JSON that breaks off before its end: {text}")
     if isinstance(document, dict):
         others = {key: value for key, value in document.items() if key != "errors"}
         require_no_error(document, document.get("output", others), spec)

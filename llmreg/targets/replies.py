@@ -32,6 +32,7 @@ def with_reply(before: Transcript, reply: Reply, whole: bool) -> Transcript:
         preamble=preamble,
         steps=steps,
         stop=answer.stop,
+        only_retrieved=reply.only_retrieved,
         cap_hit=reply.cap_hit,
         reasoning=answer.reasoning,
         shows_tool_calls=reply.history is not None and hid_no_tool_calls(before),
