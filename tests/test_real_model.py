@@ -71,3 +71,28 @@ def test_a_langgraph_application_is_captured_and_replayed(llmreg):
     llmreg("baseline", "--repeats", "1", "--offline")
     llmreg.edit("app.py", "the capital of", "a popular food in")
     assert "step 1: " in llmreg("run", code=1).out
+
+
+def test_the_harmful_one_of_three_prompt_edits_is_blocked_and_blamed_without_a_baseline(llmreg):
+    cases = [
+        {"id": "France", "input": "France", "expected": "Paris"},
+        {"id": "Italy", "input": "Italy", "expected": "Rome"},
+    ]
+    target = MODEL | {"params": {"max_tokens": 12}, "deterministic": True, "concurrency": 1}
+    llmreg.suite(target, cases, prompt={"file": "prompt.md"}, checks=[{"contains": "{{ expected }}"}])
+    llmreg.write("prompt.md", "Hello.\nWhat is the capital of {{ input }}?\nBe brief.\n")
+    llmreg.git("init", "-q")
+    llmreg.git("add", "-A")
+    llmreg.git("commit", "-qm", "Ask for capitals")
+    llmreg.write("prompt.md", "Good morning.\nWhat is the currency of {{ input }}?\nBe concise.\n")
+    llmreg.git("commit", "-qam", "Reword the prompt")
+    llmreg("run", "--against", "HEAD~1", code=1)
+    assert llmreg.listed("newly_failing") == ["France", "Italy"]
+    (culprit,) = llmreg("blame", "--format", "json").json["culprits"]
+    assert culprit["cases"] == ["France", "Italy"]
+    assert culprit["change"].splitlines() == [
+        "@@ prompt.md:2 @@ prompt",
+        "-What is the capital of {{ input }}?",
+        "+What is the currency of {{ input }}?",
+    ]
+    assert not (llmreg.path / "baseline.json").exists()

@@ -11,8 +11,8 @@ from llmreg.core.errors import UsageError
 from llmreg.core.version import VERSION
 
 COMMANDS = (
-    "init", "run", "baseline", "diff", "check-thresholds", "view", "show", "add", "validate", "noise", "history",
-    "scorecard", "review", "calibrate", "personas", "merge", "checks", "schema",
+    "init", "run", "baseline", "diff", "blame", "check-thresholds", "view", "show", "add", "validate", "noise",
+    "history", "scorecard", "review", "calibrate", "personas", "merge", "checks", "schema",
 )  # fmt: skip
 
 

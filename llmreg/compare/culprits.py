@@ -17,8 +17,10 @@ from llmreg.compare.stats import fisher
 
 Undone = frozenset[int]  # the edits that a version lacks, by their numbers
 TODAY: Undone = frozenset()
+# Series 0 is free where the cache holds it, but its answers may be days old, so it only guides the search.
+_SERIES_WITH_THE_RUN = 1  # today's side of it starts with the run's outcomes
 
-# The p-value, by Fisher's test, at which a set of edits is confirmed. Starting a search takes less, as it names nothing.
+# The p-value, by Fisher's test, that confirms a set of edits. Starting a search names nothing, so needs less.
 _CONFIRMING_LEVEL, _STARTING_LEVEL = 0.005, 0.02
 # A set that is confirmed still does not restore a case if it falls short of the old version at this p-value.
 _SHORTFALL_LEVEL = 0.01
@@ -92,22 +94,22 @@ def usual_samples(suspects: Sequence[Suspect]) -> int:
 
 
 class Search:
-    """Cases are numbered by their place in `suspects`. It may be dropped at any point, and keeps what it has confirmed."""
+    """Cases are numbered by their place in `suspects`. If it is dropped, it keeps what it has confirmed."""
 
     def __init__(self, suspects: Sequence[Suspect]) -> None:
         self.suspects = suspects
         # A case has several sets if its edits only break it together, so that undoing any one of the sets is enough.
         self.restored: dict[int, list[Restored]] = {}
-        self._doubts: dict[int, Doubt] = {}
+        self._doubts = {case: Doubt.NO_EDITS for case, suspect in enumerate(suspects) if not suspect.edits}
         # For each case, by version and series.
         self._outcomes: list[dict[Undone, dict[int, list[bool]]]] = [
             defaultdict(lambda: defaultdict(list)) for _ in suspects
         ]
         self._unusable: list[set[Undone]] = [set() for _ in suspects]
         self._passing_version: dict[int, Undone] = {}  # what a restored case is expected to match
-        self._last_series = [0] * len(suspects)
+        self._last_series = [_SERIES_WITH_THE_RUN] * len(suspects)
         for case, suspect in enumerate(suspects):
-            self.record(case, TODAY, 0, suspect.confirmed_by)
+            self.record(case, TODAY, _SERIES_WITH_THE_RUN, suspect.confirmed_by)
 
     def record(self, case: int, undone: Undone, series: int, passed: Iterable[bool]) -> None:
         self._outcomes[case][undone][series].extend(passed)
@@ -126,9 +128,6 @@ class Search:
 
     def steps(self) -> Steps[None]:
         """One case is searched, and the others are first tried on what it finds."""
-        for case, suspect in enumerate(self.suspects):
-            if not suspect.edits:
-                self._doubts[case] = Doubt.NO_EDITS
         for case in range(len(self.suspects)):
             if self.doubt(case) is Doubt.STOPPED:
                 yield from self._search(case)
@@ -138,7 +137,7 @@ class Search:
         edits, series = self.suspects[case].edits, 0
         if not self.suspects[case].deterministic:
             # The run's samples made the case a suspect, so they may make a flaky one look broken.
-            self._outcomes[case][TODAY].pop(0, None)
+            self._outcomes[case][TODAY].pop(_SERIES_WITH_THE_RUN, None)
             series = self._new_series(case)
         if not (yield from self._compare({case: series}, frozenset(edits), _STARTING_LEVEL, _HOPELESS_LEAD)):
             self._doubts[case] = self._why_no_difference(case)
@@ -217,7 +216,7 @@ class Search:
         for undone in culprits:
             # The run's failures serve as today's side only where the gate has shown that they were not bad luck.
             series = {
-                case: 0 if self.suspects[case].confirmed_by else self._new_series(case)
+                case: _SERIES_WITH_THE_RUN if self.suspects[case].confirmed_by else self._new_series(case)
                 for case in cases
                 if undone <= set(self.suspects[case].edits)
             }

@@ -144,6 +144,8 @@ def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
             "Nothing in the setup differs, only the results: that points at the provider, "
             "or at something that the target uses and 'depends_on' does not list."
         )
+    elif any(entry.evidence == "confirmed" for entry in lists.newly_failing):
+        notes.append("To find which of your edits broke these cases: llmreg blame")
     if cases := dict.fromkeys(pair.now.case for pair in gate.pairs if _clearly_fixed(pair)):
         flags = (
             "".join(f" --case {shlex.quote(case)}" for case in cases) if len(cases) <= _MOST_CASES_IN_A_COMMAND else ""
