@@ -1,6 +1,7 @@
 """Loopback HTTP servers for the tests."""
 
 import contextlib
+import gzip
 import itertools
 import json
 import socket
@@ -134,7 +135,8 @@ class Server:
         return self.respond(request)
 
     def _handle(self, handler):
-        body = json.loads(handler.rfile.read(int(handler.headers.get("content-length") or 0)) or b"{}")
+        content = handler.rfile.read(int(handler.headers.get("content-length") or 0)) or b"{}"
+        body = json.loads(gzip.decompress(content) if handler.headers.get("content-encoding") == "gzip" else content)
         headers = {name.lower(): value for name, value in handler.headers.items()}
         request = Request(handler.command, handler.path, headers, body, time.monotonic())
         with self._lock:

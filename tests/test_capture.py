@@ -2,22 +2,38 @@
 
 import json
 import sys
+import time
 
 import pytest
 from servers import Raw, Says, error
 
 # Three calls: a router, a draft and a polish. It serves as a Python target and as a command.
+# A command is started for each sample, so it uses the standard library, which is quicker to import than requests.
 APP = """
-import json, os, sys
-import requests
+import http.client, json, os, sys
 
 ROUTER, DRAFT, POLISH = "Route.", "Draft.", "Polish."
 
-def post(path, body):
+class Refused(Exception):
+    pass
+
+def send(url, body):
     key = {"Authorization": "Bearer " + "sk-own-" + "key-1234567890"}
-    reply = requests.post(os.environ["OPENAI_BASE_URL"] + path, json=body, headers=key)
-    reply.raise_for_status()
-    return reply.json()
+    if __name__ != "__main__":
+        import requests
+        reply = requests.post(url, json=body, headers=key)
+        return reply.status_code, reply.json()
+    _, _, host, path = url.split("/", 3)
+    connection = http.client.HTTPConnection(host)
+    connection.request("POST", "/" + path, json.dumps(body), key)
+    reply = connection.getresponse()
+    return reply.status, json.load(reply)
+
+def post(path, body):
+    status, reply = send(os.environ["OPENAI_BASE_URL"] + path, body)
+    if status >= 400:
+        raise Refused(reply["error"]["message"])
+    return reply
 
 def chat(messages, **more):
     return post("/chat/completions", {"model": "gpt-5.4-mini", "messages": messages} | more)["choices"][0]["message"]
@@ -32,7 +48,10 @@ def answer(case):
 if __name__ == "__main__":
     print(answer(json.load(sys.stdin)))
 """
-KINDS = {"python": {"python": "app.py:answer"}, "command": {"command": [sys.executable, "app.py"], "capture": True}}
+KINDS = {
+    "python": {"python": "app.py:answer"},
+    "command": {"command": [sys.executable, "-S", "app.py"], "capture": True},
+}
 PRICE = {"input": 1, "output": 2}
 CALL_COST = (30 * 1 + 90 * 2) / 1e6
 
@@ -44,6 +63,8 @@ def app(llmreg, server):
     server.respond = lambda request: "orders" if request.system == "Route." else request.said
 
     def write(body=None, kind="python", cases=2, checks=({"contains": "orders"},), **keys):
+        if keys.get("capture", True):
+            keys.setdefault("price", PRICE)  # which spares each run the reading of litellm's table
         code = APP if body is None else APP.replace("    route = ask(", f"    {body}\n    route = ask(")
         llmreg.write("app.py", code)
         listed = [{"id": f"c{n}", "input": f"question {n}"} for n in range(cases)] if isinstance(cases, int) else cases
@@ -128,7 +149,7 @@ def test_max_cost_holds_even_where_the_application_swallows_errors(llmreg, serve
 
 
 def test_max_cost_needs_a_price_for_each_captured_model(llmreg, server, app):
-    app("return chat([{'role': 'user', 'content': 'orders'}], model='mine')['content']")
+    app("return chat([{'role': 'user', 'content': 'orders'}], model='mine')['content']", price=None)
     assert "the price of openai/mine is unknown" in llmreg("run", "--max-cost", "5", code=2).err
     assert not server.requests
     app("return chat([{'role': 'user', 'content': 'orders'}], model='mine')['content']", price={"mine": PRICE})
@@ -145,9 +166,7 @@ def test_failures_are_retried_once_and_for_all_and_a_refusal_reaches_the_applica
         return {"down": error(500), "long": error(400, "too long")}.get(request.said, "fine")
 
     server.respond = respond
-    body = (
-        "try: return ask('s', case['input'])\n    except Exception as e: return e.response.json()['error']['message']"
-    )
+    body = "try: return ask('s', case['input'])\n    except Exception as e: return str(e)"
     app(
         body,
         cases=[{"id": name, "input": name} for name in ("flaky", "down", "long")],
@@ -290,8 +309,6 @@ def test_what_is_volatile_is_named_and_can_be_masked(llmreg, server, app):
 
 
 def test_a_replay_keeps_the_time_that_its_calls_took(llmreg, server, app):
-    import time
-
     server.respond = lambda request: time.sleep(0.1) or "orders"
     app(cases=1)
     for _ in range(2):
@@ -303,8 +320,8 @@ def test_a_replay_keeps_the_time_that_its_calls_took(llmreg, server, app):
 def test_a_commands_address_serves_only_its_own_sample(llmreg, server, app):
     body = """if os.path.exists("address"):
         stale = open("address").read()
-        guessed = stale.split("/")[2] + "/0/openai"
-        return str(requests.post(f"http://{guessed}/chat/completions", json={"messages": []}).status_code) + str(stale == os.environ["OPENAI_BASE_URL"])
+        guessed = stale.split("/")[2] + "/0/OPENAI_BASE_URL"
+        return str(send(f"http://{guessed}/chat/completions", {"messages": []})[0]) + str(stale == os.environ["OPENAI_BASE_URL"])
     open("address", "w").write(os.environ["OPENAI_BASE_URL"])
     return "403False" """
     app(body, "command", checks=[{"equals": "403False"}], concurrency=1)

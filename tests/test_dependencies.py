@@ -6,6 +6,7 @@ import queue
 import threading
 
 import pytest
+from servers import Says
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
@@ -142,6 +143,36 @@ def test_what_a_check_imports_or_reads_is_part_of_its_expectation(llmreg):
     del baseline["check_files"], baseline["cases"][0]["check_files"]
     llmreg.write("baseline.json", json.dumps(baseline))
     llmreg("run")
+
+
+def test_a_file_that_another_program_writes_is_no_input(llmreg):
+    llmreg.write(
+        "app.py",
+        """
+        import os
+        def answer(case):
+            open("count.txt").read()
+            os.system("echo x >> count.txt; echo x >> made.txt; echo prompt.txt")
+            open("made.txt").read()
+            return open("prompt.txt").read()
+        """,
+    )
+    for name in ("count.txt", "prompt.txt"):
+        llmreg.write(name, "ok")
+    llmreg.suite({"python": "app.py:answer", "concurrency": 1}, CASES, checks=OK)
+    llmreg("run")
+    assert observed(llmreg) == ["app.py", "prompt.txt"]
+
+
+def test_what_a_models_python_mock_imports_is_observed(llmreg, server):
+    server.respond = lambda request: request.said if len(request.turns) > 1 else Says(None, [("find", {})])
+    llmreg.write("stock.py", "WORD = 'ok'")
+    llmreg.write("mocks.py", "import stock\ndef find(): return stock.WORD")
+    case = CASES[0] | {"mocks": {"find": [{"python": "mocks.py:find"}]}}
+    llmreg.suite(server.model(tools=[{"name": "find"}]), [case], checks=OK)
+    llmreg("run")
+    llmreg.write("stock.py", "WORD = 'gone'")
+    assert "file stock.py" in llmreg("check-thresholds", code=3).text
 
 
 def test_depends_on_counts_in_a_models_cache_key(llmreg, server):

@@ -154,7 +154,7 @@ def test_what_it_prints_is_kept_apart_without_keys_and_it_ends_as_a_program_does
             notes.write("unflushed")
             print("::error::chatter", os.environ["OWN_API_KEY"])
             os.write(1, b"raw chatter \\xff\\n")
-            subprocess.run([sys.executable, "-c", "import os; print('child', os.environ['SHOP_API_KEY'])"])
+            subprocess.run([sys.executable, "-c", "import os; print('child', os.environ.get('SHOP_API_KEY'))"])
             os.chdir("..")
             atexit.register(os.chdir, os.path.dirname(__file__))
             return "ok" + sys.stdin.read()
@@ -168,6 +168,9 @@ def test_what_it_prints_is_kept_apart_without_keys_and_it_ends_as_a_program_does
     log = llmreg.read("reports/printed.log")
     assert log.splitlines()[1:] == ["::error::chatter [redacted key]", "raw chatter \ufffd", "child [redacted key]"]
     assert (llmreg.read("notes.txt"), llmreg.read("goodbye.txt")) == ("unflushed", "bye")
+    (llmreg.path / "reports").rename(llmreg.path / "earlier")
+    assert "printed.log" in llmreg("baseline", "--repeats", "1").err
+    assert "chatter" in llmreg.read("reports/printed.log")
     llmreg.edit("test_suite.yaml", "app.py:answer", "app.py:quiet")
     assert "printed" not in llmreg("run").text
     assert not (llmreg.path / "reports/printed.log").exists()
@@ -204,57 +207,51 @@ def test_an_interpreter_without_llmreg_and_files_named_like_other_modules(llmreg
         ("validate", "x = 1\nimport missing_thing", "app.py:2: importing it raised ModuleNotFoundError"),
         ("run", "\n\nraise SystemExit(0)", "app.py:3: importing it raised SystemExit"),
         ("run", "import os\nos._exit(0)", "app.py: while it was being imported, its process ended with exit code 0"),
+        ("run --dry-run", "1 / 0", "app.py:1: importing it raised ZeroDivisionError"),
         ("run", "def answers(case): pass", "Did you mean 'answers'?"),
     ],
 )
 def test_code_that_cannot_be_imported_is_a_usage_error(llmreg, command, code, message):
     llmreg.write("app.py", code.encode())
     llmreg.suite({"python": "app.py:answer"}, cases("a"), checks=OK)
-    assert message in llmreg(command, code=2).err
+    assert message in llmreg(*command.split(), code=2).err
 
 
-def test_asyncio_run_in_many_threads_can_share_a_client(llmreg):
+def test_threads_share_their_event_loop_and_asyncio_run_stays_in_its_thread(llmreg):
     llmreg.write(
         "app.py",
         """
-        import asyncio, contextvars
+        import asyncio, contextvars, sqlite3
         slots, name = asyncio.Semaphore(2), contextvars.ContextVar("name")
         async def work():
             async with slots:
                 await asyncio.sleep(0.01)
             return name.get()
+        async def query(database):
+            return database.execute("select ?", [name.get()]).fetchone()[0]
         def answer(case):
             name.set(case["id"])
-            return asyncio.run(work()) + asyncio.get_event_loop().run_until_complete(work())
+            return asyncio.get_event_loop().run_until_complete(work()) + asyncio.run(query(sqlite3.connect(":memory:")))
         """,
     )
     llmreg.suite({"python": "app.py:answer", "timeout": 10}, cases(*"abcdefgh"), checks=[{"equals": "{{id}}{{id}}"}])
     llmreg("run")
 
 
-def test_the_sdks_passing_errors_are_retried(llmreg):
+def test_when_every_call_hangs_they_are_not_all_tried_one_by_one(llmreg):
     llmreg.write(
         "app.py",
         """
-        import httpx, openai
-        from google.genai import errors
-        request = httpx.Request("POST", "http://127.0.0.1/")
-        left = {
-            "connection": [openai.APIConnectionError(request=request)],
-            "timeout": [openai.APITimeoutError(request)],
-            "429": [errors.ClientError(429, {})],
-            "503": [errors.ServerError(503, {})],
-            "400": [errors.ClientError(400, {})],
-        }
+        import os, time
         def answer(case):
-            if left[case["id"]]:
-                raise left[case["id"]].pop()
-            return "ok"
+            open("processes", "a", buffering=1).write(f"{os.getpid()}\\n")
+            time.sleep(600)
         """,
     )
-    llmreg.suite({"python": "app.py:answer"}, cases("connection", "timeout", "429", "503", "400"), checks=OK)
+    llmreg.suite({"python": "app.py:answer", "timeout": 0.2, "retries": 1}, cases(*"abcdefghijklmnop"), checks=OK)
     llmreg("run", code=3)
-    assert list(errors(llmreg)) == [("t", "400")]
+    assert list(errors(llmreg).values()) == ["t: no answer within 0.2 s"] * 16
+    assert len(set(llmreg.read("processes").split())) < 10  # one by one, it would take 33
 
 
 def test_no_application_is_told_what_is_expected_or_a_simulated_users_goal(llmreg, server):

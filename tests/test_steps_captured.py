@@ -3,14 +3,13 @@
 import json
 
 APPLICATION = """
-    from openai import OpenAI
-
-    client = OpenAI(base_url="{url}/v1", api_key="unused")
+    import requests
 
 
     def ask(system, text):
         messages = [{{"role": "system", "content": system}}, {{"role": "user", "content": text}}]
-        return client.chat.completions.create(model="gpt-4o-mini", messages=messages).choices[0].message.content
+        reply = requests.post("{url}/v1/chat/completions", json={{"model": "gpt-4o-mini", "messages": messages}})
+        return reply.json()["choices"][0]["message"]["content"]
 
 
     def answer(case):

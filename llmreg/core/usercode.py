@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, Protocol
 
 from llmreg.core.errors import SampleError
+from llmreg.core.hashes import Hashes
 from llmreg.core.printed import PrintLog
 
 # Answers what the function's process asks during a call. It is given the topic and the data.
@@ -14,6 +15,7 @@ class Returned(NamedTuple):
     value: Any  # JSON data
     is_object: bool  # whether it was something other than a mapping
     seconds: float
+    left_caller_running: bool = False  # a task that it started, and that has called a model
 
 
 class Raised(SampleError):
@@ -50,3 +52,6 @@ class Functions(Protocol):
         self, kind: str, reference: str, arguments: dict[str, Any], timeout: float, answerer: Answerer | None = None
     ) -> Returned:
         """Call `file.py:name` as a `check` or as a `mock`."""
+
+    def files_used(self, reference: str, by_import_too: bool) -> Hashes:
+        """What the functions of its file have used."""

@@ -11,7 +11,7 @@ from llmreg.core.secrets import redact
 from llmreg.providers.budget import Budget
 from llmreg.providers.dispatcher import Dispatcher, Vetting
 from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, Endpoint, Reply
-from llmreg.providers.meter import Meter, Tally
+from llmreg.providers.meter import Meter, Tally, calls_behind
 
 if TYPE_CHECKING:
     from llmreg.providers.cache import ReplyCache
@@ -83,7 +83,7 @@ class Broker:
         may_replay = not (meter.is_retake and role == "target")
         cache = self.cache if may_replay and endpoint.cacheable else None
         if may_replay and self.journal and (reply := _if_current(endpoint, self.journal.get(key, meter.sample))):
-            self.budget.spent += reply.cost or 0
+            self.budget.spent += sum(call.cost or 0 for call in calls_behind(reply) if not call.replayed)
             tally.count(reply)
         elif cache and (reply := _if_current(endpoint, cache.get(key, meter.sample))):
             reply.replayed = True
@@ -97,8 +97,7 @@ class Broker:
             meter.unjournalled.append((key, reply))
             if not meter.holds_back:
                 self.record(meter)
-        if reply.served:
-            tally.served.add(reply.served)
+        tally.served.update(call.served for call in calls_behind(reply) if call.served)
         meter.add(role, reply, kept=endpoint.cacheable and self.cache is not None)
         return reply
 

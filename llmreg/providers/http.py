@@ -53,7 +53,9 @@ class HttpClient:
     def __init__(self) -> None:
         self._session: aiohttp.ClientSession | None = None
 
-    async def request(self, method: str, url: str, headers: Mapping[str, str], body: bytes | None) -> HttpReply:
+    async def request(
+        self, method: str, url: str, headers: Mapping[str, str], body: bytes | None, most_bytes: int = MAX_REPLY_BYTES
+    ) -> HttpReply:
         """A 2xx reply. Redirects are refused: they lead to hosts nobody configured."""
         import aiohttp
 
@@ -72,8 +74,8 @@ class HttpClient:
                 while chunk := await response.content.readany():
                     content += chunk
                     arrivals.append((len(content), time.perf_counter() - started))
-                    if len(content) > MAX_REPLY_BYTES:
-                        raise CallFailed(f"the reply is over the limit of {MAX_REPLY_BYTES >> 20} MB", "final")
+                    if len(content) > most_bytes:
+                        raise CallFailed(f"the reply is over the limit of {most_bytes >> 20} MB", "final")
         except aiohttp.ClientConnectorCertificateError as error:
             raise certificate_failure(error.certificate_error) from None
         except ValueError as error:

@@ -1,6 +1,7 @@
 """Adding up calls: for one sample, and for one endpoint over a run."""
 
 from llmreg.core.text import digest
+from llmreg.core.transcript import ModelStep
 from llmreg.core.types import total
 from llmreg.providers.endpoint import Reply
 
@@ -42,6 +43,11 @@ class Meter:
         return {role: total(reply.cost for each, reply in self.others if each == role) for role in roles} or None
 
 
+def calls_behind(reply: Reply) -> list[Reply | ModelStep]:
+    """The reply itself, or an application's own calls where those were captured."""
+    return [call.step for call in reply.calls] if reply.calls else [reply]
+
+
 class Tally:
     def __init__(self) -> None:
         self.calls = self.replayed = self.tokens_in = self.tokens_out = 0
@@ -49,10 +55,11 @@ class Tally:
         self.served: set[str] = set()
 
     def count(self, reply: Reply) -> None:
-        if reply.replayed:
-            self.replayed += 1
-            return
-        self.calls += 1
-        self.tokens_in += reply.tokens_in or 0
-        self.tokens_out += reply.tokens_out or 0
-        self.spent = total((self.spent, reply.cost))
+        for call in calls_behind(reply):
+            if reply.replayed or call.replayed:
+                self.replayed += 1
+            elif call is reply or call.latency is not None:  # a captured call that failed has no figures
+                self.calls += 1
+                self.tokens_in += call.tokens_in or 0
+                self.tokens_out += call.tokens_out or 0
+                self.spent = total((self.spent, call.cost))

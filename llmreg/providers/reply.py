@@ -14,6 +14,7 @@ class Verbatim(Record):
 
     media_type: str
     text: str
+    late_by: float = 0  # the seconds that it took, if the application had stopped waiting for it
 
 
 class CapturedCall(Record):

@@ -33,6 +33,7 @@ class Forecast(Struct):
 
     samples: int
     usage: list[Usage]
+    capturing: list[str] = []  # the applications whose own model calls only a run can show
 
     @property
     def calls(self) -> int:
@@ -43,10 +44,12 @@ class Forecast(Struct):
         return sum(each.spent or 0 for each in self.usage)
 
     def lines(self) -> list[str]:
-        return [
+        rows = [
             f"  {each.role} {each.name}: {count(each.calls, 'call')}, {each.replayed:,} cached, {dollars(each.spent)}"
             for each in self.usage
         ]
+        uncounted = "The model calls that {} makes are not counted or priced here, since that takes a run."
+        return rows + [uncounted.format(name) for name in self.capturing]
 
     def __str__(self) -> str:
         cost = total(each.spent for each in self.usage)

@@ -63,4 +63,4 @@ async def _dry_run(plan: Plan, broker: Broker, jobs: list[Job]) -> tuple[Forecas
     draws = [(job, result, number) for job, result in results for number in range(plan.samples_of(job))]
     await sampler.take(draws)
     called = [endpoint for (_, endpoint), tally in dry_broker.tallies.items() if tally.calls]
-    return Forecast(len(draws), usage_of(dry_broker)), called
+    return Forecast(len(draws), usage_of(dry_broker), [each.name for each in called if each.captures]), called

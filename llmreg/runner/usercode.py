@@ -10,6 +10,7 @@ from llmreg.core.tasks import together
 from llmreg.providers.broker import Broker
 from llmreg.suite.project import Job, Project
 from llmreg.targets.base import Target
+from llmreg.targets.python import ImportNeedsModel
 
 
 class UserCode:
@@ -54,3 +55,15 @@ class UserCode:
 
     async def stop(self) -> None:
         await together([*(target.stop() for target in self._targets), self._pool.stop()])
+
+
+async def try_imports(project: Project, jobs: list[Job]) -> bool:
+    """Raises `UsageError` for code that cannot be imported. False if an import got only as far as a model call."""
+    user_code = UserCode(project, jobs, Broker(offline=True))
+    try:
+        await user_code.start()
+    except ImportNeedsModel:
+        return False
+    finally:
+        await user_code.stop()
+    return True

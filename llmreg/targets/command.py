@@ -1,12 +1,14 @@
 """A program that reads the case as JSON on standard input and prints its answer."""
 
+import asyncio
 import contextlib
 import json
 import os
 import re
 import signal
+from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING
+from pathlib import Path
 
 import msgspec
 
@@ -21,14 +23,17 @@ from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
 from llmreg.targets.answer_fields import CONTENT_KEYS, is_from_model
 from llmreg.targets.answers import read_answer
 from llmreg.targets.application import AppRequest
-from llmreg.targets.capture.addresses import base_variables, url_by_provider, without_proxy_for_loopback
+from llmreg.targets.capture.addresses import (
+    base_variables,
+    placeholder_keys,
+    route_by_variable,
+    without_proxy_for_loopback,
+)
+from llmreg.targets.capture.attempt import Attempt
 from llmreg.targets.capture.spec import CaptureSpec
 from llmreg.targets.capture.target import CapturingApplication, CapturingEndpoint
-from llmreg.targets.variables import dotenv_secrets, expand, first_unset, random_values
-
-if TYPE_CHECKING:
-    import asyncio
-
+from llmreg.targets.deadline import Deadline
+from llmreg.targets.variables import dotenv_secrets, dotenv_settings, expand, first_unset, random_values
 
 _TRY_AGAIN = 75  # EX_TEMPFAIL
 _ANSWER_OBJECT_OPENING = r"""(?m)^\{\s*["']?(output|messages|retrieved)["']?:"""  # also as Python and Node print one
@@ -52,8 +57,7 @@ class CommandTarget(CapturingApplication):
 
     def __init__(self, name: str, spec: CommandSpec, workspace: Workspace) -> None:
         super().__init__(name, spec, workspace, CommandEndpoint(name, spec, workspace))
-        arguments = (workspace.folder / word for word in expand(spec.command))
-        redact.learn(dotenv_secrets(path.parent for path in arguments if os.path.isfile(path)))
+        redact.learn(dotenv_secrets(_script_folders(spec, workspace.folder)))
 
     def prepare(self) -> None:
         if confinement := self.endpoint.confinement:
@@ -71,12 +75,28 @@ class CommandTarget(CapturingApplication):
         }
         return super().describe() | {"command": as_text(self.spec.command)} | files
 
+    def notes(self) -> list[str]:
+        capture = self.endpoint.capture
+        if capture and capture.has_answered and not capture.models:
+            return [
+                f"No model call of {self.name} was captured. If it made some, it does not take its address from "
+                "OPENAI_BASE_URL or the like, and they were neither counted nor limited."
+            ]
+        return super().notes()
+
+
+def _script_folders(spec: CommandSpec, folder: Path) -> list[Path]:
+    arguments = (folder / word for word in expand(spec.command))
+    return [path.parent for path in arguments if os.path.isfile(path)]
+
 
 class CommandEndpoint(CapturingEndpoint):
     setup_fix = "Check the target's 'command'. It runs in the suite file's folder."
 
     def __init__(self, name: str, spec: CommandSpec, workspace: Workspace) -> None:
-        super().__init__(name, spec, url_by_provider, workspace)
+        folder = workspace.folder
+        dotenv_files = dotenv_settings([folder, *_script_folders(spec, folder)]) if spec.capture else []
+        super().__init__(name, spec, partial(route_by_variable, dotenv_files), workspace)
         self.spec, self._folder = spec, workspace.folder
         self._written: list[str] = expand(spec.command)
         self.arguments = self._written
@@ -95,12 +115,22 @@ class CommandEndpoint(CapturingEndpoint):
     def key(self, request: AppRequest) -> str:
         return digest([request.key, self._written], 16)
 
-    async def ask(self, request: AppRequest, address: str | None) -> Reply:
-        import asyncio
-
-        environment = os.environ | base_variables(address) | without_proxy_for_loopback() if address else None
+    async def ask(self, request: AppRequest, attempt: Attempt | None) -> Reply:
+        environment = dict(os.environ)
+        if attempt:
+            environment |= base_variables(attempt.address) | without_proxy_for_loopback()
+            environment |= placeholder_keys() if request.caller.broker.offline else {}
         if self.confinement:
-            environment = {**(environment or os.environ), **self.confinement.environment}
+            environment |= self.confinement.environment
+        async with asyncio.timeout(None) as limit:
+            seconds_held = attempt.seconds_held if attempt else None
+            deadline = Deadline(self.spec.timeout, seconds_held, lambda: limit.reschedule(0))
+            try:
+                return await self._run(request, environment)
+            finally:
+                deadline.cancel()
+
+    async def _run(self, request: AppRequest, environment: dict[str, str]) -> Reply:
         pipe = asyncio.subprocess.PIPE
         try:
             child = await asyncio.create_subprocess_exec(
@@ -142,7 +172,7 @@ class CommandEndpoint(CapturingEndpoint):
         return reply
 
 
-async def _read(stream: "asyncio.StreamReader") -> bytes:
+async def _read(stream: asyncio.StreamReader) -> bytes:
     content = bytearray()
     while chunk := await stream.read(2**16):
         content += chunk

@@ -1,11 +1,13 @@
 """A chat model, with a tool loop if it has tools."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec.structs import replace
 
 from llmreg.core.case import Case
 from llmreg.core.convert import AtLeastOne, Positive
+from llmreg.core.hashes import Hashes, united
 from llmreg.core.messages import Message, ToolResult
 from llmreg.core.templates import is_template, render
 from llmreg.core.text import dollars
@@ -40,6 +42,7 @@ class ModelTarget(Target):
         self.tools = tool_definitions(spec.tools)
         self._templated = is_template(spec.system)
         self._options = CallOptions(self.model.shown_params, self.tools)
+        self._python_mocks: list[str] = []
 
     def describe(self) -> dict[str, str]:
         caps = f"{self.spec.max_steps} steps, {dollars(self.spec.max_sample_cost)}" if self.tools else ""
@@ -48,6 +51,16 @@ class ModelTarget(Target):
 
     def prepare(self) -> None:
         self.model.depends_on = tuple(map(self.workspace.fingerprint, self.spec.depends_on))
+
+    def assign_mocks(self, cases: Iterable[Case]) -> list[str]:
+        self._python_mocks = super().assign_mocks(cases)
+        return self._python_mocks
+
+    def observed_files(self) -> Hashes | None:
+        files = None
+        for reference in self._python_mocks:
+            files = united(files, self.workspace.functions.files_used(reference, by_import_too=True))
+        return files or None
 
     def validate(self, case: Case) -> None:
         if self._templated:

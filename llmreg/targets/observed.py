@@ -1,8 +1,8 @@
 """The project's files that one target, or one file of checks, was seen to depend on."""
 
-import contextlib
 import os
 import re
+import stat
 import time
 from collections.abc import Iterable
 from functools import cached_property
@@ -26,6 +26,8 @@ class Observed:
         self._given_folder, self._entry = folder, entry
         self._ignored: set[str] = set()
         self._databases: set[str] = set()
+        self._modules: set[str] = set()
+        self._commands: set[str] = set()  # of the programs that calls have started
         self._hashes: Hashes = {}  # each file is hashed once, when it is first met
         self._snapshot: Hashes | None = None
         self._started = time.time()
@@ -46,10 +48,17 @@ class Observed:
             return
         if how == "connected":
             self._databases.add(name)
+        elif how == "imported":
+            self._modules.add(name)
+        elif self._commands and name not in self.files and name not in self._modules and self._changed_in_run(name):
+            self._drop(name)  # another program has made it for the code to read
         if name not in self._ignored:
             self._add(name)
             if in_call:
                 self.files_in_calls[name] = self.files[name]
+
+    def note_program(self, command: str) -> None:
+        self._commands.add(command)
 
     def ignore(self, paths: Iterable[str]) -> None:
         """Files that are accounted for elsewhere."""
@@ -59,7 +68,7 @@ class Observed:
 
     def snapshot(self) -> Hashes:
         """All that is known so far: an answer may rest on what an earlier call loaded."""
-        self._drop_written_databases()
+        self._drop_written_unseen()
         if self._snapshot is None:
             self._snapshot = dict(self.files)
         return self._snapshot
@@ -76,19 +85,26 @@ class Observed:
 
     def settle(self) -> None:
         """Call when the processes have ended."""
-        self._drop_written_databases()
+        self._drop_written_unseen()
         for hashes in (self.files, self.files_in_calls):
             for name in sorted(hashes):
                 hashes[name] = hashes.pop(name)
 
-    def _drop_written_databases(self) -> None:
-        """SQLite writes unseen, so a database is taken to be written if it or its log has changed during the run."""
+    def _drop_written_unseen(self) -> None:
+        """SQLite and other programs write unseen. A file that one was given, and that has changed, is taken as its."""
         for name in self._databases & self.files.keys():
-            for suffix in ("", "-wal"):
-                with contextlib.suppress(OSError):
-                    status = os.stat(self._folder / f"{name}{suffix}")
-                    if status.st_size and status.st_mtime >= self._started:
-                        self._drop(name)
+            if self._changed_in_run(name) or self._changed_in_run(f"{name}-wal"):
+                self._drop(name)
+        for name in self.files.keys() - self._modules if self._commands else ():
+            if self._changed_in_run(name) and any(os.path.basename(name) in each for each in self._commands):
+                self._drop(name)
+
+    def _changed_in_run(self, name: str) -> bool:
+        try:
+            status = os.stat(self._folder / name)
+        except OSError:
+            return False
+        return stat.S_ISREG(status.st_mode) and status.st_size > 0 and status.st_mtime >= self._started
 
     def _add(self, name: str) -> None:
         if name not in self.files:

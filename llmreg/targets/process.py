@@ -18,6 +18,7 @@ from llmreg.core.printed import Printed, PrintLog
 from llmreg.core.secrets import variable_secrets
 from llmreg.core.text import to_json, well_formed
 from llmreg.core.usercode import Answerer
+from llmreg.targets.deadline import Deadline
 from llmreg.targets.observed import Observed
 from llmreg.targets.worker.channel import GREETING
 
@@ -117,7 +118,13 @@ class Process(asyncio.SubprocessProtocol):
             raise self._load_error(ready["failure"])
         self.parameters = ready["parameters"]
 
-    async def call(self, message: dict[str, Any], timeout: float, answerer: Answerer | None) -> Pending:
+    async def call(
+        self,
+        message: dict[str, Any],
+        timeout: float,
+        answerer: Answerer | None,
+        seconds_held: Callable[[], float] | None,
+    ) -> Pending:
         """Returns once the call has an outcome."""
         number, pending = next(self._numbers), Pending(self._loop.create_future(), answerer)
         self._send(message | {"type": "call", "id": number})
@@ -125,7 +132,7 @@ class Process(asyncio.SubprocessProtocol):
             # All but the oldest call in flight know already.
             pending.had_company = next(iter(self._pending.values())).had_company = True
         self._pending[number] = pending
-        timer = self._loop.call_later(timeout, _settle, pending.outcome, {"type": "timeout"})
+        timer = Deadline(timeout, seconds_held, lambda: _settle(pending.outcome, {"type": "timeout"}))
         is_finished = False
         try:
             is_finished = (await pending.outcome)["type"] != "timeout"
@@ -216,6 +223,8 @@ class Process(asyncio.SubprocessProtocol):
             _settle(pending.outcome, message)
         elif kind == "used" and self._launch.observed:
             self._launch.observed.note(message["how"], message["path"], in_call=self._ready.done())
+        elif kind == "started" and self._launch.observed and self._ready.done():
+            self._launch.observed.note_program(message["command"])
         elif kind == "ready":
             _settle(self._ready, message)
         elif kind == "question":

@@ -18,7 +18,8 @@ from llmreg.providers.endpoint import CallFailed, Reply
 from llmreg.providers.failures import FailureKind
 from llmreg.targets.answers import read_answer
 from llmreg.targets.application import AppRequest
-from llmreg.targets.capture.addresses import placeholder_keys, url_inside, without_proxy_for_loopback
+from llmreg.targets.capture.addresses import placeholder_keys, route_inside, without_proxy_for_loopback
+from llmreg.targets.capture.attempt import Attempt
 from llmreg.targets.capture.spec import CaptureSpec
 from llmreg.targets.capture.target import CapturingApplication, CapturingEndpoint
 from llmreg.targets.functions import IMPORT_TIMEOUT
@@ -81,11 +82,10 @@ class PythonTarget(CapturingApplication):
 
 
 class PythonEndpoint(CapturingEndpoint):
-    times_itself = True
     supervisor: "Supervisor"
 
     def __init__(self, name: str, spec: PythonSpec, workspace: Workspace) -> None:
-        super().__init__(name, spec, url_inside, workspace)
+        super().__init__(name, spec, route_inside, workspace)
         self.functions = [spec.python]  # and its mocks, which share its process
         self._spec, self._workspace = spec, workspace
         self._is_open = False
@@ -146,9 +146,9 @@ class PythonEndpoint(CapturingEndpoint):
             with contextlib.suppress(Retake):
                 return await super().send(request, http)
 
-    async def ask(self, request: AppRequest, address: str | None) -> Reply:
+    async def ask(self, request: AppRequest, attempt: Attempt | None) -> Reply:
         try:
-            return await self._try(request, address)
+            return await self._try(request, attempt)
         except (CallFailed, StateLost):
             raise
         except UsageError as error:
@@ -162,16 +162,18 @@ class PythonEndpoint(CapturingEndpoint):
         except SampleError as error:
             raise CallFailed(str(error), "final") from None
 
-    async def _try(self, request: AppRequest, address: str | None) -> Reply:
+    async def _try(self, request: AppRequest, attempt: Attempt | None) -> Reply:
         from llmreg.targets.supervisor import Call
 
         case, spec = request.case, self._spec
         if case.attachments:
             self.observed.ignore(request.fields["files"])
         tools = MockTools(case.mocks or {}, request.transcript.tool_calls, max_steps=spec.max_steps)
+        address = attempt.address if attempt else None
         call = Call(
             message={"kind": "target", "function": spec.python, "case": request.fields, "capture": address},
             timeout=spec.timeout,
+            seconds_held=attempt.seconds_held if attempt else None,
             answerer=tools.answer_agent,
             identity=(id(case), sum(message.role == "user" for message in request.transcript.messages)),
             opens=request.session if request.opens_session and case.is_conversation else "",
@@ -186,6 +188,8 @@ class PythonEndpoint(CapturingEndpoint):
         else:
             reply = read_answer(returned.value, is_object=returned.is_object)
             reply.latency = round(returned.seconds, 6)
+            if attempt:
+                attempt.left_caller_running = returned.left_caller_running
         if "tools" in self.supervisor.parameters[spec.python]:
             reply.history = with_mock_calls(reply.history or [], tools.calls, case.is_conversation)
         reply.session = request.session

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 from msgspec import Struct
@@ -13,11 +13,14 @@ from llmreg.core.usercode import Answerer, Crashed, Raised, Returned, StateLost,
 from llmreg.targets.process import Launch, Process
 
 _LONGEST_ERROR = 2000
+# Once so many calls in a row have hung by themselves, the rest are taken to hang too, and are not tried one by one.
+_HANGS_IN_A_ROW = 3
 
 
 class Call(Struct, kw_only=True):
     message: dict[str, Any]  # `kind`, `function`, `capture` and the arguments
     timeout: float
+    seconds_held: Callable[[], float] | None = None  # by llmreg, which do not count towards the time-out
     answerer: Answerer | None = None
     identity: Hashable = None  # the same when a call is made again, so that a suspect is known
     opens: str = ""  # the session that it begins
@@ -39,7 +42,9 @@ class Supervisor:
         self._processes: list[Process] = []  # the last is the current one
         self._starting = asyncio.Lock()
         self._turns = _Turns()
-        self._suspects: set[Hashable] = set()
+        self._suspects: set[Hashable] = set()  # lost with a process, so they run alone
+        self._hung: set[Hashable] = set()  # known to have hung, so their retries run only beside each other
+        self._hangs_in_a_row = 0
         self._import_error: UsageError | None = None
         self._left_sessions: set[str] = set()  # those of processes that ended with no call to blame
 
@@ -66,28 +71,51 @@ class Supervisor:
 
     async def call(self, call: Call) -> Returned:
         """One try. Raises `Retake`, `StateLost`, `Raised`, `TimedOut`, `Crashed` or `SampleError`."""
-        is_suspect = call.identity in self._suspects
-        await self._turns.take(alone=is_suspect)
+        await self._turns.take(lambda: self._group(call))
         try:
             process = await self.start()
             if call.continues and call.continues not in process.sessions:
                 raise self._lost(call.continues)
             if call.opens:
                 process.sessions.add(call.opens)
-            pending = await process.call(call.message, call.timeout, call.answerer)
+            pending = await process.call(call.message, call.timeout, call.answerer, call.seconds_held)
             outcome = pending.outcome.result()
             if outcome["type"] == "result":
                 self._suspects.discard(call.identity)
+                self._hung.discard(call.identity)
+                self._hangs_in_a_row = 0
                 return self._read(outcome)
             if self._hurried and outcome["type"] == "timeout":
                 raise TimedOut
-            self._suspects.add(call.identity)
+            is_to_blame = self._blame(call, outcome["type"] == "timeout", pending.had_company)
         finally:
             self._turns.give_back()
-        if pending.had_company:
+        if not is_to_blame:
             raise Retake
-        await process.kill()
+        if not pending.had_company:  # otherwise it ends after its last call
+            await process.kill()
         raise TimedOut if outcome["type"] == "timeout" else Crashed(outcome["how"])
+
+    def _group(self, call: Call) -> object:
+        if call.identity in self._hung:
+            return "hung"
+        if call.identity in self._suspects and self._hangs_in_a_row < _HANGS_IN_A_ROW:
+            return object()
+        return "ordinary"
+
+    def _blame(self, call: Call, timed_out: bool, had_company: bool) -> bool:
+        """Note a call that got no result, and say whether that was its own fault."""
+        self._suspects.add(call.identity)
+        if not timed_out:
+            self._hung.discard(call.identity)
+            self._hangs_in_a_row = 0
+            return not had_company
+        if call.identity not in self._hung:
+            if had_company and self._hangs_in_a_row < _HANGS_IN_A_ROW:
+                return False
+            self._hung.add(call.identity)
+            self._hangs_in_a_row += 1
+        return True
 
     async def _replace(self) -> None:
         if self._processes and not self._hurried:
@@ -110,7 +138,8 @@ class Supervisor:
 
     def _read(self, result: dict[str, Any]) -> Returned:
         if (error := result.get("error")) is None:
-            return Returned(result["value"], result.get("is_object", False), result["seconds"])
+            is_object = result.get("is_object", False)
+            return Returned(result["value"], is_object, result["seconds"], result["left_caller_running"])
         if "not_data" in error:
             raise SampleError(error["not_data"])
         # Redact before cutting, or half a key would be left.
@@ -119,17 +148,19 @@ class Supervisor:
 
 
 class _Turns:
-    """Any number of calls may run together, or one alone. They are let in in the order in which they came."""
+    """Calls of one group may run together. They are let in in the order in which they came."""
 
     def __init__(self) -> None:
-        self._running, self._is_exclusive = 0, False
-        self._waiting: deque[tuple[bool, asyncio.Future[None]]] = deque()
+        self._running = 0
+        self._running_group: object = None
+        self._waiting: deque[tuple[Callable[[], object], asyncio.Future[None]]] = deque()
 
-    async def take(self, alone: bool) -> None:
-        if not self._waiting and self._let_in(alone):
+    async def take(self, group: Callable[[], object]) -> None:
+        """A call's group may change while it waits."""
+        if not self._waiting and self._let_in(group()):
             return
         turn = asyncio.get_running_loop().create_future()
-        self._waiting.append((alone, turn))
+        self._waiting.append((group, turn))
         try:
             await turn
         except asyncio.CancelledError:
@@ -140,15 +171,15 @@ class _Turns:
     def give_back(self) -> None:
         self._running -= 1
         while self._waiting:
-            alone, turn = self._waiting[0]
+            group, turn = self._waiting[0]
             if not turn.done():
-                if not self._let_in(alone):
+                if not self._let_in(group()):
                     return
                 turn.set_result(None)
             self._waiting.popleft()
 
-    def _let_in(self, alone: bool) -> bool:
-        if self._running and (alone or self._is_exclusive):
+    def _let_in(self, group: object) -> bool:
+        if self._running and group != self._running_group:
             return False
-        self._running, self._is_exclusive = self._running + 1, alone
+        self._running, self._running_group = self._running + 1, group
         return True

@@ -62,15 +62,22 @@ def random_values(settings: Any) -> list[str]:
 
 
 def dotenv_secrets(folders: Iterable[Path]) -> list[str]:
-    """The keys in these folders' dotenv files. No variable is set."""
-    secrets = []
+    """The keys in these folders' dotenv files."""
+    return [secret for lines in _dotenv_lines(folders) for secret in variable_secrets(lines)]
+
+
+def dotenv_settings(folders: Iterable[Path]) -> list[dict[str, str]]:
+    """What each of these folders' dotenv files would set."""
+    return list(map(dict, _dotenv_lines(folders)))
+
+
+def _dotenv_lines(folders: Iterable[Path]) -> Iterator[list[tuple[str, str]]]:
     for path in _dotenv_files(folders):
         from dotenv.parser import parse_stream  # unlike dotenv_values, it logs nothing about a line that it cannot read
 
         with contextlib.suppress(OSError):  # then the application cannot read it either
             lines = parse_stream(io.StringIO(path.read_text(encoding="utf-8-sig", errors="replace")))
-            secrets += variable_secrets((line.key, line.value) for line in lines if line.key and line.value)
-    return secrets
+            yield [(line.key, line.value) for line in lines if line.key and line.value]
 
 
 def _dotenv_files(folders: Iterable[Path]) -> Iterator[Path]:

@@ -25,7 +25,7 @@ from llmreg.runner.options import Observer, RunOptions
 from llmreg.runner.plan import Plan, make_plan, needs_reference, references_in
 from llmreg.runner.session import Session
 from llmreg.runner.staleness import mismatches, narrow
-from llmreg.suite.locate import baseline_file, suite_file
+from llmreg.suite.locate import PRINTED, baseline_file, suite_file
 from llmreg.suite.project import Selection
 from llmreg.workflows.outcome import Outcome
 from llmreg.workflows.verdicts import load_latest
@@ -118,7 +118,7 @@ async def _sampled_candidate(plan: Plan, observer: Observer, has_reason: bool) -
     plan = replace(plan, baseline=compared, least_repeats=BEST_OF, own_reference=True)
     # From now on `not_worse` compares with these answers, so they are replayed and graded against themselves.
     grades_twice = any(map(needs_reference, plan.jobs))
-    async with Session(plan, observer, MemoryJournal() if grades_twice else None) as session:
+    async with Session(plan, observer, MemoryJournal() if grades_twice else None, PRINTED) as session:
         report = await _announced_sample(session)
         await session.confirm(report)
         outcome = Outcome(report, compared, decide(report, compared, plan.project.policy))
@@ -156,7 +156,7 @@ async def _announced_sample(session: Session) -> Report:
 async def noise_floor(options: RunOptions, observer: Observer) -> tuple[list[Noise], list[Result]]:
     """The noise of each suite on each target, and the results that had errors, which leave it unmeasured."""
     plan = make_plan(replace(options, no_cache=True), observer)
-    async with Session(replace(plan, own_reference=plan.baseline is None), observer) as session:
+    async with Session(replace(plan, own_reference=plan.baseline is None), observer, log=PRINTED) as session:
         report = await _announced_sample(session)
     scopes: dict[str, list[Result]] = {}
     for result in report.results:

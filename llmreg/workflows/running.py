@@ -17,6 +17,7 @@ from llmreg.runner.plan import make_plan
 from llmreg.runner.session import Session
 from llmreg.runner.shards import add_shard_records, require_whole_set, shard_of
 from llmreg.runner.staleness import mismatches
+from llmreg.runner.usercode import try_imports
 from llmreg.suite.locate import CURRENT, HISTORY, PRINTED, REPORTS
 from llmreg.suite.project import Selection
 from llmreg.workflows.outcome import Outcome
@@ -24,6 +25,7 @@ from llmreg.workflows.outcome import Outcome
 
 async def forecast_run(options: RunOptions, observer: Observer) -> Forecast:
     async with Session(make_plan(options, observer), observer) as session:
+        await try_imports(session.plan.project, session.plan.jobs)
         return await session.forecast()
 
 

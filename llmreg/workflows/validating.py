@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from llmreg.core.text import count, some
-from llmreg.providers.broker import Broker
-from llmreg.runner.usercode import UserCode
+from llmreg.runner.usercode import try_imports
 from llmreg.suite.load import load_project
-from llmreg.suite.project import Project, Suite
-from llmreg.targets.python import ImportNeedsModel
+from llmreg.suite.project import Suite
 
 
 def validate_suite(path: Path, model: str | None) -> list[str]:
@@ -20,22 +18,12 @@ def validate_suite(path: Path, model: str | None) -> list[str]:
         for target in suite.targets:
             target.prepare()
     lines = [f"{project.path} is valid."]
-    try:
-        asyncio.run(_import_user_code(project))
-    except ImportNeedsModel:
+    if not asyncio.run(try_imports(project, list(project.jobs()))):
         lines.append("  An application calls a model as it is imported, so only a run can import all of it.")
     for suite in project.suites.values():
         lines.append(f"  {_outline(suite)}")
         lines += [f"    {note}" for note in dict.fromkeys((*suite.notes, *_missing_keys(suite)))]
     return lines
-
-
-async def _import_user_code(project: Project) -> None:
-    user_code = UserCode(project, list(project.jobs()), Broker(offline=True))
-    try:
-        await user_code.start()
-    finally:
-        await user_code.stop()
 
 
 def _outline(suite: Suite) -> str:

@@ -24,10 +24,13 @@ def asyncio_run(case): return asyncio.run(Runner.run(agent, case["input"])).fina
 @pytest.mark.parametrize("framework", AGENTS)
 def test_sixteen_threads_share_one_agent(llmreg, server, framework):
     pytest.importorskip(framework)
-    either = "def answer(case): return (run_sync if int(case['id']) % 2 else asyncio_run)(case)"
-    llmreg.write("app.py", AGENTS[framework] + either)
+    llmreg.write("app.py", AGENTS[framework])
     cases = [{"id": str(number), "input": f"q{number}"} for number in range(48)]
-    target = {"python": "app.py:answer", "capture": False, "retries": 0, "timeout": 60}
-    llmreg.suite(target, cases, checks=[{"equals": "{{input}}"}])
+    limits = {"retries": 0, "timeout": 60}
+    targets = {
+        "run_sync": {"python": "app.py:run_sync", "capture": False} | limits,
+        "asyncio_run": {"python": "app.py:asyncio_run"} | limits,
+    }
+    llmreg.suite(targets, cases, checks=[{"equals": "{{input}}"}])
     llmreg("run", env={"OPENAI_BASE_URL": f"{server.url}/v1", "OPENAI_API_KEY": "k"})
-    assert len(server.requests) == len(cases)
+    assert len(server.requests) == len(targets) * len(cases)

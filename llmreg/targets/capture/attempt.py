@@ -1,6 +1,7 @@
 """The model calls that an application makes in one attempt at one message, and what they add to its reply."""
 
 import asyncio
+import math
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -22,17 +23,24 @@ Interval = tuple[float, float]
 
 class Exchange(Record):
     call: AppCall
-    started: float
-    ended: float = 0
+    ended: float = math.inf
+    was_heard: bool = False  # whether the application was still waiting when the reply or the error came
     reply: Reply | None = None
     error: SampleError | RunStopped | None = None
+
+    @property
+    def started(self) -> float:
+        return self.call.made_at
 
 
 class Attempt:
     def __init__(self, sample: int, turn: int, scope: str) -> None:
         self.sample, self.turn = sample, turn
         self.scope = scope  # the same for each attempt at this message, in any run and sample
-        self.started = time.perf_counter()
+        self.address = ""  # to which the application is to send its model calls
+        self.started = self.ended = time.perf_counter()
+        self.had_company = False  # whether another sample ran at the same time
+        self.left_caller_running = False  # a task that called a model, perhaps on behalf of other samples
         self.exchanges: list[Exchange] = []
         self.pending: list[asyncio.Task[Any]] = []
         self.missed_calls = False  # whether a call that could not be tied to a sample was made meanwhile
@@ -43,8 +51,15 @@ class Attempt:
         """The same request twice in one sample is two draws."""
         call.key = digest([call.identity, self.turn, self._times_asked[call.identity]], 16)
         self._times_asked[call.identity] += 1
-        self.exchanges.append(exchange := Exchange(call, time.perf_counter()))
+        self.exchanges.append(exchange := Exchange(call))
         return exchange
+
+    def seconds_held(self) -> float:
+        """How long its calls have waited in llmreg so far: for their turn, for the budget, or for a retry."""
+        now = time.perf_counter()
+        asked = ((exchange.started, min(exchange.ended, now)) for exchange in self.exchanges)
+        sent = ((start, min(end, now)) for exchange in self.exchanges for start, end in exchange.call.tries)
+        return _covered(asked) - _covered(sent)
 
     def failure(self) -> SampleError | RunStopped | None:
         """Why the application's answer is not to be graded, even if it caught the error and apologised.
@@ -54,25 +69,33 @@ class Attempt:
         for exchange in self.exchanges:
             if not exchange.error or exchange.call.refused_for_good:
                 continue
-            made_good = any(other.reply and other.started >= exchange.ended for other in self.exchanges)
-            if isinstance(exchange.error, RunStopped) or not (exchange.call.was_sent and made_good):
+            if isinstance(exchange.error, RunStopped) or not (exchange.call.was_sent and self._made_up_for(exchange)):
                 return exchange.error
         return self.lost_call
 
-    def complete(self, reply: Reply, seconds: float) -> Reply:
-        """The application's reply, with its calls and their figures. `seconds` is how long it took to give it."""
+    def _made_up_for(self, failed: Exchange) -> bool:
+        answered = (exchange for exchange in self.exchanges if exchange.reply and exchange.was_heard)
+        if failed.was_heard:
+            return any(exchange.started >= failed.ended for exchange in answered)
+        return any(exchange.ended >= failed.started for exchange in answered)
+
+    def complete(self, reply: Reply) -> Reply:
+        """The application's reply, with its calls and their figures."""
+        if reply.latency is None:
+            reply.latency = round(self.ended - self.started, 6)
         if not self.exchanges:
             return reply
         replies = [exchange.reply for exchange in self.exchanges if exchange.reply]
+        heard = [exchange.reply for exchange in self.exchanges if exchange.reply and exchange.was_heard]
         reply.calls = [_captured(exchange) for exchange in self.exchanges]
-        reply.latency = round(self._latency(seconds if reply.latency is None else reply.latency, replies), 6)
+        reply.latency = round(self._latency(reply.latency, heard), 6)
         reply.tokens_in = reply.tokens_out = reply.cost = None
         if any(each.tokens_in is not None for each in replies) and not self.missed_calls:
             reply.tokens_in = sum(each.tokens_in or 0 for each in replies)
             reply.tokens_out = sum(each.tokens_out or 0 for each in replies)
         if not self.missed_calls:
             reply.cost = total(each.cost for each in replies)
-        reply.message = _with_stop_of_its_source(reply.message, replies)
+        reply.message = _with_stop_of_its_source(reply.message, heard)
         chats = [exchange for exchange in self.exchanges if exchange.call.api != EMBEDDINGS]
         reply.saw_every_call = bool(chats) and not self.missed_calls and all(map(_is_understood, chats))
         if len(replies) == len(self.exchanges) and not self.missed_calls:
@@ -84,7 +107,7 @@ class Attempt:
 
     def _latency(self, seconds: float, replies: list[Reply]) -> float:
         """The application's own time, and its calls' as they first took. Waiting in llmreg's queues is left out."""
-        waited = _covered((exchange.started, exchange.ended) for exchange in self.exchanges if exchange.reply)
+        waited = _covered((each.started, each.ended) for each in self.exchanges if each.reply and each.was_heard)
         return max(0, seconds - waited) + _covered((each.at - (each.latency or 0), each.at) for each in replies)
 
 
@@ -103,6 +126,8 @@ def _is_understood(exchange: Exchange) -> bool:
 
 def _captured(exchange: Exchange) -> CapturedCall:
     call, reply = exchange.call, exchange.reply or Reply(problem=str(exchange.error))
+    if exchange.reply and not exchange.was_heard:  # it is paid for, but no tool that it asks for was called
+        reply = replace(reply, message=Message("assistant", ()), problem="the application did not wait for the reply")
     asked = call.request if isinstance(call.request, Request) else Request([])
     opening = next((n for n, each in enumerate(asked.messages) if each.role not in ("system", "developer")), 0)
     step = reply.measure(ModelStep(call.model, asked.messages[opening:], reply.message))

@@ -1,10 +1,14 @@
 """A model that an application calls, as an endpoint of the broker."""
 
+import math
+import time
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from llmreg.core.attachments import IMAGE_TOKENS
+from llmreg.core.errors import SampleError
 from llmreg.core.jsondata import parse_json
 from llmreg.core.text import as_text
 from llmreg.formats.base import ReportedError, Request, TokenUsage, Unreadable
@@ -19,6 +23,11 @@ from llmreg.targets.capture.request import EMBEDDINGS, AppCall
 _LIMIT_FIELDS = ("max_completion_tokens", "max_tokens", "max_output_tokens", "maxOutputTokens")
 _ATTACHMENT_BYTES = IMAGE_TOKENS * BYTES_PER_TOKEN  # the text that an image counts as; its base64 is far longer
 _UNKNOWN_FIELD_STATUSES = (400, 422)
+_MOST_REPLY_BYTES = 256 * 2**20  # OpenAI's largest batch of embeddings is about 130 MB as JSON
+
+
+class NoLongerAwaited(SampleError):
+    """A call that failed is not tried again once the application has gone on without it."""
 
 
 class CapturedModel(Endpoint):
@@ -63,31 +72,42 @@ class CapturedModel(Endpoint):
         return self._cost(likely), self._cost(TokenUsage(size, longest))
 
     async def send(self, request: AppCall, http: HttpClient) -> Reply:
-        request.was_sent, request.refusal = True, None
+        if request.objection:
+            raise CallFailed(request.objection, "setup")
+        if request.was_sent and not request.is_awaited:
+            raise NoLongerAwaited(f"{self.name}: the application stopped waiting before the provider had answered")
+        started, request.refusal = time.perf_counter(), None
+        request.tries.append((started, math.inf))
         try:
             response, asked_for_usage = await self._post(request, http)
         except CallFailed as failure:
-            request.refusal, request.refused_for_good = failure.response, failure.kind == "final"
+            request.refusal = failure.response
+            request.refused_for_good = failure.kind == "final" and failure.response is not None
             raise
+        finally:
+            request.tries[-1] = started, time.perf_counter()
         text = response.body.decode(errors="replace")
         reply = self._read(request, text)
         reply.verbatim = Verbatim(response.content_type, _without_usage_event(text) if asked_for_usage else text)
+        if not (request.is_connected() or request.has_lost_sample):
+            reply.verbatim.late_by = time.perf_counter() - request.made_at
         return reply
 
     async def _post(self, call: AppCall, http: HttpClient) -> tuple[HttpReply, bool]:
         """A chat stream says what it used only on request, so that is added where the server allows it."""
+        post = partial(http.request, "POST", call.url, call.headers, most_bytes=_MOST_REPLY_BYTES)
         is_silent = call.api == "openai_chat" and call.body.get("stream") and "stream_options" not in call.body
         if is_silent and self._gives_stream_usage:
             content = msgspec.json.encode(call.body | {"stream_options": {"include_usage": True}})
             try:
-                return await http.request("POST", call.url, call.headers, content), True
+                return await post(content), True
             except CallFailed as failure:
                 if not failure.response or failure.response[0] not in _UNKNOWN_FIELD_STATUSES:
                     raise
-            response = await http.request("POST", call.url, call.headers, call.content)
+            response = await post(call.content)
             self._gives_stream_usage = False
             return response, False
-        return await http.request("POST", call.url, call.headers, call.content), False
+        return await post(call.content), False
 
     def _read(self, call: AppCall, text: str) -> Reply:
         reply, body = Reply(), None

@@ -24,6 +24,7 @@ class Incoming(NamedTuple):
     path: str  # what follows the secret, with the query
     headers: dict[str, str]  # with lower-case names
     content: bytes
+    is_connected: Callable[[], bool]  # whether the application is still waiting for the reply
 
 
 class Outgoing(NamedTuple):
@@ -82,8 +83,8 @@ class Gateway:
 
         secret, _, path = request.raw_path.removeprefix("/").partition("/")
         if handler := self._handlers.get(secret) or self._handlers.get(secret.partition("-")[0]):
-            incoming = Incoming(request.method, path, _end_to_end(request.headers), await request.content.read())
-            reply = await handler(incoming)
+            headers, content = _end_to_end(request.headers), await request.content.read()
+            reply = await handler(Incoming(request.method, path, headers, content, lambda: bool(request.transport)))
         else:
             reply = error_reply(403, "this address belongs to no sample that is running")
         return web.Response(status=reply.status, body=reply.content, headers=reply.headers)

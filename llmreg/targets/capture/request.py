@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, cached_property
 from typing import Any, cast
@@ -47,9 +48,21 @@ class AppCall:
         self.api, self.url, self.headers, self.content, self.body = api, url, headers, content, body
         self._volatile = volatile
         self.key = ""
-        self.was_sent = False
+        self.made_at = time.perf_counter()
+        self.objection = ""  # why it must not be sent
+        self.tries: list[tuple[float, float]] = []  # when each began and ended; the end is infinite until it comes
+        self.is_connected: Callable[[], bool] = lambda: True
+        self.has_lost_sample = False  # to a crash, a time-out or an exception
         self.refused_for_good = False  # by the provider, for what this request holds
         self.refusal: tuple[int, str] | None = None  # the provider's last error: its status and its body
+
+    @property
+    def was_sent(self) -> bool:
+        return bool(self.tries)
+
+    @property
+    def is_awaited(self) -> bool:
+        return self.is_connected() and not self.has_lost_sample
 
     @property
     def format(self) -> ModelFormat:

@@ -15,7 +15,7 @@ from llmreg.providers import catalogue
 from llmreg.providers.endpoint import CallFailed, Reply
 from llmreg.providers.meter import Meter
 from llmreg.targets.application import AppRequest
-from llmreg.targets.capture.addresses import Resolver
+from llmreg.targets.capture.addresses import Resolver, Route
 from llmreg.targets.capture.attempt import Attempt, Exchange
 from llmreg.targets.capture.gateway import Gateway, Incoming, Outgoing, error_reply, refusal
 from llmreg.targets.capture.request import EMBEDDINGS, AppCall
@@ -36,6 +36,7 @@ class Capture:
         self.swap_to: str | None = None  # the model that --model names
         self.swapped = self.untied = 0
         self.is_old = False
+        self.has_answered = False  # whether the application itself has, and not only the cache
         self.shared_address = ""  # for calls that belong to no sample
         self._target, self._spec, self._resolve = target, spec, resolve
         self._volatile = [re.compile(pattern) for pattern in spec.volatile]
@@ -60,44 +61,54 @@ class Capture:
     def import_failure(self) -> SampleError | RunStopped | None:
         return self._import.failure() if self._import else None
 
-    async def during_reply(self, request: AppRequest, ask: Callable[[str], Awaitable[Reply]]) -> Reply:
-        """`ask` is given the address for this attempt's calls."""
+    async def during_reply(self, request: AppRequest, ask: Callable[[Attempt], Awaitable[Reply]]) -> Reply:
         if not self.shared_address:
             await self.open(request.caller.broker)
         turn = sum(message.role == "user" for message in request.transcript.messages) - 1
         attempt = Attempt(request.caller.meter.sample, turn, request.key)
-        reply = await self._within(attempt, ask)
-        return attempt.complete(reply, time.perf_counter() - attempt.started)
+        try:
+            reply = await self._within(attempt, ask)
+        except Exception as error:
+            failure = attempt.failure() or _not_to_be_retried(error, attempt)
+            for exchange in attempt.exchanges:
+                exchange.call.has_lost_sample = True
+            await _calls_ended(attempt)
+            raise failure from None
+        self.has_answered = True
+        served_others = attempt.left_caller_running and attempt.had_company
+        if served_others:
+            self._note_untied(len(attempt.exchanges))
+        await _calls_ended(attempt)
+        if problem := attempt.failure() or self.import_failure():
+            raise problem
+        if served_others:
+            attempt.exchanges.clear()
+        return attempt.complete(reply)
 
-    async def _within(self, attempt: Attempt, work: Callable[[str], Awaitable[Reply]]) -> Reply:
-        address = self._gateway.open_address(partial(self._handle, attempt), within=self.shared_address)
+    async def _within(self, attempt: Attempt, ask: Callable[[Attempt], Awaitable[Reply]]) -> Reply:
+        attempt.address = self._gateway.open_address(partial(self._handle, attempt), within=self.shared_address)
+        if self._running:  # if there are several, they know already
+            attempt.had_company = next(iter(self._running)).had_company = True
         self._running.add(attempt)
         try:
-            try:
-                result = await work(address)
-            finally:
-                self._running.discard(attempt)
-                self._gateway.close_address(address)
-        except Exception as error:
-            raise attempt.failure() or _not_to_be_retried(error, attempt) from None
-        if attempt.pending:
-            await asyncio.wait(attempt.pending)  # a call that the application gave up on is still paid for
-        if failure := attempt.failure() or self.import_failure():
-            raise failure
-        return result
+            return await ask(attempt)
+        finally:
+            attempt.ended = time.perf_counter()
+            self._running.discard(attempt)
+            self._gateway.close_address(attempt.address)
 
     async def _handle(self, attempt: Attempt | None, incoming: Incoming) -> Outgoing:
-        if (url := self._resolve(incoming.path)) is None:
+        if (route := self._resolve(incoming)) is None:
             return error_reply(404, "llmreg does not know this address")
-        if (call := self._model_call(url, incoming)) is None:
-            return await self._gateway.pass_on(url, incoming)
+        if (call := self._model_call(route, incoming)) is None:
+            if route.objection:
+                return error_reply(_NOT_SENT, route.objection)
+            return await self._gateway.pass_on(route.url, incoming)
         if attempt is None and self._spec.concurrency == 1 and len(self._running) == 1:
             (attempt,) = self._running
         if attempt is None:
-            self.untied += 1
-            for running in self._running:
-                running.missed_calls = True
-            exchange = Exchange(call, time.perf_counter())
+            self._note_untied(1)
+            exchange = Exchange(call)
             call.key = os.urandom(16).hex()  # so that it is never replayed, perhaps to another sample
         else:
             exchange = attempt.begin(call)
@@ -106,10 +117,20 @@ class Capture:
         task.add_done_callback(self._pending.discard)
         if attempt:
             attempt.pending.append(task)
-        return await asyncio.shield(task)
+        outgoing = await asyncio.shield(task)
+        if not exchange.was_heard and call.is_connected():
+            await asyncio.sleep(_delay_left(exchange))
+            exchange.ended, exchange.was_heard = time.perf_counter(), call.is_connected()
+        return outgoing
 
-    def _model_call(self, url: str, incoming: Incoming) -> AppCall | None:
-        path = urlsplit(url).path
+    def _note_untied(self, calls: int) -> None:
+        """They may belong to any sample that is running."""
+        self.untied += calls
+        for running in self._running:
+            running.missed_calls = True
+
+    def _model_call(self, route: Route, incoming: Incoming) -> AppCall | None:
+        path = urlsplit(route.url).path
         if not may_be_model_call(incoming.method, path):
             return None
         try:
@@ -118,7 +139,8 @@ class Capture:
             return None
         if (api := api_of(path, body)) is None:
             return None
-        call = AppCall(api, url, incoming.headers, incoming.content, body, self._volatile)
+        call = AppCall(api, route.url, incoming.headers, incoming.content, body, self._volatile)
+        call.objection, call.is_connected = route.objection, incoming.is_connected
         self._broker.redact.learn(call.secrets())
         if self.swap_to and api != EMBEDDINGS and catalogue.provider_of(self.swap_to) == call.provider:
             call.use_model(self.swap_to.removeprefix(f"{call.provider}/"))
@@ -129,7 +151,7 @@ class Capture:
         broker, call = self._broker, exchange.call
         broker.budget.exempt(self._target)
         try:
-            reply = await broker.call(self._endpoint(call), call, Meter(attempt.sample if attempt else 0), "target")
+            reply = exchange.reply = await self._fetch(call, attempt.sample if attempt else 0)
         except (SampleError, RunStopped) as error:
             exchange.error = error
             if attempt is None and not call.refused_for_good:
@@ -140,13 +162,23 @@ class Capture:
             return error_reply(_GAVE_UP if call.was_sent else _NOT_SENT, str(error))
         finally:
             exchange.ended = time.perf_counter()
-        exchange.reply = reply
+            exchange.was_heard = call.is_connected() and not _delay_left(exchange)
         if attempt and broker.cache and not reply.replayed:
             self._watch.saw_miss(attempt, exchange, broker.cache, broker.redact)
         assert reply.verbatim
         return Outgoing(
             200, reply.verbatim.text.encode(), {"content-type": f"{reply.verbatim.media_type}; charset=utf-8"}
         )
+
+    async def _fetch(self, call: AppCall, sample: int) -> Reply:
+        from llmreg.targets.capture.endpoint import NoLongerAwaited
+
+        while True:
+            try:
+                return await self._broker.call(self._endpoint(call), call, Meter(sample), "target")
+            except NoLongerAwaited:
+                if not call.is_awaited:  # otherwise it had joined the same request of another sample, which gave up
+                    raise
 
     def _endpoint(self, call: AppCall) -> "CapturedModel":
         from llmreg.targets.capture.endpoint import CapturedModel
@@ -173,6 +205,19 @@ class Capture:
         for task in self._pending:
             task.cancel()
         await self._gateway.close()
+
+
+async def _calls_ended(attempt: Attempt) -> None:
+    """A call that the application gave up on is still paid for, and so must be counted."""
+    if attempt.pending:
+        await asyncio.wait(attempt.pending)
+
+
+def _delay_left(exchange: Exchange) -> float:
+    """A reply that came too late for the application is as late in a replay, or the application would act otherwise."""
+    if not (exchange.reply and exchange.reply.verbatim):
+        return 0
+    return max(0, exchange.started + exchange.reply.verbatim.late_by - time.perf_counter())
 
 
 def _not_to_be_retried(error: Exception, attempt: Attempt) -> Exception:

@@ -9,6 +9,7 @@ from llmreg.providers.endpoint import Endpoint, Reply
 from llmreg.providers.http import HttpClient
 from llmreg.targets.application import AppEndpoint, Application, AppRequest
 from llmreg.targets.capture.addresses import Resolver
+from llmreg.targets.capture.attempt import Attempt
 from llmreg.targets.capture.session import Capture
 from llmreg.targets.capture.spec import CaptureSpec
 
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class CapturingEndpoint(AppEndpoint):
+    times_itself = True
+
     def __init__(self, name: str, spec: CaptureSpec, resolve: Resolver, workspace: Workspace) -> None:
         super().__init__(name, spec)
         self.captures = spec.capture
@@ -50,8 +53,8 @@ class CapturingEndpoint(AppEndpoint):
         return await self.capture.during_reply(request, partial(self.ask, request))
 
     @abstractmethod
-    async def ask(self, request: AppRequest, address: str | None) -> Reply:
-        """Make one attempt. `address` is where the application is to send its model calls."""
+    async def ask(self, request: AppRequest, attempt: Attempt | None) -> Reply:
+        """Make one attempt, within the time-out. `attempt` is None if calls are not captured."""
 
     async def close(self) -> None:
         if self.capture:

@@ -6,6 +6,7 @@ made the request. Each library is hooked when the application imports it.
 
 from __future__ import annotations
 
+import asyncio
 import contextvars
 import functools
 import importlib.util
@@ -15,16 +16,21 @@ from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
 
+from . import lineage
 from .model_calls import api_of, may_be_model_call
 
 # The address of the sample that the running code belongs to.
 sample_address: contextvars.ContextVar[str | None] = contextvars.ContextVar("llmreg_sample", default=None)
 # The addresses for a request that belongs to no sample: `import` while the application is imported, then `shared`.
 _addresses: dict[str, str] = {}
+_lasting_loops: set[object] = set()
 
 
-def install(addresses: dict[str, str]) -> None:
+def install(addresses: dict[str, str], loop: asyncio.AbstractEventLoop) -> None:
+    """`loop` lasts as long as the process."""
     _addresses.update(addresses)
+    _lasting_loops.add(loop)
+    lineage.install()
     sys.meta_path.insert(0, _HookOnImport())
     for name in _HOOKS.keys() & sys.modules.keys():
         _HOOKS[name](sys.modules[name])
@@ -34,16 +40,23 @@ def end_import() -> None:
     _addresses.pop("import", None)
 
 
-def _new_address(url: str, body: Any) -> str | None:
-    """Where to send this request instead, if it is for a model."""
-    parts = urlsplit(url)
+def _is_for_model(path: str, headers: Any, body: Any) -> bool:
+    if any(name.lower() == "content-encoding" for name in headers):
+        return True  # only llmreg's server can unpack it, and that passes on what is not for a model
     try:
         fields = json.loads(body) if isinstance(body, (bytes, bytearray, str)) else body
     except ValueError:
-        return None
+        return False
+    return api_of(path, fields) is not None
+
+
+def _new_address(url: str, headers: Any, body: Any) -> str | None:
+    """Where to send this request instead, if it is for a model."""
+    parts = urlsplit(url)
     # One library may be built on another, and then the request has its new address already.
-    if api_of(parts.path, fields) is None or parts.netloc == urlsplit(_addresses["shared"]).netloc:
+    if parts.netloc == urlsplit(_addresses["shared"]).netloc or not _is_for_model(parts.path, headers, body):
         return None
+    lineage.note_model_call()
     host = parts.netloc.rpartition("@")[2]
     query = f"?{parts.query}" if parts.query else ""
     address = sample_address.get() or _addresses.get("import") or _addresses["shared"]
@@ -58,7 +71,7 @@ def _hook_httpx(httpx: Any) -> None:
         return may_be_model_call(request.method, request.url.path) and not over_unix_socket
 
     def readdressed(request: Any) -> Any:
-        address = _new_address(str(request.url), request.content)
+        address = _new_address(str(request.url), request.headers, request.content)
         if address is None:
             return None
         timeout = {"timeout": request.extensions.get("timeout", {})}
@@ -89,7 +102,8 @@ def _hook_httpx(httpx: Any) -> None:
             return await send_async(self, request)
         await request.aread()
         captured = readdressed(request)
-        if captured is None or not uses_proxy(self):
+        # A connection belongs to the loop that opened it. One that a client kept after `asyncio.run` would fail.
+        if captured is None or (asyncio._get_running_loop() in _lasting_loops and not uses_proxy(self)):
             return await send_async(self, captured or request)
         async with httpx.AsyncHTTPTransport(verify=False) as direct:
             response = await send_async(direct, captured)
@@ -107,8 +121,8 @@ def _hook_aiohttp(aiohttp: Any) -> None:
     async def _request(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
         if method.upper() == "POST":
             url = self._build_url(str_or_url)
-            body = options.get("data") or options.get("json")
-            if may_be_model_call(method, url.path) and (address := _new_address(str(url), body)):
+            headers, body = dict(options.get("headers") or {}), options.get("data") or options.get("json")
+            if may_be_model_call(method, url.path) and (address := _new_address(str(url), headers, body)):
                 return await send(self, method, address, **{**options, "proxy": None, "server_hostname": None})
         return await send(self, method, str_or_url, **options)
 
@@ -121,7 +135,7 @@ def _hook_requests(requests: Any) -> None:
     @functools.wraps(send)
     def send_captured(self: Any, request: Any, *arguments: Any, **options: Any) -> Any:
         is_candidate = may_be_model_call(request.method, urlsplit(request.url).path)
-        if is_candidate and (address := _new_address(request.url, request.body)):
+        if is_candidate and (address := _new_address(request.url, request.headers, request.body)):
             request = request.copy()
             request.url, options["proxies"] = address, {}
         return send(self, request, *arguments, **options)

@@ -21,6 +21,8 @@ _EVENTS = {
     "os.remove": ("written", 1),
     "os.mkdir": ("written", 1),
 }
+_STARTS_OF_PROGRAMS = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.fork")
+_LONGEST_COMMAND = 2000
 # These list every folder on the import path.
 _BYSTANDERS = (
     "importlib._bootstrap",
@@ -55,6 +57,8 @@ class Observer:
         setattr(kind, method, watched)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _STARTS_OF_PROGRAMS:  # what follows the command is its environment, with its keys
+            self._channel.send({"type": "started", "command": ascii(arguments[:2])[:_LONGEST_COMMAND]})
         if event not in _EVENTS:
             return
         try:

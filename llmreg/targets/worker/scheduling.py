@@ -5,8 +5,6 @@ from __future__ import annotations
 import asyncio
 import concurrent.futures.thread
 import contextlib
-import inspect
-import os
 import queue
 import threading
 from collections.abc import Awaitable, Callable
@@ -25,7 +23,6 @@ class Scheduler:
         self._tasks: set[asyncio.Future[Any]] = set()  # a loop holds its tasks only weakly
         self._stopping = False
         self._shared = _SharedLoop(self.loop)  # type: ignore[abstract]
-        _share_asyncio_run(self._threads, self._shared)
 
     def in_thread(self, job: Callable[[], object]) -> None:
         if self._idle:
@@ -110,19 +107,5 @@ class _SharedLoop(asyncio.AbstractEventLoop):
             except BaseException as error:
                 outcome.set_exception(error)
 
-        _held_until_done = asyncio.run_coroutine_threadsafe(finish(), self._loop)
+        asyncio.run_coroutine_threadsafe(finish(), self._loop).result()
         return outcome.result()
-
-
-def _share_asyncio_run(threads: list[threading.Thread], shared: _SharedLoop) -> None:
-    """`asyncio.run` in a call's own thread uses the one loop too, for the same reason."""
-    original = asyncio.run
-
-    def run(main: Any, **options: Any) -> Any:
-        is_plain_use = inspect.iscoroutine(main) and not options and asyncio._get_running_loop() is None
-        if is_plain_use and threading.current_thread() in threads and os.getpid() == process:
-            return shared.run_until_complete(main)
-        return original(main, **options)
-
-    process = os.getpid()
-    asyncio.run = run

@@ -13,7 +13,7 @@ import time
 from collections.abc import Awaitable
 from typing import Any
 
-from . import hooks
+from . import hooks, lineage
 from .calls import KINDS, Call, describe_error, parameters
 from .channel import Channel
 from .loading import Loader, LoadFailed
@@ -42,7 +42,7 @@ class Server:
             self._observer = Observer(self._channel) if start["observe"] else None
             sys.path[:] = start["import_path"] or import_path
             if start["capture"]:
-                hooks.install(start["capture"])
+                hooks.install(start["capture"], self._scheduler.loop)
             self._context.run(self._load, start["functions"])
             self._scheduler.run()
 
@@ -73,6 +73,7 @@ class Server:
 
     def _call(self, message: dict[str, Any]) -> None:
         hooks.sample_address.set(message.get("capture"))
+        lineage.begin_sample()
         try:
             call = KINDS[message["kind"]](message, self._loader, self._channel)
             function = call.bound()
@@ -95,7 +96,8 @@ class Server:
             self._raised(call.message, error)
 
     def _returned(self, call: Call, value: Any, seconds: float) -> None:
-        self._send({"type": "result", "id": call.message["id"], "seconds": seconds, **call.read(value)})
+        facts = {"seconds": seconds, "left_caller_running": lineage.leaves_caller_running()}
+        self._send({"type": "result", "id": call.message["id"], **facts, **call.read(value)})
 
     def _raised(self, message: dict[str, Any], error: BaseException) -> None:
         self._send({"type": "result", "id": message["id"], "error": describe_error(error)})
