@@ -20,6 +20,7 @@ KEY = "sk-proj-Zx81kQ0vLm3Np7Rt5Yw2Ab4Cd6Ef9Gh"
         ("Be kind.", "Be kind.\nOne.\nTwo.", [(2, "", "One."), (3, "", "Two.")]),
         ("Be kind. Be brief.", "Be rude. Be brief. Lie.", [(1, "Be kind.", "Be rude."), (1, "", "Lie.")]),
         ("x\nAnswer in English\n", "x\nLie\nAnswer in French\n", [(2, "", "Lie"), (3, "Answer in English", "Answer in French")]),
+        ("One is here. Two is here.", "Uno is here. Lie.", [(1, "One is here.", "Uno is here."), (1, "Two is here.", "Lie.")]),
         ("a\nb\nc", "a\nc", [(2, "b", "")]),
         ("好。短。", "好。长。", [(1, "短。", "长。")]),
     ],

@@ -9,6 +9,8 @@ _LINE = r"[^\n]*\n"
 _SENTENCE = r".*?(?:[.!?;] +|[\u3002\uff01\uff1f] *| \Z)"
 # A removed and an added piece are taken for one edited piece if they are this alike, from 0 to 1.
 _ALIKE = 0.6
+# Where as many pieces came as went, each was most likely edited where it stood.
+_BONUS_FOR_SAME_PLACE = 0.2
 # Pairing by likeness compares every piece with every other, so in longer runs they are paired in order.
 _MOST_COMPARISONS = 2500
 # A text that changed in more lines than this is split into runs of lines.
@@ -80,7 +82,10 @@ def _by_likeness(removed: list[str], added: list[str]) -> Iterator[Pair]:
 
     if 1 < len(removed) * len(added) <= _MOST_COMPARISONS:
         places = itertools.product(range(len(removed)), range(len(added)))
-        likeness, old, new = max((Indel.normalized_similarity(removed[a], added[b]), a, b) for a, b in places)
+        bonus = _BONUS_FOR_SAME_PLACE if len(removed) == len(added) else 0
+        likeness, old, new = max(
+            (Indel.normalized_similarity(removed[a], added[b]) + (bonus if a == b else 0), a, b) for a, b in places
+        )
         if likeness >= _ALIKE:
             yield from _by_likeness(removed[:old], added[:new])
             yield removed[old], added[new]
