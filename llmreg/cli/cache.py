@@ -11,11 +11,12 @@ def info() -> None:
 
 @app.command()
 def clear() -> None:
-    """Delete every cached answer."""
+    """Delete every cached answer, and the evidence that has accumulated."""
     _report(clear=True)
 
 
 def _report(clear: bool) -> None:
+    from llmreg.baseline.evidence_file import evidence_file
     from llmreg.core.text import count
     from llmreg.providers.cache import ReplyCache
     from llmreg.render.terminal import write
@@ -24,6 +25,8 @@ def _report(clear: bool) -> None:
     requests, size = cache.size() if cache.folder.exists() else (0, 0)
     if clear and requests:
         cache.clear()
+    if clear:
+        evidence_file().unlink(missing_ok=True)
     cache.close()
     held = f"the answers to {count(requests, 'request')}"
     write(f"{cache.folder}: deleted {held}." if clear else f"{cache.folder}: {held}, {size / 2**20:.1f} MB.")

@@ -1,14 +1,15 @@
 """Sorting cases into the lists of a diff."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from llmreg.compare import changes
-from llmreg.compare.evidence import STRONGEST_FIRST, Evidence, strongest
+from llmreg.compare.evidence import STRONGEST_FIRST, Evidence, Flip, strongest
 from llmreg.compare.gate import Gate
-from llmreg.compare.pairing import Edit, Pair, Tally, outcomes, status_on
+from llmreg.compare.pairing import Edit, Pair, Tally, old_version_of, outcomes, status_on
 from llmreg.compare.steps import Parting, StepComparer
 from llmreg.core.types import CheckResult, Record
-from llmreg.results.record import Result, Sample
+from llmreg.results.record import Report, Result, Sample
 from llmreg.suite.project import Key
 
 
@@ -47,13 +48,38 @@ class Lists(Struct):
     errored: list[Entry] = []
     added: list[Entry] = []
     removed: list[Entry] = []
-    failing: list[Entry] = []  # every other case that fails
+    fails_on_old_too: list[Entry] = []  # with --against. `before` has the old version's counts
+    failing: list[Entry] = []  # every other case that fails, and those of the last list that are critical or strict
 
 
-def sort_cases(gate: Gate, steps: StepComparer | None) -> Lists:
+class Earlier:
+    """What a run's cases are shown beside: the old version's samples where those tell more, or else the baseline."""
+
+    def __init__(self, gate: Gate) -> None:
+        self.baseline_steps = StepComparer(gate.current, gate.baseline) if gate.baseline else None
+        self._with_old: dict[Pair, Pair] = {}
+        for pair in gate.live:
+            old = old_version_of(pair.now) if pair.now.old_samples else None
+            if old and (pair.before is None or (pair in gate.flipped and _passes_on_old(pair, gate))):
+                self._with_old[pair] = Pair(pair.now, old, pair.deterministic, recorded=False)
+        old_results = [each.before for each in self._with_old.values() if each.before]
+        self._old_steps = StepComparer(gate.current, Report(gate.current.run, old_results))
+
+    def beside(self, pair: Pair) -> Pair:
+        return self._with_old.get(pair, pair)
+
+    def steps(self, pair: Pair) -> StepComparer:
+        return self._old_steps if pair in self._with_old or not self.baseline_steps else self.baseline_steps
+
+
+def _passes_on_old(pair: Pair, gate: Gate) -> bool:
+    return any(outcomes(pair.now.old_samples, pair.names_today(strongest(gate.flipped[pair]).check)))
+
+
+def sort_cases(gate: Gate, earlier: Earlier) -> Lists:
     lists = Lists(removed=[_entry(result) for result in gate.removed])
-    for pair in gate.pairs if gate.baseline else gate.not_all_passing:
-        result, flip = pair.now, strongest(gate.flipped[pair]) if pair in gate.flipped else None
+    for pair in gate.pairs if gate.has_reference else gate.not_all_passing:
+        result, shown, steps = pair.now, earlier.beside(pair), earlier.steps(pair)
         if broken := next((sample for sample in result.planned if sample.has_error), None):
             lists.errored.append(entry := _entry(result))
             entry.checks, entry.reason = _problems(broken, "error")
@@ -62,23 +88,44 @@ def sort_cases(gate: Gate, steps: StepComparer | None) -> Lists:
             entry.edits = pair.edits
         if pair.before is None and gate.baseline:
             lists.added.append(_entry(result))
-        if flip:
-            assert steps
-            lists.newly_failing.append(entry := _moved(pair, flip.check, "fail", steps))
-            entry.evidence, entry.p, entry.after = flip.evidence, flip.p, str(flip.now)
-        elif result.status == "fail" or any(c.strict and c.status == "fail" for s in result.samples for c in s.checks):
-            lists.failing.append(entry := _failing(result))
-            entry.critical, entry.known = result.critical, pair.before is not None and pair.before.status == "fail"
-        if pair.before is None or steps is None:
+        flip = strongest(gate.flipped[pair]) if pair in gate.flipped else None
+        if flip and _can_be_shown(flip, shown):
+            lists.newly_failing.append(entry := _moved(shown, flip.check, "fail", steps))
+            entry.evidence, entry.p = flip.evidence, flip.p
+            entry.before, entry.after = str(flip.before), str(flip.now)
+        else:
+            _list_failure(pair, lists)
+        if shown.before is None:
             continue
-        if fixed := fixed_checks(pair):
-            lists.newly_passing.append(_moved(pair, fixed[0], "pass", steps))
-        elif not flip and (changed := _changed_output(pair, steps)):
+        if fixed := fixed_checks(shown):
+            lists.newly_passing.append(_moved(shown, fixed[0], "pass", steps))
+        elif not flip and shown is pair and (changed := _changed_output(pair, steps)):
             lists.output_changed.append(changed)
     lists.newly_failing.sort(key=lambda entry: STRONGEST_FIRST.index(entry.evidence))
     lists.failing.sort(key=lambda entry: (not entry.critical, entry.known))
     lists.output_changed.sort(key=lambda entry: (not entry.notable, not entry.shape, -(entry.distance or 0)))
     return lists
+
+
+def _can_be_shown(flip: Flip, pair: Pair) -> bool:
+    """Whether it is known to have passed before. With --against, a suspect that is unsettled may never have."""
+    passed_before = flip.evidence == "confirmed" or flip.before.mostly_passes
+    return passed_before and pair.history(flip.check).passes > 0
+
+
+def _list_failure(pair: Pair, lists: Lists) -> None:
+    result = pair.now
+    fails_strict = any(c.strict and c.status == "fail" for sample in result.samples for c in sample.checks)
+    if not (result.status == "fail" or fails_strict):
+        return
+    entry = _failing(result)
+    entry.critical, entry.known = result.critical, pair.before is not None and pair.before.status == "fail"
+    on_old = Tally.of(outcomes(result.old_samples, None))
+    fails_on_old = pair.is_live and (pair.same_on_both_sides or (on_old.samples > 0 and not on_old.mostly_passes))
+    if fails_on_old:
+        lists.fails_on_old_too.append(replace(entry, before=str(on_old) if on_old.samples else entry.after))
+    if not fails_on_old or result.critical or fails_strict:
+        lists.failing.append(entry)
 
 
 def _entry(result: Result) -> Entry:
@@ -128,7 +175,8 @@ def fixed_checks(pair: Pair) -> list[str | None]:
 def _moved(pair: Pair, subject: str | None, status: str, steps: StepComparer) -> Entry:
     assert pair.before
     entry, names = _entry(pair.now), pair.names(subject)
-    now = next(sample for sample in pair.fresh if status_on(sample, names) == status)
+    found = [sample for sample in (*pair.fresh, *pair.now.samples) if status_on(sample, names) == status]
+    now = found[0] if found else pair.now.samples[0]  # what failed may be a check that is newer than the baseline
     opposite = "pass" if status == "fail" else "fail"
     before = [sample for sample in pair.before.planned if status_on(sample, pair.names_before(subject)) == opposite]
     nearest = _describe_change(entry, pair, before, now)

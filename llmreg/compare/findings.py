@@ -40,6 +40,11 @@ class Kind(StrEnum):
         return self in (Kind.REGRESSION, Kind.UNCONFIRMED, Kind.EXPECTATION, Kind.UNLABELLED)
 
     @property
+    def spoils_evidence(self) -> bool:
+        """The run's samples may show a fall, or were picked for their outcome, so they deepen no record."""
+        return self in (Kind.REGRESSION, Kind.UNCONFIRMED, Kind.RETRY, Kind.SHARD)
+
+    @property
     def can_be_settled(self) -> bool:
         """More samples or labels would settle it, so its usual advice does not mention giving a reason."""
         return self in (Kind.UNCONFIRMED, Kind.UNLABELLED)

@@ -40,6 +40,16 @@ def fisher(passed_before: int, before: int, passed_now: int, now: int) -> float:
     return min(1, math.fsum(chance for c, chance in chances if c <= passed_now))
 
 
+def sign_test(more: int, fewer: int) -> float:
+    """The chance that tosses of a fair coin split at least this far in favour of one given side."""
+    tosses = more + fewer
+    ways = term = 1  # of splitting with none on the other side, then one, and so on
+    for others in range(fewer):
+        term = term * (tosses - others) // (others + 1)
+        ways += term
+    return ways / (1 << tosses)
+
+
 def case_weight(passes: int, samples: int) -> int:
     """A case that mostly passes has the most to lose, and its failures say the most."""
     return 1 + int(_MOST_EXTRA_WEIGHT * (passes / samples) ** 2)

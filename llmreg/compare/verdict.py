@@ -7,15 +7,15 @@ import msgspec
 from msgspec import Struct
 
 from llmreg.compare.changes import Change, setup_changes
-from llmreg.compare.diff import Entry, Lists, fixed_checks, sort_cases
+from llmreg.compare.diff import Earlier, Entry, Lists, fixed_checks, sort_cases
 from llmreg.compare.drops import Drop, case_rate, case_score
 from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence
 from llmreg.compare.gate import Gate
 from llmreg.compare.groups import Group
 from llmreg.compare.inner_changes import inner_changes
 from llmreg.compare.pairing import Pair
-from llmreg.compare.stats import wilson
-from llmreg.compare.steps import SETUP_PARTS, StepComparer
+from llmreg.compare.stats import sign_test, wilson
+from llmreg.compare.steps import SETUP_PARTS
 from llmreg.compare.thresholds import Rule
 from llmreg.core.text import count
 from llmreg.results.record import Report, Result
@@ -24,6 +24,8 @@ from llmreg.suite.project import Key
 from llmreg.suite.spec import Policy
 
 _MOST_CASES_IN_A_COMMAND = 5
+_CLEARLY_MORE = 0.05  # the p-value at which a run fixed clearly more cases than it broke
+_SELDOM = 0.2  # a case that passed at most this often in a deep record was failing, and not just flaky
 
 
 class RateRow(Struct, omit_defaults=True):
@@ -76,42 +78,69 @@ def decide(
             Finding("inconclusive", Kind.SHARD, text, "Join the shards with llmreg merge."),
         ]
     findings = [*report_faults] or [*gate.failures(), *gate.uncertainties()]
-    if not findings and any(sample.has_error for pair in gate.not_all_passing for sample in pair.now.samples):
+    has_errors = any(sample.has_error for pair in gate.not_all_passing for sample in pair.now.samples)
+    if not findings and (has_errors or gate.old_side_has_errors):
         worst = Gate(current, baseline, policy, errors_fail=True)
         for finding in [*worst.failures(), *worst.uncertainties()][:1]:
-            text = f"if the errors were failures, {finding.text}"
+            supposed = "the errors were failures" if has_errors else "the old version's errors were passes"
+            text = f"if {supposed}, {finding.text}"
             findings.append(Finding("inconclusive", Kind.MASKED, text, "Fix the cause of the errors and run again."))
-    steps = StepComparer(current, baseline) if baseline else None
-    lists = sort_cases(gate, steps)
+    earlier = Earlier(gate)
+    lists = sort_cases(gate, earlier)
     changes = setup_changes(current, baseline, gate.pairs) if baseline else []
-    if steps:
-        changes += inner_changes(steps, gate.pairs)
+    if earlier.baseline_steps:
+        changes += inner_changes(earlier.baseline_steps, gate.pairs)
     return Comparison(
         **msgspec.structs.asdict(lists),
         verdict=findings[0].verdict if findings else "pass",
-        headline=sentence(findings[0]) if findings else _all_clear(gate, lists),
+        headline=_red_headline(findings[0], gate, earlier, lists) if findings else _all_clear(gate, lists),
         findings=findings,
         rates=[row for group in gate.groups if (row := _rate_row(group, gate))],
         thresholds=gate.rules,
         changes=changes,
         notes=[*current.run.notes, *_notes(gate, lists, changes)],
         has_baseline=baseline is not None,
-        results={pair.now.key: (pair.before, pair.now) for pair in gate.pairs},
+        results={pair.now.key: (earlier.beside(pair).before, pair.now) for pair in gate.pairs},
     )
+
+
+def _red_headline(finding: Finding, gate: Gate, earlier: Earlier, lists: Lists) -> str:
+    """Says so if the run is red for single cases, though it fixed more of them than a toss of coins would."""
+    headline = sentence(finding)
+    broke = sum(entry.evidence != "flaky" for entry in lists.newly_failing)
+    if finding.kind not in (Kind.REGRESSION, Kind.UNCONFIRMED) or not broke:
+        return headline
+    fixed = sum(_clearly_fixed(pair) and pair.now.status == "pass" for pair in map(earlier.beside, gate.pairs))
+    if fixed <= broke or sign_test(fixed, broke) > _CLEARLY_MORE:
+        return headline
+    headline += f" This change fixed clearly more than it broke: {fixed:,} cases against {broke:,}."
+    if any(map(gate.blocks_alone, gate.flipped)):
+        headline += " With gate: aggregate, single cases do not block."
+    return headline
 
 
 def _all_clear(gate: Gate, lists: Lists) -> str:
     checked = [pair for pair in gate.pairs if pair.now.status != "unchecked"]
     passing = f"{sum(pair.now.status == 'pass' for pair in checked):,} of {count(len(checked), 'case')} pass"
-    if gate.baseline is None:
+    if not gate.has_reference:
         return f"Every rule holds: {passing}. There is no baseline to compare with; llmreg baseline records one."
-    if all(pair.before and not pair.fresh for pair in gate.pairs):
+    if all(pair.before and not pair.fresh for pair in gate.pairs) and not (gate.flipped or lists.fails_on_old_too):
         return (
             f"Nothing re-measured: every answer is a replay of one in the baseline ({passing}). --refresh asks again."
         )
-    flaky, tolerated = len(gate.with_evidence("flaky")), len(gate.with_evidence("unconfirmed"))
+    flaky, broken = len(gate.with_evidence("flaky")), len(gate.with_evidence("confirmed"))
+    tolerated = sum(map(gate.blocks_alone, gate.with_evidence("unconfirmed")))
+    unsettled = len(gate.with_evidence("unconfirmed")) - tolerated
     remarks = [f"{count(flaky, 'flip')} put down to flakiness"] if flaky else []
     remarks += [f"{count(tolerated, 'unconfirmed flip')} within the thresholds"] if tolerated else []
+    if lists.fails_on_old_too:
+        remarks.append(f"{len(lists.fails_on_old_too):,} failing on the old version too")
+    if broken or unsettled:
+        single = [f"{count(broken, 'case')} broke"] if broken else []
+        single += [f"{count(unsettled, 'case')} may have broken"] if unsettled else []
+        return (
+            f"The rates hold: {', '.join([passing, *remarks])}. {' and '.join(single)}, which gate: aggregate allows."
+        )
     return f"No regression: {', '.join([passing, *remarks])}."
 
 
@@ -139,7 +168,7 @@ def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
     notes = []
     moved_down = any(entry.evidence != "flaky" for entry in lists.newly_failing) or any(gate.tests.regressions())
     moved = moved_down or any(entry.notable for entry in lists.output_changed)
-    if moved and not changes and not lists.expectation_changed and not _a_step_explains(lists):
+    if moved and not gate.live and not changes and not lists.expectation_changed and not _a_step_explains(lists):
         notes.append(
             "Nothing in the setup differs, only the results: that points at the provider, "
             "or at something that the target uses and 'depends_on' does not list."
@@ -163,6 +192,9 @@ def _a_step_explains(lists: Lists) -> bool:
 
 
 def _clearly_fixed(pair: Pair) -> bool:
-    """Something passes now that passed at most once in the baseline. With more, it may just be flaky."""
+    """Something passes now that seldom passed in the baseline. Else it may just be flaky."""
     fixed = fixed_checks(pair)
-    return bool(fixed) and pair.history(fixed[0]).passes <= 1
+    if not fixed:
+        return False
+    before = pair.history(fixed[0])
+    return before.passes <= 1 or before.rate <= _SELDOM

@@ -1,7 +1,6 @@
 """Replies on disk. The folder may come from a CI cache, so nothing in it is trusted."""
 
 import contextlib
-import os
 import sqlite3
 import time
 from collections.abc import Callable
@@ -12,10 +11,10 @@ import diskcache
 import msgspec
 
 from llmreg.core.types import Record
+from llmreg.providers.cache_folder import DAY, cache_folder, make_cache_folder
 from llmreg.providers.endpoint import Reply
 
 T = TypeVar("T")
-DAY = 86_400
 _RAW = diskcache.core.MODE_RAW
 # Passing every setting overrides whatever the database holds. Culling waits for `close`.
 _SETTINGS = diskcache.DEFAULT_SETTINGS | {"cull_limit": 0, "sqlite_mmap_size": 0, "sqlite_cache_size": 2000}
@@ -24,10 +23,6 @@ _SCHEMA = {("table", "Settings"), ("table", "Cache")} | {
     ("trigger", f"Settings_{name}")
     for name in ("count_insert", "count_delete", "size_insert", "size_update", "size_delete")
 }
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("LLMREG_CACHE_DIR") or ".llmreg/cache")
 
 
 class _InlineDisk(diskcache.Disk):  # type: ignore[misc]
@@ -148,9 +143,7 @@ class ReplyCache:
     def _open(self) -> Any:
         if any(path.is_symlink() for path in self._files()):
             raise ValueError("a link to another file")
-        if not self.folder.exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            (self.folder / ".gitignore").write_text("*\n")
+        make_cache_folder(self.folder)
         if self._files()[0].exists():
             self._inspect()
         return diskcache.Cache(self.folder, timeout=20, disk=_InlineDisk, **_SETTINGS)

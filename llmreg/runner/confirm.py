@@ -5,6 +5,7 @@ from llmreg.compare.findings import Kind
 from llmreg.compare.gate import Gate
 from llmreg.compare.pairing import Pair
 from llmreg.results.record import Report
+from llmreg.runner.old_side import drop_if_unusable
 from llmreg.runner.sampler import Draw, Sampler
 from llmreg.suite.project import Job
 from llmreg.suite.spec import Policy
@@ -59,6 +60,8 @@ class _Resampler:
         if old := old and old[: max(0, gate.old_samples_left)]:
             self._sampler.observer.begin("Asking the old version", len(old))
             await self._sampler.take_old(old)
+            for pair in gate.live:
+                drop_if_unusable(self._jobs[pair.now.key], pair.now)
         return bool(new or old)
 
     def _draws(self, pair: Pair, drawn: int, more: int) -> list[Draw]:

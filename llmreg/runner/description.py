@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterable
 
+from llmreg.core.text import count
 from llmreg.core.version import VERSION
 from llmreg.providers.broker import OLD_TARGET, Broker
 from llmreg.results.record import Against, Run, Setup, Usage
@@ -23,6 +24,8 @@ def describe_run(plan: Plan, sampler: Sampler) -> Run:
     suites = {job.suite.name: job.suite for job in plan.jobs}
     notes = [note for suite in suites.values() for note in suite.notes]
     notes += (note for target in plan.targets for note in target.notes())
+    if sampler.retaken:
+        notes.append(f"llmreg took {count(sampler.retaken, 'sample')} once more after an error.")
     return Run(
         started=plan.started.isoformat(timespec="seconds"),
         seconds=round(time.perf_counter() - plan.started_on_clock, 3),

@@ -26,7 +26,7 @@ def _compare(job: Job, old: Job, today: Setup, recorded: Setup | None) -> OldSid
     if _describes(today, old):
         if isinstance(job.target, ModelTarget) and job.target.spec == old.target.spec:
             side.likeness = "identical"
-        elif today.observed is not None:
+        elif today.observed:
             side.likeness = "alike"
     return side
 

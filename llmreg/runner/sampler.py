@@ -1,15 +1,19 @@
 """Taking samples: one conversation each, graded."""
 
 import asyncio
+import os
 from collections import defaultdict
 from collections.abc import Iterator
+from enum import Enum, auto
+
+from msgspec.structs import replace
 
 from llmreg.checks.base import BaselineAnswer, Context
 from llmreg.checks.grading import errored, grade_all
 from llmreg.checks.services import Services
 from llmreg.core.errors import RunStopped, SampleError, UsageError
 from llmreg.core.messages import Message
-from llmreg.core.text import as_text
+from llmreg.core.text import as_text, digest
 from llmreg.core.transcript import SharedInputs, Transcript
 from llmreg.core.types import CheckResult, combined, total
 from llmreg.providers.broker import Broker, DryRunBroker
@@ -24,6 +28,7 @@ from llmreg.targets.conversation import converse
 
 Draw = tuple[Job, Result, int]  # the last is the sample's number
 _NOT_TAKEN = Sample("", "error", [], error="the sample was never taken")
+_SLOTS_IN_A_SERIES = 10_000  # more than any case has samples
 
 
 def blank_result(job: Job) -> Result:
@@ -63,20 +68,30 @@ class Sampler:
         self.shared_inputs = SharedInputs()
         self.references = references or {}  # the baseline's answers, for `not_worse`
         self.own_reference = own_reference  # while recording a baseline, an answer with none stands against itself
+        self.retaken = 0  # the planned samples that ended in an error, and were taken once more
 
     async def take(self, draws: list[Draw], confirming: bool = False) -> None:
-        """Fill in the samples. Each target has its own workers, so that a slow one holds up no other."""
+        """Fill in the samples."""
+        await self._take(draws, _Purpose.CONFIRMING if confirming else _Purpose.PLANNED)
+
+    async def take_old(self, draws: list[Draw]) -> None:
+        """Fill in `old_samples`, from each job's old version."""
+        await self._take([(job.old, result, number) for job, result, number in draws if job.old], _Purpose.OLD)
+
+    async def _take(self, draws: list[Draw], purpose: "_Purpose") -> None:
+        """Each target has its own workers, so that a slow one holds up no other."""
         queues: dict[Target, list[Draw]] = defaultdict(list)
         for draw in draws:
-            draw[1].samples.append(_NOT_TAKEN)
+            purpose.samples_of(draw[1]).append(_NOT_TAKEN)
             queues[draw[0].target].append(draw)
         async with asyncio.TaskGroup() as workers:
             for target, queue in queues.items():
                 shared = iter(queue)
                 for _ in range(min(len(queue), self._workers(target, queue))):
-                    workers.create_task(self._work(shared, confirming))
-        for _, result, _ in draws if confirming and self.broker.stopped else ():
-            result.samples = [sample for sample in result.samples if sample is not _NOT_TAKEN]
+                    workers.create_task(self._work(shared, purpose))
+        for _, result, _ in draws if purpose is not _Purpose.PLANNED and self.broker.stopped else ():
+            samples = purpose.samples_of(result)
+            samples[:] = [sample for sample in samples if sample is not _NOT_TAKEN]
 
     def _workers(self, target: Target, queue: list[Draw]) -> int:
         """More than may call at once where a sample has several steps, so that no slot stands idle."""
@@ -86,25 +101,44 @@ class Sampler:
             return 4 * width
         return 2 * width if any(check.waits for check in queue[0][0].checks) else width
 
-    async def _work(self, draws: Iterator[Draw], confirming: bool) -> None:
+    async def _work(self, draws: Iterator[Draw], purpose: "_Purpose") -> None:
         for index, (job, result, number) in enumerate(draws, 1):
-            meter = Meter(number)
-            try:
-                sample = await self._sample(job, result, meter)
-            except (SampleError, UsageError, RunStopped) as error:
-                if confirming and isinstance(error, RunStopped):
-                    continue
-                if not (number or job.case.is_conversation):
-                    self._note_what_was_sent(
-                        result, (*job.target.preamble(job.case), *job.suite.prompt.render(job.case))
-                    )
-                reason = self.broker.redact(str(error))
-                sample = Sample("", "error", [errored(check, reason) for check in job.checks], error=reason)
-            sample.confirming, sample.other_costs = confirming, meter.other_costs()
-            result.samples[number] = sample
+            slot = _old_slot(result, number) if purpose is _Purpose.OLD else number
+            # What the old version was sent is not to be noted as the result's prompt.
+            noted = replace(result) if purpose is _Purpose.OLD else result
+            sample = await self._attempt(job, noted, slot, purpose)
+            if sample and sample.status == "error" and self._may_retake(job, sample):
+                self.retaken += purpose is _Purpose.PLANNED
+                sample = await self._attempt(job, noted, slot, purpose)
+            if sample is None:
+                continue
+            purpose.samples_of(result)[number] = sample
             self.observer.advance()
             if not index % 256:
                 await asyncio.sleep(0)  # a replay never waits, and Ctrl-C must get through
+
+    async def _attempt(self, job: Job, result: Result, slot: int, purpose: "_Purpose") -> Sample | None:
+        """None for a further sample that the run stopped before."""
+        meter = Meter(slot)
+        try:
+            sample = await self._sample(job, result, meter)
+        except (SampleError, UsageError, RunStopped) as error:
+            if purpose is not _Purpose.PLANNED and isinstance(error, RunStopped):
+                return None
+            if not (slot or job.case.is_conversation):
+                self._note_what_was_sent(result, (*job.target.preamble(job.case), *job.suite.prompt.render(job.case)))
+            reason = self.broker.redact(str(error))
+            sample = Sample("", "error", [errored(check, reason) for check in job.checks], error=reason)
+        sample.confirming, sample.other_costs = purpose is _Purpose.CONFIRMING, meter.other_costs()
+        return sample
+
+    def _may_retake(self, job: Job, sample: Sample) -> bool:
+        """Whether another try could end otherwise, and no `retries: 0` forbids it."""
+        broker, target = self.broker, job.target
+        if broker.stopped or broker.offline or isinstance(broker, DryRunBroker) or target.unusable:
+            return False
+        endpoints = [target.endpoint] if sample.error else [target.endpoint, *job.suite.graders]
+        return all(endpoint and endpoint.limits.retries for endpoint in endpoints)
 
     async def _sample(self, job: Job, result: Result, meter: Meter) -> Sample:
         suite, checks, caller = job.suite, job.checks, Caller(self.broker, meter)
@@ -127,6 +161,28 @@ class Sampler:
         result.preamble = self.shared_inputs.add_preamble(opening[:-1])
         if (first := opening[-1].content) != result.input:
             result.prompt = first
+
+
+class _Purpose(Enum):
+    PLANNED = auto()
+    CONFIRMING = auto()
+    OLD = auto()
+
+    def samples_of(self, result: Result) -> list[Sample]:
+        return result.old_samples if self is _Purpose.OLD else result.samples
+
+
+def _old_slot(result: Result, number: int) -> int:
+    """The number under which an old sample is cached and journalled.
+
+    The old version's usual answers in the cache may be days old, or the baseline's own, and would blame the change for
+    the provider's drift. So its numbers follow from the new version's first draw, and replay only when that one does.
+    Where the two versions look alike, they share their numbers instead, and a request that both send is paid for once.
+    """
+    if result.old_side and result.old_side.likeness == "alike":
+        return number
+    series = digest(result.samples[0].draw or os.urandom(8).hex(), 4)
+    return (1 + int(series, 16)) * _SLOTS_IN_A_SERIES + number
 
 
 def _as_sample(transcript: Transcript, graded: list[CheckResult], meter: Meter) -> Sample:

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from llmreg.baseline.evidence import attach
+from llmreg.baseline.evidence_file import read_evidence
 from llmreg.compare.pairing import answer_id
 from llmreg.core.errors import RunStopped
 from llmreg.providers.broker import Broker
@@ -14,6 +16,7 @@ from llmreg.runner import spending
 from llmreg.runner.confirm import confirm
 from llmreg.runner.description import describe_run
 from llmreg.runner.journal import MemoryJournal
+from llmreg.runner.old_side import mark_old_sides
 from llmreg.runner.options import Forecast, Observer
 from llmreg.runner.plan import Plan, references_in
 from llmreg.runner.sampler import Sampler, blank_result
@@ -113,8 +116,12 @@ class Session:
     async def confirm(self, report: Report) -> None:
         """Resample the suspects, and bring the record up to date."""
         plan = self.plan
-        if plan.baseline and not plan.options.shard:
+        if (plan.baseline or plan.old_side) and not plan.options.shard:
             await self._user_code.start()
+            if plan.old_side:
+                mark_old_sides(plan.jobs, report, plan.baseline)
+            if plan.baseline and not plan.options.no_cache and (evidence := read_evidence(self.observer.notice)):
+                attach(evidence, report, plan.baseline)
             await confirm(self._sampler, plan.jobs, report, plan.baseline, plan.project.policy)
         report.run = self.describe()
         self._remove_keys(report)

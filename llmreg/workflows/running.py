@@ -4,6 +4,7 @@ from pathlib import Path
 
 import msgspec
 
+from llmreg.baseline.evidence_file import keep_evidence
 from llmreg.baseline.reading import load_report
 from llmreg.compare.verdict import decide
 from llmreg.core.errors import UsageError
@@ -60,6 +61,8 @@ async def run_suite(
     baseline, policy, stopped = plan.baseline, plan.project.policy, session.broker.stopped
     del session, plan  # the cases are a quarter of a large run's memory
     outcome = Outcome(report, baseline, decide(report, baseline, policy))
+    if baseline and not options.no_cache and not any(each.kind.spoils_evidence for each in outcome.diff.findings):
+        keep_evidence(report, baseline, observer.notice)
     if journal:
         _save(outcome, observer)
         resumable = bool(stopped) or any(result.status == "error" for result in report.results)
