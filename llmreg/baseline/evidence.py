@@ -2,12 +2,12 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from llmreg.compare.accumulated import DEEPEST_RECORD, Addition, keep_the_bar
+from llmreg.compare.accumulated import CLEAR_FALL, DEEPEST_RECORD, HINT_OF_A_FALL, Addition, show_no_fall
 from llmreg.compare.pairing import Pair, Tally, pair_up, whole_tally
 from llmreg.core.hashes import differing
 from llmreg.core.text import digest, excerpt
@@ -119,12 +119,10 @@ def _example_of(failed: tuple[str, ...], entry: Result, gathered: Gathered) -> S
     return None
 
 
-def _usable(
-    evidence: Evidence, baseline: Report, entries: Iterable[Result]
-) -> Iterator[tuple[Result, Gathered, list[Observation]]]:
+def _usable(evidence: Evidence, baseline: Report, level: float) -> Iterator[tuple[Result, Gathered, list[Observation]]]:
     """The entries that have observations which they do not hold already, and which do not lower the bar."""
     found, additions = [], []
-    for entry in entries:
+    for entry in baseline.results:
         if not (gathered := evidence.get(_entry_id(baseline, entry))):
             continue
         held = {sample.draw for sample in entry.samples}
@@ -133,13 +131,13 @@ def _usable(
             found.append((entry, gathered, observations))
             added = Tally.of([not each.failed for each in observations])
             additions.append(Addition((entry.suite, entry.target), whole_tally(entry), added))
-    return (each for each, is_kept in zip(found, keep_the_bar(additions), strict=True) if is_kept)
+    return (each for each, is_kept in zip(found, show_no_fall(additions, level), strict=True) if is_kept)
 
 
 def attach(evidence: Evidence, report: Report, baseline: Report) -> None:
     """Put the counts into the report, so that every command that judges it sees the same."""
     results = {pair.before.key: pair.now for pair in pair_up(report, baseline)[0] if pair.before}
-    for entry, _, observations in _usable(evidence, baseline, baseline.results):
+    for entry, _, observations in _usable(evidence, baseline, CLEAR_FALL):
         if result := results.get(entry.key):
             replayed = {sample.draw for sample in result.samples}
             counts = Counter(each.failed for each in observations if each.draw not in replayed)
@@ -150,7 +148,7 @@ def attach(evidence: Evidence, report: Report, baseline: Report) -> None:
 def folded(evidence: Evidence, baseline: Report) -> Report:
     """The baseline with the evidence as samples of its own."""
     deeper = {}
-    for entry, gathered, observations in _usable(evidence, baseline, baseline.results):
+    for entry, gathered, observations in _usable(evidence, baseline, HINT_OF_A_FALL):
         examples = [_example_of(each.failed, entry, gathered) for each in observations]
         samples = [_as_sample(example, each) for example, each in zip(examples, observations, strict=True) if example]
         deeper[entry.key] = result = replace(entry, samples=[*entry.planned, *samples])

@@ -8,8 +8,10 @@ from llmreg.compare.stats import fisher, paired_drop
 
 # A record stops growing at this many samples. More would add little, and would let a slow fall dilute it for ever.
 DEEPEST_RECORD = 30
-# Samples that pass less often than the baseline's, at these p-values, may be the start of a fall, and are left out.
-_SUITE_FALL_LEVEL, _CASE_FALL_LEVEL = 0.1, 0.03
+# Added samples are left out if they pass less often than the baseline's at these p-values. The first is for the
+# samples that go into the baseline, where even a hint of a fall would lower the bar for good. The second is for those
+# that go into a report: they never lower a bar there, but a record that says "fails" would stop the gate from looking.
+HINT_OF_A_FALL, CLEAR_FALL = 0.1, 0.005
 
 
 class Addition(NamedTuple):
@@ -18,10 +20,10 @@ class Addition(NamedTuple):
     added: Tally
 
 
-def keep_the_bar(additions: list[Addition]) -> list[bool]:
+def show_no_fall(additions: list[Addition], level: float) -> list[bool]:
     """For each case, whether its added samples show no fall, in the case itself or in its suite as a whole."""
     scopes: dict[tuple[str, str], Counter[tuple[int, int, int, int]]] = defaultdict(Counter)
     for scope, baseline, added in additions:
         scopes[scope][*baseline, *added] += 1
-    steady = {scope for scope, cases in scopes.items() if paired_drop(cases) > _SUITE_FALL_LEVEL}
-    return [scope in steady and fisher(*baseline, *added) > _CASE_FALL_LEVEL for scope, baseline, added in additions]
+    steady = {scope for scope, cases in scopes.items() if paired_drop(cases) > level}
+    return [scope in steady and fisher(*baseline, *added) > level for scope, baseline, added in additions]

@@ -20,11 +20,10 @@ _TOLERATED_FALL = 0.2
 _GROWTH_ON_A_BREAK = 1 + _BET * (1 - _TOLERATED_FALL)  # from a pair in which only the old side passes
 MOST_PAIRS = 80
 
-# A suspect is cleared when the odds of a break are under the first figure. The bar rises by the second with each
-# further sample, so that a case which stays in doubt is not followed for ever.
-_CLEARING_ODDS, _RISE_FOR_EACH_SAMPLE = 0.6, 1.04
+# A suspect is cleared when the odds of a break are under this. Clearing saves calls, and can raise no false alarm.
+_CLEARING_ODDS = 0.9
 # Up to these odds only the new side is asked, which clears most suspects at half the price.
-_ODDS_TO_ASK_OLD = 12
+_ODDS_TO_ASK_OLD = 25
 # One sample that fails says too little of the old version to excuse a failure.
 _FEWEST_SAMPLES_TO_EXCUSE = 2
 
@@ -84,7 +83,7 @@ def _weigh(pair: Pair, check: str | None, level: float, errors_fail: bool) -> Fl
         return flip("unconfirmed", more_old=1)  # it is free, and may show that the change does not reach this case
 
     odds, known_of_old = odds_of_a_break(record, old, now), record.samples + old.samples
-    if odds < _CLEARING_ODDS * _RISE_FOR_EACH_SAMPLE ** len(further):
+    if odds < _CLEARING_ODDS:
         if known_of_old < _FEWEST_SAMPLES_TO_EXCUSE and not now.mostly_passes:
             return flip("unconfirmed", more_old=1)
         return flip("flaky")

@@ -6,6 +6,7 @@ version is asked, and a test of the two live sides alone decides.
 """
 
 from collections import Counter
+from statistics import median
 from typing import NamedTuple
 
 from llmreg.compare.drops import Drop, Measure, Wanted, case_score, is_widespread, several_fell
@@ -23,19 +24,21 @@ class Look(NamedTuple):
 
 
 LOOKS = (
-    Look(1, 0.33, 1.0),
-    Look(2, 0.22, 0.6),
-    Look(3, 0.15, 0.4),
-    Look(5, 0.10, 0.2),
-    Look(8, 0.06, 0.08),
-    Look(12, 0.06, 0.0),
+    Look(1, 0.36, 1.0),
+    Look(2, 0.15, 0.6),
+    Look(3, 0.075, 0.4),
+    Look(5, 0.033, 0.2),
+    Look(8, 0.012, 0.08),
+    Look(12, 0.006, 0.0),
 )
 # The p-value against the records at which the old version is asked.
-_CLEAR_FALL = 0.01
+_CLEAR_FALL = 0.001
 # A suite, a tag, a check or a score is followed up only if its p-value is within this factor of its budget.
 _NEAR_MISS_FACTOR = 3
-# A case that passed at most this often on its record, and fails today, has too little to lose to be sampled again.
+# A case that passed at most this often on its record, and fails today, has nothing to lose, and is left out.
 _HOPELESS_RATE = 0.1
+# A case that passes less often than this, and than most of its group, says too little to be worth a second sample.
+_INFORMATIVE_RATE = 0.55
 # A fall that is beyond noise but within `max_drop` is measured with this many samples before it is let pass.
 _SAMPLES_TO_MEASURE_A_FALL = 5
 _BEST_VALUE = 1.0  # a pass, or a full score
@@ -66,13 +69,26 @@ class _Case(NamedTuple):
     old: list[float | None]
     planned: int
     is_independent: bool  # of the cases that share one request, only the first is
+    takes_one_sample: bool
+
+    @property
+    def usual_rate(self) -> float:
+        return self.record.plus(self.new[:1]).mean
 
     def first(self, values: list[float | None], samples: int) -> list[float | None]:
         """One answer of a deterministic target stands for any number."""
-        return values[:1] * samples if self.pair.deterministic else values[:samples]
+        if self.pair.deterministic:
+            return values[:1] * samples
+        return values[: min(samples, self.planned) if self.takes_one_sample else samples]
 
     def lacks(self, values: list[float | None], samples: int) -> int:
-        return (min(samples, 1) if self.pair.deterministic else samples) - len(values)
+        return (min(samples, 1) if self.takes_one_sample else samples) - len(values)
+
+
+def _sparing_the_uninformative(cases: list[_Case]) -> list[_Case]:
+    rates = {case.pair: case.usual_rate for case in cases if case.record.samples > 1}
+    lowest = min(_INFORMATIVE_RATE, median(rates.values())) if rates else 0
+    return [case._replace(takes_one_sample=True) if rates.get(case.pair, 1) < lowest else case for case in cases]
 
 
 class LiveTest:
@@ -101,6 +117,8 @@ class LiveTest:
             if not pair.same_on_both_sides
         )
         self._cases = [case for case in cases if self._can_move(case)]
+        if measure == "pass rate":
+            self._cases = _sparing_the_uninformative(self._cases)
         self.wanted = Wanted({}, {})
         self.drop = Drop(0, 1, 0, tolerated, can_block=False)
         self._follow()
@@ -179,9 +197,8 @@ class LiveTest:
     def _case(self, pair: Pair, is_independent: bool) -> _Case:
         # In the worst case, every error of the new version was a failure, and every error of the old one a pass.
         worst, best = (0.0, _BEST_VALUE) if self._errors_fail else (None, None)
-        new = [self._value(pair, sample, worst) for sample in pair.now.samples]
-        old = [self._value(pair, sample, best) for sample in pair.now.old_samples]
-        return _Case(pair, self._record(pair), new, old, len(pair.now.planned), is_independent)
+        new, old = self._values(pair, pair.now.samples, worst), self._values(pair, pair.now.old_samples, best)
+        return _Case(pair, self._record(pair), new, old, len(pair.now.planned), is_independent, pair.deterministic)
 
     def _record(self, pair: Pair) -> _Sum:
         record = pair.guide(self._check)
@@ -190,14 +207,15 @@ class LiveTest:
         samples = pair.before.planned if pair.before and record.samples else []
         return _NOTHING.plus([case_score([each], pair.names_before(self._check), False) for each in samples])
 
-    def _value(self, pair: Pair, sample: Sample, for_an_error: float | None) -> float | None:
+    def _values(self, pair: Pair, samples: list[Sample], for_an_error: float | None) -> list[float | None]:
         names = pair.names_today(self._check)
-        status = status_on(sample, names)
-        if status == "error":
-            return for_an_error
         if self._measure == "score":
-            return case_score([sample], names, errors_fail=False)
-        return None if status == "unchecked" else float(status == "pass")
+            return [
+                for_an_error if status_on(sample, names) == "error" else case_score([sample], names, False)
+                for sample in samples
+            ]
+        values = {"pass": 1.0, "fail": 0.0, "error": for_an_error}
+        return [values.get(status_on(sample, names)) for sample in samples]
 
     def _can_move(self, case: _Case) -> bool:
         today = _NOTHING.plus(case.new[: case.planned])

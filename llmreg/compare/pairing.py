@@ -77,7 +77,9 @@ def outcomes(samples: Iterable[Sample], names: Names, errors_fail: bool = False)
 
 
 def whole_tally(result: Result) -> Tally:
-    return Tally.of(outcomes(result.planned, None))
+    """Of its planned samples. An error is no pass."""
+    samples = len(result.planned)
+    return _shared_tally(round((result.pass_rate or 0) * samples), samples)
 
 
 def old_version_of(result: Result) -> Result:
@@ -175,9 +177,12 @@ class Pair:
         if not (added and history.samples and self.before and added.entry == whole_tally(self.before)):
             return history
         names = self.names_before(check)
-        failures = sum(each.count for each in added.seen if each.failed and (names is None or names & {*each.failed}))
-        samples = sum(each.count for each in added.seen)
-        return Tally(history.passes + samples - failures, history.samples + samples)
+        passes, samples = history
+        for seen in added.seen:
+            samples += seen.count
+            if not seen.failed or (names is not None and names.isdisjoint(seen.failed)):
+                passes += seen.count
+        return _shared_tally(passes, samples)
 
     @property
     def is_live(self) -> bool:
@@ -190,8 +195,10 @@ class Pair:
         now = self.now
         if now.old_side and now.old_side.likeness == "identical":
             return True
-        sides = list(zip(now.planned, now.old_samples, strict=False))
-        return bool(sides) and all(new.draw and (new.draw, new.status) == (old.draw, old.status) for new, old in sides)
+        sides = zip(now.planned, now.old_samples, strict=False)
+        return bool(now.old_samples) and all(
+            new.draw and (new.draw, new.status) == (old.draw, old.status) for new, old in sides
+        )
 
     @property
     def old_may_replay_new(self) -> bool:

@@ -48,7 +48,10 @@ class RateTests:
         self.wanted = Wanted({}, {})  # more samples of every case in each group that looks down but is not settled
         self.awaiting_old: list[tuple[Group, Measure]] = []
         self._open: set[Drop] = set()  # the regressions that another look might yet clear
-        self.rates = {id(group): self._test(group, "pass rate") for group in self.groups}
+        self.rates: dict[int, Drop] = {}
+        for group in self.groups:
+            twin = next((run for run in whole_runs if _is_the_only_check(group, run)), None)
+            self.rates[id(group)] = self.rates[id(twin)] if twin else self._test(group, "pass rate")
         self.scores = {id(group): self._test(group, "score") for group in scored}
 
     def regressions(self, settled_only: bool = False) -> Iterator[tuple[Group, Measure, Drop]]:
@@ -180,6 +183,14 @@ def _worth_resampling(group: Group, independent: set[Pair]) -> Iterator[Pair]:
     for pair in group.pairs:
         if pair.resamplable and pair in independent and pair.history(group.check).samples > 1:
             yield pair
+
+
+def _is_the_only_check(group: Group, run: Group) -> bool:
+    """Then its test would be the run's over again, at a stricter level."""
+    if group.kind != "check" or group.rules or group.pairs != run.pairs or not all(p.is_live for p in run.pairs):
+        return False
+    samples = (sample for pair in run.pairs for sample in (*pair.now.samples, *pair.now.old_samples))
+    return all(len(sample.checks) == 1 for sample in samples)
 
 
 def _asks_for_scores(group: Group) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 # One case: passes and samples in the baseline, then passes and samples now.
 Counts = tuple[int, int, int, int]
@@ -11,6 +11,7 @@ EPSILON = 1e-9  # differences below this are rounding, not change
 _MOST_EXTRA_WEIGHT = 5  # of a case that always passes, over one that never does
 _TILT_BOUND, _MOST_ITERATIONS = 50.0, 200  # of the search for the saddlepoint
 _NEAR_THE_MEAN = 1e-3  # in standard deviations; closer than this, the saddlepoint formula divides by almost zero
+_TESTS_KEPT = 64  # each round of resampling repeats most of the last one's tests
 _NEARLY_NORMAL = 2000  # degrees of freedom above which a corrected normal curve stands in for Student's t
 
 
@@ -61,9 +62,14 @@ def paired_drop(cases: Mapping[Counts, int]) -> float:
     It is the saddlepoint (Lugannani-Rice) form of the exact permutation test, which stays accurate when
     only a handful of cases vary. With one sample a side, it is McNemar's test.
     """
+    return _paired_drop(frozenset(cases.items()))
+
+
+@lru_cache(_TESTS_KEPT)
+def _paired_drop(cases: frozenset[tuple[Counts, int]]) -> float:
     strata: dict[tuple[int, int, int], int] = {}
     observed = step = 0
-    for (passed_before, before, passed_now, now), number in cases.items():
+    for (passed_before, before, passed_now, now), number in cases:
         if before and now and 0 < (passes := passed_before + passed_now) < before + now:
             strata[passes, before, now] = strata.get((passes, before, now), 0) + number
             weight = case_weight(passes, before + now)
