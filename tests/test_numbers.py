@@ -13,7 +13,7 @@ READ = {
     "1200000": ["1 million 200 thousand", "12 lakh", "1.2 triệu"],
     "12050000": ["1 crore 20 lakh 50 thousand"],
     "-5": ["零下5度", "5 degrees below zero", "5°C below zero", "минус 5", "영하 5도"],
-    "70": ["The fee ($70) is due.", "Take the Basic plan ($70).", "It is (70)", "Most (70%) agree", "$70 (net)"],
+    "70": ["The fee ($70) is due.", "Take the Basic plan ($70).", "It is (70)", "Answer: (70.0)", "Most (70%) agree", "$70 (net)"],
     "-70": ["($70)", "$(70)", "$ (70.00)", "Net loss: **($70)**", "a result of (70 €)", "| Q | (USD 70) |", "-$70", "$-70", "-₹70", "-zł70", "-Fr. 70", "−€ 70", r"$-\$70$", "-USD 70", "-US$70", "USD -70", "-Rs. 70", "-70 €", r"-\text{\$}70"],
     "17": ["_17_", "__17__", "`17`", r"\(17\)", "- 17", "Total—17", "17.", "17%", "17th", "17 m", "17m²", "17 m^2", "17km", "17kg of CO2", "１７日", "١٧", "१७", "17千克", "USD17", "No.17", "so...17", r"17^\circ", "17 millionaires", "17m long", "1\u200b7", "17 in v1.2"],
     "7/2": ["3½", "3 ½", "3 1/2", "3-1/2", "3 and 1/2", "3 and a half", "7/2", "3¹⁄₂", r"3\frac{1}{2}", r"\dfrac{7}{2}", r"\frac72", "3.50", "٣٫٥"],

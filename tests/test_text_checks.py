@@ -45,7 +45,7 @@ TABLE = [
     ({"json_schema": {"type": "string", "nullable": True, "pattern": "^a$"}}, ["null", '"a"'], ["1", r'"a\n"']),
     (
         {"no_pii": True},
-        ["60000-70000", "Call about order 1234567890", "Call us at 0900-1700", "call on 2024-01-15", "ORD-202-555-0147"],
+        ["60000-70000", "call_12345678", "tool call 1712345678", "cell 20240115", "xai-Grok-model-family-overview", "Call about order 1234567890", "Call us at 0900-1700", "call on 2024-01-15", "ORD-202-555-0147"],
         ["Phone-202-555-0147", "98765 43210", "phone: 2025550147", '{"mobile": "9876543210"}', "电话13812345678", "(11) 91234-5678", "(202)5550147",
          "030/12345678", "612 34 56 78", "**202**-555-0147", "card-4111-1111-1111-1111", "glpat-" + "aB3d" * 5, "xai-" + "aB3d" * 9],
     ),

@@ -199,7 +199,7 @@ def _with_brackets(numeral: Numeral, text: str) -> Numeral:
     if not (opening and closing):
         return numeral
     is_money = opening["outer"] or opening["inner"] or closing["unit"] not in (None, "%")
-    if not (is_money or closing["unit"] or re.search(r"[,.]\d", text[start:end])):
+    if not (is_money or closing["unit"] or re.search(r"[,.]\d\d", text[start:end])):
         return numeral  # such as the option (3)
     before = max(0, opening.start() - _LOOK_AROUND), opening.start()
     if opening["outer"] or _BEFORE_A_VALUE.search(text, *before):

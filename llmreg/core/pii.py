@@ -19,7 +19,7 @@ _EMAIL = (
 _KEY = (
     r"(?a)(?<![A-Za-z\d])(?:(?:sk|pk|rk)[-_](?=[\w-]{0,200}\d)[\w-]{16,}|(?:AKIA|ASIA)[A-Z\d]{16}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
     r"|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}|(?:hf|gsk|npm|r8|whsec|shpat)_[A-Za-z\d]{30,}"
-    r"|(?:xai|pplx|tvly|nvapi|glpat)-(?=[\w-]{0,200}[A-Z])[\w-]{20,}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,})"
+    r"|(?:xai|pplx|tvly|nvapi|glpat)-(?=[\w-]{0,200}[A-Za-z\d]{12})(?=[\w-]{0,200}[A-Z])[\w-]{20,}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,})"
     rf"|-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY-----|{re.escape(REDACTED)}"
 )
 _KEY_HINT = r"[A-Za-z\d_-]{15}|-----|\[redacted"  # for speed: most texts have no such run
@@ -29,7 +29,8 @@ _CARD = (
     rf"(?![_-]?[{_LATIN}])"
 )
 _PHONE_WORD = (
-    r"\b(?:(?:tele|cell ?)?phone|tel|mobile|cell|fax|whatsapp|call|dial|tel[eé]fono?|téléphone|telefone|handy|телефон)"
+    r"\b(?:(?:tele|cell ?)?phone|tel|mobile|fax|whatsapp|dial|tel[eé]fono?|téléphone|telefone|handy|телефон)"
+    r"|\bcell(?=[:-])|(?<!tool )(?<!function )(?<!api )\bcall(?!_)"  # not a workbook's cell, or a program's call
     r"|电话|手机|電話|携帯|전화"
 )
 # A hyphen after these sets a number off. After other letters it makes a code, such as ORD-202-555-0147.
