@@ -98,6 +98,12 @@ class Folder:
         return json.loads(self.read("reports/current.json"))
 
     @property
+    def baseline(self):
+        """The entries of its cases, in the order of their names."""
+        entries = (entry for entry in json.loads(self.read("baseline.json"))["entries"] if isinstance(entry, dict))
+        return sorted((entry for entry in entries if entry["answers"]), key=lambda entry: entry["case"])
+
+    @property
     def results(self):
         return {result["case"]: result for result in self.report["results"]}
 

@@ -1,14 +1,12 @@
 """What a baseline records, and what it takes a reason to record."""
 
-import json
-
 import pytest
 from bot import OK, agreed
 from servers import error
 
 
 def recorded_counts(llmreg):
-    entries = json.loads(llmreg.read("baseline.json"))["cases"]
+    entries = llmreg.baseline
     return {(e["case"], e["target"]): [(a["count"], a["status"]) for a in e["answers"]] for e in entries}
 
 
@@ -86,9 +84,9 @@ def test_the_file_is_stable_and_stores_equal_outputs_once(llmreg, bot):
     first = llmreg.read("baseline.json")
     bot.cases.reverse()
     bot.save()
-    llmreg("baseline")
+    llmreg("baseline", "--all")
     assert llmreg.read("baseline.json") == first
-    assert [(a["count"], a["output"]) for a in json.loads(first)["cases"][0]["answers"]] == [(5, "ok")]
+    assert [(a["count"], a["output"]) for a in llmreg.baseline[0]["answers"]] == [(5, "ok")]
 
 
 @pytest.mark.parametrize("trick", ["break", "remove", "rename target"])
@@ -176,7 +174,7 @@ def test_recording_one_case_does_not_hide_what_changed_for_the_rest(llmreg, bot)
     bot.version = 9
     bot.change()
     llmreg("baseline")
-    assert "exceptions" not in llmreg.read("baseline.json")
+    assert not any("setup" in entry for entry in llmreg.baseline)
 
 
 def commit_baseline(llmreg):

@@ -22,7 +22,7 @@ def test_the_example_works_from_a_fresh_clone_and_catches_a_change_of_chunking(l
     for command in commands:
         llmreg(*command)
     committed = llmreg.read("evals/baseline.json")
-    llmreg("baseline")
+    llmreg("baseline", "--all")
     assert llmreg.read("evals/baseline.json") == committed
 
     llmreg.write("evals/chunk_size.txt", "1\n")

@@ -21,7 +21,7 @@ def together(llmreg, commands):
 
 
 def recorded(llmreg):
-    return {entry["case"]: entry for entry in json.loads(llmreg.read("baseline.json"))["cases"]}
+    return {entry["case"]: entry for entry in llmreg.baseline}
 
 
 def files(llmreg):
@@ -99,6 +99,7 @@ def test_a_regression_from_a_record_made_meanwhile_needs_a_reason(llmreg, app, f
 def test_cases_and_reasons_recorded_meanwhile_stay(llmreg, app):
     app.suite(llmreg, "ab")
     llmreg("baseline")
+    app.text = app.held_text = "bad"
     with app.held(llmreg, "baseline", "--reason", "mine"):
         app.suite(llmreg, "abc")
         llmreg("baseline", "--case", "c", "--reason", "theirs")

@@ -24,13 +24,30 @@ def holds(whole, part):
     return whole == part
 
 
+def as_first_format(baseline):
+    """What was read, under the names of format 1. Each case in that file has one sample."""
+
+    def answer(sample):
+        scores = {check.name: check.score for check in sample.checks}
+        retrieved = [document.id for document in sample.retrieved or ()]
+        return msgspec.to_builtins(sample) | {
+            "count": 1,
+            "draws": sample.draw,
+            "scores": scores,
+            "retrieved": retrieved,
+        }
+
+    cases = [msgspec.to_builtins(result) | {"answers": [*map(answer, result.samples)]} for result in baseline.results]
+    return msgspec.to_builtins(baseline.run) | {"format": 1, "kind": "baseline", "cases": cases}
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT))
 def test_stored_files_open_whole(llmreg, version):
     folder = shutil.copytree(ROOT / f"tests/formats/{version}", llmreg.path / "reports")
     report = json.loads((folder / "current.json").read_text())
     opened = {
         "current.json": load_report(folder / "current.json"),
-        "baseline.json": json.loads(b"".join(encode_baseline(load_report(folder / "baseline.json")))),
+        "baseline.json": as_first_format(load_report(folder / "baseline.json")),
         "history.jsonl": list(read_lines(folder / "history.jsonl", CaseHistoryLine)),
         "labels.jsonl": read_labels(folder / "labels.jsonl"),
     }
@@ -43,7 +60,10 @@ def test_stored_files_open_whole(llmreg, version):
             if "jsonl" in name
         },
     }
-    del stored["baseline.json"]["format"]  # it is written again in the latest one
     assert holds(json.loads(msgspec.json.encode(opened)), stored)
+    (folder / "again.json").write_bytes(b"".join(encode_baseline(load_report(folder / "baseline.json"))))
+    assert holds(
+        json.loads(msgspec.json.encode(as_first_format(load_report(folder / "again.json")))), stored["baseline.json"]
+    )
     assert [entry["case"] for entry in llmreg("diff", "--format", "json", code=1).json["newly_failing"]] == ["agent"]
     assert "began to fail" in llmreg("history", "--case", "agent").out

@@ -116,7 +116,7 @@ def test_not_worse_asks_in_both_orders_so_position_bias_cancels(llmreg, server):
     server.respond = lambda request: verdict(block(request, "first") == "old answer")
     llmreg("run", "--refresh", code=1)
     llmreg("baseline", "--reason", "shorter is wanted now")
-    assert json.loads(llmreg.read("baseline.json"))["cases"][0]["answers"][0]["status"] == "pass"
+    assert llmreg.baseline[0]["answers"][0]["status"] == "pass"
 
 
 def test_a_persons_label_is_the_result_of_an_unchecked_case(llmreg):

@@ -207,11 +207,13 @@ def test_an_old_baseline_that_holds_keys_shows_none_and_loses_them(llmreg):
         target = {"http": f"{web.url}/hook/{key('Path')}", "body": {"api_key": key("Body"), "v": 1}}
         llmreg.suite(target, [*CASE, {"id": "b", "input": "ho"}], checks=ANY)
         llmreg("baseline", "--repeats", 1)
-        old = json.loads(llmreg.read("baseline.json")) | {"format": 1}
+        llmreg("run")
+        old = {"format": 1, "kind": "baseline", "setups": llmreg.report["run"]["setups"], "cases": llmreg.baseline}
         facts = old["setups"]["s"]["t"]["facts"]
         facts["URL"] = f"{web.url}/hook/{key('Path')}"
         facts["request body"] = f'{{"api_key":"{key("Rotated")}","v":0}}'
         for entry in old["cases"]:
+            entry["expects"] = llmreg.results[entry["case"]]["expects"]
             entry["answers"][0]["output"] = f"old {key('Rotated')} {key('Pat')}"
         llmreg.write("baseline.json", json.dumps(old))
         printed = [*everything(llmreg), llmreg("diff"), llmreg("diff", "--format", "json")]

@@ -238,15 +238,14 @@ def test_the_baseline_is_stable_and_holds_each_prompt_once():
     assert [data.count(text.encode()) for text in (ROUTER["system"], long["input"], "seed", "latency")] == [1, 1, 1, 0]
     old = decode_report(data, "baseline.json")
     assert encoded(old) == data == encoded(recorded_over(old, run(long, ROUTER)))
-    tables = json.loads(encoded(recorded_over(old, run(WRITER))))["step_tables"]
-    assert ([*tables], [*tables["preambles"].values()]) == (["preambles"], [WRITER["system"]])
+    assert [each.text for each in stored(recorded_over(old, run(WRITER))).run.layout.templates] == [WRITER["system"]]
 
 
-@pytest.mark.parametrize("table", ["preambles", "options", "texts"])
-def test_steps_whose_text_was_lost_in_a_merge_are_not_compared(table):
-    steps = [ROUTER | {"input": document(1) * 3, "params": {"seed": 1}}]
+@pytest.mark.parametrize("purpose", ["prompt", "options", "input"])
+def test_steps_whose_text_was_lost_in_a_merge_are_not_compared(purpose):
+    steps = [ROUTER | {"input": document(1) * 3, "params": {"seed": 1, "temperature": 0.5}}]
     file = json.loads(encoded(report_of("old", a=steps)))
-    del file["step_tables"][table]
+    file["entries"] = [entry for entry in file["entries"] if f'"purpose": "{purpose}"' not in json.dumps(entry)]
     diff = decide(report_of("new", a=steps), decode_report(json.dumps(file).encode(), "b"), Policy())
     assert (diff.output_changed[0].step, diff.changes) == (None, [])
 
@@ -268,7 +267,7 @@ def test_the_steps_of_a_model_target_in_every_format(llmreg, server):
     cases = [{"id": "tool", "input": "where", "mocks": {"get": {"result": "sent"}}}, {"id": "bare", "input": "hello"}]
     llmreg.suite(target, cases, checks=[{"contains": "sent"}])
     llmreg("baseline")
-    bare, tool = (case["answers"][0] for case in json.loads(llmreg.read("baseline.json"))["cases"])
+    bare, tool = (case["answers"][0] for case in llmreg.baseline)
     assert ("steps" in bare, len(tool["steps"])) == (False, 3)
 
     llmreg.edit("test_suite.yaml", '"result": "sent"', '"result": "<b>*lost*"')

@@ -1,7 +1,5 @@
 """A diff of an application whose three model calls are captured."""
 
-import json
-
 APPLICATION = """
     import requests
 
@@ -39,7 +37,7 @@ def test_the_diff_of_an_application_with_three_steps(llmreg, server):
     llmreg.suite({"python": "app.py:answer", "deterministic": True}, cases, checks=[{"contains": "shipped"}])
     llmreg("baseline")
     assert llmreg.read("baseline.json").count("Route the question") == 1
-    assert [len(case["answers"][0]["steps"]) for case in json.loads(llmreg.read("baseline.json"))["cases"]] == [3] * 3
+    assert [len(case["answers"][0]["steps"]) for case in llmreg.baseline] == [3] * 3
 
     def run_with(old, new, code):
         llmreg.write("app.py", original.replace(old, new))

@@ -1,114 +1,143 @@
 """Turning a run into the new baseline, with every regression and changed expectation on the record."""
 
 import datetime
-from collections import defaultdict
+from collections.abc import Set
 
-import msgspec
+from msgspec.structs import replace
 
-from llmreg.baseline.steps import in_recorded_order, shared_inputs_of
-from llmreg.compare.findings import Finding
-from llmreg.compare.pairing import pair_up
+from llmreg.baseline.demands import demands, scores_lower, unrecorded_demands, waived_by
+from llmreg.baseline.file import checks_in_common
+from llmreg.baseline.setups import CaseSetups, gathered
+from llmreg.baseline.steps import in_recorded_order, shared_inputs_of, texts_of_steps
+from llmreg.compare.changes import same_answer
+from llmreg.compare.findings import Finding, Kind
+from llmreg.compare.pairing import Pair, pair_up
 from llmreg.compare.verdict import Comparison
-from llmreg.core.hashes import differing, united
-from llmreg.results.record import Acceptance, Removal, Report, Result, Run, Setup
+from llmreg.compare.weakening import Terms, beside_removals
+from llmreg.core.text import count, some
+from llmreg.results.labels import is_label_graded
+from llmreg.results.outline import Outliner
+from llmreg.results.record import Acceptance, Layout, Removal, Report, Result, Run, Weakening
 from llmreg.suite.project import Key, Project, Selection
 
 
-def obstacles(comparison: Comparison, has_reason: bool) -> list[Finding]:
-    """Why a run may not become the baseline."""
+def obstacles(comparison: Comparison, has_reason: bool, terms: Terms | None = None) -> list[Finding]:
+    """Why a run may not become the baseline. `terms` are those of the suite at a git ref."""
     blocking = [finding for finding in comparison.findings if finding.kind.blocks_baseline]
     if blocking or has_reason:
         return blocking
-    return [finding for finding in comparison.findings if finding.kind.needs_reason]
+    found = [finding for finding in comparison.findings if finding.kind.needs_reason]
+    if terms and any(finding.kind is Kind.UNCOVERED for finding in comparison.findings):
+        failing = [
+            now.title
+            for before, now in comparison.results.values()
+            if unrecorded_demands(terms.case(now), before) - demands(now) - waived_by(before)
+        ]
+        if failing:
+            text = f"{count(len(failing), 'case')} failed that must pass at the ref ({some(failing)})"
+            found.insert(0, Finding("fail", Kind.REGRESSION, text, 'Fix that, or accept it with --reason "...".'))
+    return found
 
 
-def comparable_part(old: Report, project: Project, selection: Selection) -> Report:
-    """Without the targets that are left out on purpose: a selected one would be taken for one of them, renamed."""
+def comparable_part(old: Report, project: Project, selection: Selection, skipped: Set[Key] = frozenset()) -> Report:
+    """Without what is left out on purpose. A selected target would be taken for one of those, renamed."""
     targets = {(name, target.name) for name, suite in project.suites.items() for target in suite.targets}
     left_out = {key for key in targets if not Selection(targets=selection.targets).covers("", "", key[1], ())}
-    return Report(old.run, [result for result in old.results if (result.suite, result.target) not in left_out])
+    results = (result for result in old.results if result.key not in skipped)
+    return Report(old.run, [result for result in results if (result.suite, result.target) not in left_out])
 
 
 def merged_baseline(
-    candidate: Report, old: Report | None, compared: Report | None, comparison: Comparison, reason: str | None
+    candidate: Report,
+    old: Report | None,
+    compared: Report | None,
+    comparison: Comparison,
+    reason: str | None,
+    terms: Terms | None = None,
 ) -> Report:
-    """The old baseline with the candidate's cases replaced. Cases that it did not select stay as they were."""
+    """`old` with the candidate's cases replaced. `compared` is what they were held to, which may come from git."""
     pairs, removed = pair_up(candidate, compared)
+    old = old or Report(Run(), [])
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
     acceptance = Acceptance(reason, now) if reason else None
     evidence = {entry.key: entry.evidence for entry in comparison.newly_failing}
-    explained = {pair.now.key for pair in pairs if pair.edits or evidence.get(pair.now.key, "flaky") != "flaky"}
-    # A reason for a drop in the rate, or for nothing that this baseline can see, covers all that is recorded.
-    covers_all = any(row.regressed for row in comparison.rates) or not (explained or removed)
+    rate_fell = any(row.regressed for row in comparison.rates)
 
-    kept = {result.key: result for result in old.results} if old else {}
-    removals = {(each.suite, each.case, each.target): each for each in old.run.removals} if old else {}
-    recorded = set()
+    old_setups = CaseSetups(old)
+    kept = {result.key: (result, old_setups.of(result)) for result in old.results}
+    removals = {(each.suite, each.case, each.target): each for each in old.run.removals}
     for pair in pairs:
-        key, result = pair.now.key, pair.now
-        accepted = acceptance if covers_all or key in explained else None
-        if before := pair.before:
-            del kept[before.key]
-            accepted = accepted or before.accepted
-            if accepted and before.key != key:
-                removals[before.key] = Removal(*before.key, accepted)
+        key, result, before = pair.now.key, pair.now, pair.before
+        setup = candidate.setup(result)
+        if before:
+            former_setup = kept.pop(before.key, (before, old_setups.of(before)))[1]
             # Errors, or one unlucky sample of a flaky case, must not replace a record that still can show a break.
             unlucky = evidence.get(key) == "flaky" and len(result.planned) < len(before.planned)
             if not pair.edits and (result.mostly_errors or unlucky):
-                result = msgspec.structs.replace(before, case=result.case, target=result.target)
+                result, setup = replace(before, case=result.case, target=result.target), former_setup
             else:
                 result = in_recorded_order(result, before)
-        kept[key] = msgspec.structs.replace(result, accepted=accepted)
-        recorded.add(key)
+        accepted = before.accepted if before else None
+        if acceptance:
+            unrecorded = unrecorded_demands(terms.case(result) if terms else None, before)
+            given_up = (demands(before) | unrecorded | waived_by(before)) - demands(result)
+            broke = evidence.get(key, "flaky") != "flaky"
+            fails_unrecorded = unrecorded & given_up - waived_by(before)
+            if broke or fails_unrecorded or _is_lowered(pair, result, rate_fell):
+                accepted = replace(acceptance, waived=tuple(sorted(given_up)))
+        if accepted and accepted.waived:  # what passes again can no longer be excused
+            accepted = replace(accepted, waived=tuple(sorted(set(accepted.waived) - demands(result))))
+        if before and before.key != key and accepted:
+            removals[before.key] = Removal(*before.key, accepted)
+        kept[key] = replace(result, accepted=accepted), setup
         removals.pop(key, None)
     for result in removed:
-        del kept[result.key]
+        kept.pop(result.key, None)
         if acceptance:
             removals[result.key] = Removal(*result.key, acceptance)
 
-    judges = (old.run.judges_served if old else {}) | candidate.run.judges_served
-    run = Run(removals=list(removals.values()), judges_served=judges, setups=_setups(kept, recorded, candidate, old))
-    run.shared_inputs = shared_inputs_of(old, candidate)
-    return Report(run, list(kept.values()))
+    run = Run(removals=list(removals.values()), judges_served=old.run.judges_served | candidate.run.judges_served)
+    run.setups = gathered(((key, setup) for key, (_, setup) in sorted(kept.items())), old)
+    run.shared_inputs = shared_inputs_of(old, compared, candidate)
+    run.weakened = _with_reasons(old.run.weakened, beside_removals(candidate.run.weakened, removed), acceptance)
+    merged = Report(run, [result for result, _ in kept.values()])
+    run.layout = _layout(merged, old, {pair.now.key for pair in pairs})
+    return merged
 
 
-def _setups(
-    kept: dict[Key, Result], recorded: set[Key], candidate: Report, old: Report | None
-) -> dict[str, dict[str, Setup]]:
-    """Each case keeps the setup that it was recorded under: the candidate's if `recorded`, or else its old one."""
-    used: dict[tuple[str, str], list[tuple[str, Setup]]] = defaultdict(list)
-    apart = {
-        (suite, case, target): exception
-        for suite, targets in (old.run.setups if old else {}).items()
-        for target, usual in targets.items()
-        for exception in usual.exceptions
-        for case in exception.cases
-    }
-    for key, result in sorted(kept.items()):
-        setup = (apart.get(key) or old.setup(result)) if old and key not in recorded else candidate.setup(result)
-        used[result.suite, result.target].append((result.case, setup))
-    setups: dict[str, dict[str, Setup]] = {}
-    for (suite, target), cases in used.items():
-        setups.setdefault(suite, {})[target] = _usual_setup(cases)
-    return setups
-
-
-def _usual_setup(cases: list[tuple[str, Setup]]) -> Setup:
-    """The setup of most cases, with the others as exceptions, so that a diff can name what changed for each."""
-    distinct: list[Setup] = []
-    for case, setup in cases:
-        twin = next((each for each in distinct if _are_alike(each, setup)), None)
-        if twin is None:
-            distinct.append(twin := Setup(setup.facts, setup.served, setup.recorded))
-        twin.cases.append(case)
-        twin.observed = united(twin.observed, setup.observed)
-    usual, *others = sorted(distinct, key=lambda setup: -len(setup.cases))
-    return Setup(usual.facts, usual.served, usual.recorded, exceptions=others, observed=usual.observed)
-
-
-def _are_alike(first: Setup, second: Setup) -> bool:
-    """Runs of different cases may need different files, and still be of one setup."""
-    has_same_files = (first.observed is None) == (second.observed is None) and not differing(
-        first.observed, second.observed
+def _is_lowered(pair: Pair, result: Result, rate_fell: bool) -> bool:
+    """Whether a reason bears on a case that did not plainly break. Other entries must not carry it."""
+    before = pair.before
+    if before is None:
+        return result.status == "fail"
+    if pair.edits or (rate_fell and scores_lower(result, before)):
+        return True
+    return is_label_graded(before) and not all(
+        any(same_answer(each, sample) for each in before.planned) for sample in result.planned
     )
-    return (first.facts, first.served) == (second.facts, second.served) and has_same_files
+
+
+def _with_reasons(earlier: list[Weakening], new: list[Weakening], acceptance: Acceptance | None) -> list[Weakening]:
+    reasons = {each.text: each for each in earlier}
+    if acceptance:
+        reasons |= {each.text: Weakening(each.text, accepted=acceptance) for each in new}
+    return list(reasons.values())
+
+
+def _layout(merged: Report, old: Report, recorded: set[Key]) -> Layout | None:
+    """The old one, as far as the entries that stay depend on it."""
+    if old.run.layout is None:
+        return None
+    known_checks = {check for result in old.results for check in result.expects.items()}
+    checks = old.run.layout.checks | (checks_in_common(merged.results) - known_checks)
+    templates = old.run.layout.templates
+    if templates:
+        # Where a whole suite was recorded again, a template that has since been edited makes way for the new text.
+        renewed = {result.suite for result in merged.results}
+        renewed -= {result.suite for result in merged.results if result.key not in recorded}
+        outliner, unused = Outliner(merged), {each.text for each in templates}
+        for result in merged.results:
+            if unused and result.suite in renewed:
+                unused.difference_update(texts_of_steps(result, outliner))
+        templates = [each for each in templates if each.suite not in renewed or each.text not in unused]
+    return Layout(checks, templates)

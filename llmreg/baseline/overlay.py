@@ -2,17 +2,22 @@
 
 from msgspec.structs import replace
 
+from llmreg.baseline.demands import demands, scores_lower, unrecorded_demands, waived_by
 from llmreg.baseline.steps import shared_inputs_of
 from llmreg.compare.pairing import former_target_names
+from llmreg.compare.weakening import Terms
 from llmreg.core.hashes import differing
 from llmreg.results.definition import read_definition
-from llmreg.results.record import Removal, Report, Result
-from llmreg.results.summary import mean
+from llmreg.results.record import Acceptance, Removal, Report, Result, Run
 from llmreg.suite.project import Key
 
 
-def overlay(committed: Report, own: Report) -> Report:
-    """The branch's entries count only for new cases, where they raise the bar, and where they record a newer reason."""
+def overlay(committed: Report | None, own: Report, terms: Terms | None = None) -> Report:
+    """The branch's entries count only for new cases, where they raise the bar, and where a newer reason covers them.
+
+    `terms` are those of the suite at the ref, which may have cases and checks that its baseline lacks.
+    """
+    committed = committed or Report(Run(), [])
     entries: dict[Key, Result | Removal] = {(r.suite, r.case, r.target): r for r in committed.run.removals}
     entries |= {result.key: result for result in committed.results}
     known_targets = {(result.suite, result.target) for result in committed.results}
@@ -30,36 +35,47 @@ def overlay(committed: Report, own: Report) -> Report:
         return not renamed and (result.suite, result.input) not in inputs_that_lost_their_hash
 
     def replaces(entry: Result | Removal, old: Result | Removal | None) -> bool:
-        if _has_newer_reason(entry, old):
-            return True
-        if not isinstance(entry, Result):
+        if isinstance(entry, Removal):
+            return is_newer(entry.accepted, old.accepted if old else None)
+        record = old if isinstance(old, Result) else None
+        if isinstance(old, Removal) and not is_newer(entry.accepted, old.accepted):
             return False
-        if old is None:
-            return is_new_case(entry)
-        return isinstance(old, Result) and _raises_bar(entry, old)
+        unrecorded = unrecorded_demands(terms.case(entry) if terms else None, record)
+        if reason_covers(entry, record, unrecorded):
+            return True
+        if unrecorded and not unrecorded <= demands(entry):
+            return False
+        return _raises_bar(entry, record) if record else is_new_case(entry)
 
     for entry in _under_committed_names(own, committed):
         key = entry.suite, entry.case, entry.target
         if replaces(entry, entries.get(key)):
             entries[key] = entry
+    run = replace(committed.run, shared_inputs=shared_inputs_of(own, committed), setups=dict(committed.run.setups))
     for suite, targets in own.run.setups.items():
-        committed.run.setups[suite] = targets | committed.run.setups.get(suite, {})
-    committed.run.shared_inputs = shared_inputs_of(own, committed)
-    return Report(committed.run, [entry for entry in entries.values() if isinstance(entry, Result)])
+        run.setups[suite] = targets | run.setups.get(suite, {})
+    run.judges_served = own.run.judges_served | run.judges_served
+    return Report(run, [entry for entry in entries.values() if isinstance(entry, Result)])
 
 
-def _has_newer_reason(entry: Result | Removal, old: Result | Removal | None) -> bool:
-    if entry.accepted is None:
+def is_newer(reason: Acceptance | None, other: Acceptance | None) -> bool:
+    return reason is not None and (other is None or other.at < reason.at)
+
+
+def reason_covers(entry: Result, old: Result | None, unrecorded: set[str]) -> bool:
+    """Whether an entry has a newer reason than `old`, which was given for all that it demands less."""
+    if not is_newer(entry.accepted, old.accepted if old else None):
         return False
-    return old is None or old.accepted is None or old.accepted.at < entry.accepted.at
+    return demands(old) | unrecorded <= demands(entry) | waived_by(entry)
 
 
 def _under_committed_names(own: Report, committed: Report) -> list[Result | Removal]:
     """The branch's entries. Where a suite's only target was renamed, they take its old name, and so pair as one."""
     former = former_target_names(committed.results, own.results)
-    results = [
-        replace(result, target=former.get((result.suite, result.target), result.target)) for result in own.results
-    ]
+    results = []
+    for result in own.results:
+        name = former.get((result.suite, result.target), result.target)
+        results.append(result if name == result.target else replace(result, target=name))
     keys = {result.key for result in results}
     return [*(each for each in own.run.removals if (each.suite, each.case, each.target) not in keys), *results]
 
@@ -75,15 +91,4 @@ def _raises_bar(new: Result, old: Result) -> bool:
     sets_own_bar = any(read_definition(stored).compares_with_baseline for stored in old.expects.values())
     if not (keeps_expectations and keeps_files) or sets_own_bar or len(new.planned) < len(old.planned):
         return False
-    names = list(old.expects)
-    return all(now >= then for now, then in zip(_figures(new, names), _figures(old, names), strict=True))
-
-
-def _figures(result: Result, names: list[str]) -> list[float]:
-    """The share of samples that pass all of these checks, and each check's own pass rate and mean score."""
-    by_sample = [[check for check in sample.checks if check.name in names] for sample in result.planned]
-    figures = [mean(all(check.status == "pass" for check in checks) for checks in by_sample)]
-    for name in names:
-        grades = [check for checks in by_sample for check in checks if check.name == name]
-        figures += [mean(check.status == "pass" for check in grades), mean(check.score or 0 for check in grades)]
-    return [figure or 0 for figure in figures]
+    return not scores_lower(new, old)

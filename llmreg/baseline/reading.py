@@ -4,7 +4,7 @@ from pathlib import Path
 
 import msgspec
 
-from llmreg.baseline.file import BaselineFile, as_report
+from llmreg.baseline.file import BaselineFile, FirstFormat, as_report, first_format_as_report
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_bytes
 from llmreg.results.record import FORMAT, Report
@@ -30,14 +30,19 @@ def decode_report(data: bytes, name: str) -> Report:
         if heading.format > FORMAT:
             cause = f"it is in format {heading.format}, and this llmreg reads up to {FORMAT}"
             raise UsageError(cause, "Upgrade llmreg.", name)
-        if heading.kind == "baseline":
-            report = as_report(msgspec.json.decode(data, type=BaselineFile))
-        else:
+        if heading.kind != "baseline":
             report = msgspec.json.decode(data, type=Report)
+        elif heading.format == 1:
+            report = first_format_as_report(msgspec.json.decode(data, type=FirstFormat))
+        else:
+            file = msgspec.json.decode(data, type=BaselineFile)
+            data = b""  # a large file must not stay in memory while its samples are made
+            report = as_report(file)
     except (ValueError, RecursionError) as error:
         if (conflict := data.find(b"\n<<<<<<< ")) >= 0:
             line = data.count(b"\n", 0, conflict) + 2
-            raise UsageError("it has an unresolved merge conflict", "Resolve it.", f"{name}:{line}") from None
+            fix = "If it is the baseline, llmreg baseline resolves it case by case."
+            raise UsageError("it has an unresolved merge conflict", fix, f"{name}:{line}") from None
         fix = "Restore it from version control, or delete it and make it again with 'llmreg run' or 'llmreg baseline'."
         raise UsageError(f"not a whole llmreg report or baseline: {error}", fix, name) from None
     if len({result.key for result in report.results}) < len(report.results) or not all(

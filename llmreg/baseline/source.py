@@ -1,52 +1,110 @@
-"""The baseline that a run is held to, from a file or from git."""
+"""The baseline that a run is held to, from a file or from git, and the rules that stand at a git ref."""
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from llmreg.baseline.overlay import overlay
+from msgspec import Struct
+
+from llmreg.baseline.overlay import is_newer, overlay
 from llmreg.baseline.reading import decode_report, load_report
+from llmreg.compare.weakening import Terms, Weakenings, terms_of, under_new_ids
 from llmreg.core.errors import UsageError
-from llmreg.core.git import git
-from llmreg.results.record import BaselineSource, Report
+from llmreg.results.record import BaselineSource, Report, Weakening
+from llmreg.suite.load import load_project
 from llmreg.suite.locate import baseline_file, report_file
+from llmreg.suite.project import Project, Selection
+
+if TYPE_CHECKING:
+    from llmreg.baseline.committed import Commit
+
+
+class Reference(Struct):
+    """What a run is held to. Without a ref there is only `baseline`, which is `own`."""
+
+    baseline: Report | None = None
+    own: Report | None = None  # the file in the working tree
+    committed: Report | None = None  # the file at the ref
+    terms: tuple[Terms, Terms] | None = None  # the suite's, at the ref and now
+    unreadable: Weakening | None = None  # where the suite at the ref is not valid, nothing shows that it asked no more
+
+    @property
+    def terms_at_ref(self) -> Terms | None:
+        return self.terms[0] if self.terms else None
+
+    def weakenings(self, selection: Selection, every_dropped_tag: bool = False) -> list[Weakening]:
+        """Those for which the branch has recorded no reason. A reason that the ref has too was for an earlier edit."""
+        found = [self.unreadable] if self.unreadable else []
+        if self.terms:
+            found += Weakenings(*self.terms, self.committed, selection).find(every_dropped_tag)
+        if not (found and self.own):
+            return found
+        earlier = {each.text: each.accepted for each in self.committed.run.weakened} if self.committed else {}
+        excused = {each.text for each in self.own.run.weakened if is_newer(each.accepted, earlier.get(each.text))}
+        old_removals = self.committed.run.removals if self.committed else []
+        known = {(each.suite, each.case, each.target, each.accepted.at) for each in old_removals}
+        removals = [r for r in self.own.run.removals if (r.suite, r.case, r.target, r.accepted.at) not in known]
+        # An entry's removal is a reason for the loss of its case or its target only if no entry of that is left.
+        gone = {name for each in removals for name in ((each.suite, each.case, ""), (each.suite, "", each.target))}
+        gone -= {
+            name for each in self.own.results for name in ((each.suite, each.case, ""), (each.suite, "", each.target))
+        }
+        return [
+            each
+            for each in found
+            if each.text not in excused and not (each.is_removal and (each.suite, each.case, each.target) in gone)
+        ]
 
 
 def find_baseline(suite: Path | None, path: Path | str | None, ref: str | None) -> BaselineSource | None:
     """The one that is named, or else the one beside the suite file. With `ref`, it need not be on disk."""
     default = baseline_file(suite or Path("test_suite.yaml"))
+    rules = suite.as_posix() if suite and ref else ""
     if path and not (ref and str(path) == default.name):
-        return BaselineSource((Path(path) if ref else report_file(path, suite)).as_posix(), ref, named=True)
-    return BaselineSource(default.as_posix(), ref) if ref or default.exists() else None
+        return BaselineSource((Path(path) if ref else report_file(path, suite)).as_posix(), ref, True, rules)
+    return BaselineSource(default.as_posix(), ref, suite=rules) if ref or default.exists() else None
 
 
-def load_baseline(source: BaselineSource | None) -> Report | None:
+def load_reference(source: BaselineSource | None, project: Project | None = None) -> Reference:
+    """`project` saves reading the suite again."""
     if source is None:
-        return None
+        return Reference()
     path = Path(source.path)
-    if source.ref is None:
-        return load_report(path)
-    own = load_report(path) if path.exists() else None
-    committed = _from_git(path, source.ref, own)
-    return overlay(committed, own) if committed and own else committed or own
+    return reference_for(load_report(path) if path.exists() or not source.ref else None, source, project)
 
 
-def _from_git(path: Path, ref: str, own: Report | None) -> Report | None:
-    found = git("rev-parse", "--verify", "--end-of-options", f"{ref}^{{commit}}", folder=path.parent)
-    if found is None:
-        raise UsageError(f"git does not know '{ref}' here", "Fetch it first, for example with 'git fetch origin main'.")
-    commit = found.decode().strip()
+def reference_for(own: Report | None, source: BaselineSource | None, project: Project | None) -> Reference:
+    if source is None or source.ref is None:
+        return Reference(own, own)
+    from llmreg.baseline.committed import Commit, former_suite_file, terms_at
 
-    def read(name: str) -> Report:
-        if (data := git("show", f"{commit}:{name}", folder=path.parent)) is None:
-            raise UsageError(f"git cannot read {name} at '{ref}'", "Fetch it again.")
-        return decode_report(data, f"{ref}:{name}")
+    path, suite = Path(source.path), Path(source.suite)
+    commit = Commit(source.ref, path.parent)
+    reference, places = Reference(own=own), [path.resolve()]
+    if source.suite and suite.is_file() and (former := former_suite_file(commit, suite)):
+        # The baseline may have moved with the suite. One that is named must not hide the one beside the suite.
+        places += [former.with_name(path.name), baseline_file(former)]
+        now = terms_of(project or load_project(suite))
+        try:
+            reference.terms = under_new_ids(terms_at(commit, former), now), now
+        except UsageError as error:
+            reference.unreadable = Weakening(
+                f"its rules are unknown, since the suite is not valid there: {error.cause}"
+            )
+    place = next((place for place in places if place in commit.files), None)
+    committed = reference.committed = _read(commit, place) if place else _moved_baseline(commit, path, own)
+    reference.baseline = overlay(committed, own, reference.terms_at_ref) if own else committed
+    return reference
 
-    if git("ls-tree", commit, "--", path.name, folder=path.parent) != b"":
-        return read(f"./{path.name}")
+
+def _read(commit: "Commit", path: Path) -> Report:
+    return decode_report(commit.read(path), f"{commit.ref}:./{Path(os.path.relpath(path)).as_posix()}")
+
+
+def _moved_baseline(commit: "Commit", path: Path, own: Report | None) -> Report | None:
+    """One that the branch lacks, and that has some of its cases."""
     if own is None:
         return None
-    # The suite may have moved. Then its baseline is one that the branch lacks and that has some of its cases.
-    deleted = ("diff", "-z", "--name-only", "--no-renames", "--no-relative", "--diff-filter=D", commit)
-    names = os.fsdecode(git(*deleted, "--", f":(top,glob)**/{path.name}", folder=path.parent) or b"").split("\0")
     cases = {result.case for result in own.results}
-    return next((old for old in map(read, filter(None, names)) if any(r.case in cases for r in old.results)), None)
+    deleted = (_read(commit, each) for each in commit.deleted if each.name == path.name)
+    return next((old for old in deleted if any(result.case in cases for result in old.results)), None)

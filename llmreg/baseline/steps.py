@@ -1,82 +1,86 @@
-"""What a baseline keeps of steps: their outlines, with prompts, options and long texts held once for the file."""
+"""What a baseline keeps of steps: their outlines, with what cases have in common held once for the file."""
 
+from collections.abc import Iterator
+from functools import cache
+
+import msgspec
 from msgspec.structs import replace
 
+from llmreg.baseline.templates import Filled, Templates, fill_in
 from llmreg.core.messages import Message
-from llmreg.core.text import digest
+from llmreg.core.text import to_json
 from llmreg.core.transcript import CallOptions, SharedInputs, Step
 from llmreg.core.types import Record
 from llmreg.results.outline import Kind, Outline, Outliner, outline_steps
 from llmreg.results.record import Report, Result
 
-_LONGEST_INLINE = 200  # characters
-
-
-class Held(Record):
-    text: str  # a key of `StepTables.texts`
+# In characters. Prompts and options are mostly the same for every case, so even short ones are worth sharing.
+_LONGEST_INLINE = {"prompt": 24, "options": 24, "input": 200, "output": 200}
 
 
 class KeptStep(Record):
     kind: Kind = "model"
     name: str = ""
-    preamble: str = ""
-    options: str = ""
+    preamble: tuple[str, str | Filled] | None = None  # its key in `SharedInputs`, and its text
+    options: tuple[str, str | Filled] | None = None
     history: int = 0
-    input: str | Held | None = None  # None is the case's input
-    output: str | Held | None = None  # None is the answer's output
+    input: str | Filled | None = None  # None is the case's input
+    output: str | Filled | None = None  # None is the answer's output
     problem: str = ""
 
 
-class StepTables(Record):
-    """What the kept steps refer to, each under a hash."""
+class StepWriter:
+    def __init__(self, outliner: Outliner, templates: Templates) -> None:
+        self._outliner, self._templates = outliner, templates
 
-    preambles: dict[str, str] = {}
-    options: dict[str, CallOptions] = {}
-    texts: dict[str, str] = {}
+    def keep(self, step: Outline, result: Result, answered: str | None) -> KeptStep:
+        def held(text: str, purpose: str) -> str | Filled:
+            if len(text) <= _LONGEST_INLINE[purpose]:
+                return text
+            return self._templates.shorten(text, result.suite, result.case, purpose)
 
-    def keep(self, step: Outline, source: Outliner, asked: str, answered: str) -> KeptStep:
+        kept = KeptStep(step.kind, step.name, history=step.history, problem=step.problem)
         if step.preamble:
-            self.preambles[step.preamble] = source.prompt(step.preamble)
+            kept.preamble = step.preamble, held(self._outliner.prompt(step.preamble), "prompt")
         if step.options:
-            self.options[step.options] = source.options(step.options)
-        sent, received = self._hold(step.input, asked), self._hold(step.output, answered)
-        return KeptStep(step.kind, step.name, step.preamble, step.options, step.history, sent, received, step.problem)
+            kept.options = step.options, held(to_json(self._outliner.options(step.options)), "options")
+        if step.input != result.input:
+            kept.input = held(step.input, "input")
+        if step.output != answered:
+            kept.output = held(step.output, "output")
+        return kept
 
-    def _hold(self, text: str, implied: str) -> str | Held | None:
-        if text == implied:
-            return None
-        if len(text) <= _LONGEST_INLINE:
-            return text
-        key = digest(text, 6)
-        self.texts[key] = text
-        return Held(key)
 
-    def in_order(self) -> "StepTables | None":
-        """Sorted by key, or None where there is nothing to write."""
-        if not (self.preambles or self.options or self.texts):
-            return None
-        return StepTables(
-            dict(sorted(self.preambles.items())), dict(sorted(self.options.items())), dict(sorted(self.texts.items()))
-        )
+def texts_of_steps(result: Result, outliner: Outliner) -> Iterator[str]:
+    for sample in result.planned:
+        for step in outliner.outline(result, sample):
+            yield from (outliner.prompt(step.preamble), to_json(outliner.options(step.options)))
+            yield from (step.input, step.output)
 
-    def restore(self, kept: list[KeptStep], asked: str, answered: str) -> tuple[Step, ...]:
-        """No steps where a text is gone, as it can be after two branches' baselines were merged."""
-        steps = []
-        for step in kept:
-            sent, received = self._look_up(step.input, asked), self._look_up(step.output, answered)
-            if sent is None or received is None:
-                return ()
-            setup = step.name, step.preamble, step.options
-            steps.append(Outline(step.kind, *setup, step.history, sent, received, step.problem).as_step())
-        return tuple(steps)
 
-    def _look_up(self, text: str | Held | None, implied: str) -> str | None:
-        if isinstance(text, Held):
-            return self.texts.get(text.text)
-        return implied if text is None else text
+class StepReader:
+    def __init__(self, templates: dict[str, str]) -> None:
+        self.shared_inputs = SharedInputs()
+        self._templates = templates
+        self._options = cache(msgspec.json.Decoder(CallOptions).decode)
 
-    def shared_inputs(self) -> SharedInputs:
-        return SharedInputs({key: (Message.of("system", text),) for key, text in self.preambles.items()}, self.options)
+    def restore(self, kept: tuple[KeptStep, ...], asked: str, answered: str) -> tuple[Step, ...]:
+        """No steps where a template is gone, as it can be after two branches' baselines were merged."""
+        try:
+            return tuple(self._step(step, asked, answered) for step in kept)
+        except KeyError:
+            return ()
+
+    def _step(self, step: KeptStep, asked: str, answered: str) -> Step:
+        preamble, prompt = step.preamble or ("", "")
+        if preamble and preamble not in self.shared_inputs.preambles:
+            self.shared_inputs.preambles[preamble] = (Message.of("system", fill_in(prompt, self._templates)),)
+        options, options_text = step.options or ("", "")
+        if options:
+            self.shared_inputs.options[options] = self._options(fill_in(options_text, self._templates))
+        sent = asked if step.input is None else fill_in(step.input, self._templates)
+        received = answered if step.output is None else fill_in(step.output, self._templates)
+        return Outline(step.kind, step.name, preamble, options, step.history, sent, received, step.problem).as_step()
 
 
 def shared_inputs_of(*reports: Report | None) -> SharedInputs:

@@ -12,9 +12,10 @@ def baseline(
     tag: flags.Tags = None,
     case: flags.Cases = None,
     target: flags.Targets = None,
+    everything: Annotated[bool, Option("--all", help="Record every case, not only the new and changed.")] = False,
     repeats: Annotated[int | None, Option(min=1, help="Samples of each case; else 5.")] = None,
     source: Annotated[Path | None, Option("--from", metavar="REPORT", help="Accept this run; take no samples.")] = None,
-    reason: Annotated[str | None, Option(help="Why a regression or a changed expectation is accepted.")] = None,
+    reason: Annotated[str | None, Option(help="Why a regression or a weaker gate is accepted.")] = None,
     model: flags.ModelName = None,
     concurrency: flags.Concurrency = None,
     refresh: flags.Refresh = False,
@@ -24,13 +25,13 @@ def baseline(
     path: flags.Baseline = None,
     baseline_ref: flags.BaselineRef = None,
 ) -> None:
-    """Record today's behaviour as the baseline. Commit the file that it writes."""
+    """Record what is new or changed in the baseline. Commit the file that it writes."""
     import asyncio
 
     from llmreg.cli.finish import user_code_running
     from llmreg.compare.findings import EXIT_CODES
     from llmreg.render import terminal
-    from llmreg.render.baseline import recorded_blocks, refused_blocks
+    from llmreg.render.baseline import recorded_blocks, refused_blocks, remarks
     from llmreg.render.progress import ConsoleObserver
     from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
@@ -50,8 +51,11 @@ def baseline(
         baseline_ref=baseline_ref,
     )
     with user_code_running():
-        file, outcome, refused = asyncio.run(record_baseline(options, ConsoleObserver(), reason, source))
-    if refused:
-        terminal.show(refused_blocks(outcome.diff, refused))
-        raise Exit(EXIT_CODES[refused[0].verdict])
-    terminal.show(recorded_blocks(file, outcome.report, outcome.summary, outcome.diff))
+        recording = asyncio.run(record_baseline(options, ConsoleObserver(), reason, source, everything))
+    outcome = recording.outcome
+    if recording.refused:
+        terminal.show(refused_blocks(outcome.diff, recording.refused))
+        raise Exit(EXIT_CODES[recording.refused[0].verdict])
+    blocks = [*recorded_blocks(recording.path, outcome.report, outcome.diff, recording.skipped)]
+    blocks += remarks(recording.had_conflict, reason is not None and not recording.is_reason_used)
+    terminal.show(blocks)

@@ -1,5 +1,6 @@
 """How an answer changed, and what changed in the setup that gave it."""
 
+import itertools
 from collections.abc import Sequence
 
 from msgspec import Struct
@@ -7,11 +8,13 @@ from msgspec import Struct
 from llmreg.compare.pairing import Pair
 from llmreg.core.hashes import differing
 from llmreg.core.shape import is_json, layouts
-from llmreg.core.text import count, excerpt, some, to_json
+from llmreg.core.text import count, digest, excerpt, some, to_json
 from llmreg.results.record import Report, Sample
 
 # Edit distance is slow on long texts and on many pairs, so only this much is compared.
 _COMPARED_CHARACTERS, _COMPARED_SAMPLES = 2000, 10
+_LEAST_ALLOWANCE, _MOST_ALLOWANCE = 0.02, 0.1  # added to the distance that a baseline's answers stray
+_HASH_BYTES = 4  # a hash is only ever compared with those of its own case
 _LEAST_LENGTH_CHANGE = 20  # characters; "No" growing into "Not yet" is no change of shape
 _LAYOUT_WORDS = {"paragraph": "prose", "numbered": "a numbered list", "table": "a table"}
 
@@ -37,7 +40,26 @@ def document_ids(sample: Sample) -> list[str]:
     return [document.id for document in sample.retrieved or ()]
 
 
+def answer_hash(sample: Sample) -> str:
+    return digest([sample.output, steps(sample), turns(sample), document_ids(sample)], _HASH_BYTES)
+
+
+def calls_hash(sample: Sample) -> str:
+    return digest(steps(sample), _HASH_BYTES)
+
+
+def documents_hash(sample: Sample) -> str:
+    return digest(document_ids(sample), _HASH_BYTES)
+
+
+def shape_of(text: str) -> str:
+    return "JSON" if is_json(text) else " ".join(layouts(text))
+
+
 def same_answer(first: Sample, second: Sample) -> bool:
+    """A baseline's example also speaks for the other answers that had its outcome."""
+    if first.variation and first.variation.answers and answer_hash(second) in first.variation.answers.split():
+        return True
     if first.output != second.output:
         return False
     simple = not (first.messages or second.messages or first.retrieved or second.retrieved)
@@ -58,33 +80,50 @@ def parting_turn(before: Sample, now: Sample) -> tuple[int, str, str, str] | Non
     return None
 
 
-def _distance(first: Sample, second: Sample) -> float:
+def distance(first: str, second: str) -> float:
     from rapidfuzz.distance import Indel
 
-    return Indel.normalized_distance(first.output[:_COMPARED_CHARACTERS], second.output[:_COMPARED_CHARACTERS])
+    return Indel.normalized_distance(first[:_COMPARED_CHARACTERS], second[:_COMPARED_CHARACTERS])
+
+
+def _examples(samples: Sequence[Sample]) -> Sequence[Sample]:
+    return [sample for sample in samples if not sample.stand_in] or samples
 
 
 def novelty(before: Sequence[Sample], now: Sample) -> tuple[Sample, float, float]:
     """The nearest baseline sample, the distance to it (0 to 1), and how far the baseline's own samples stray."""
-    before = before[:_COMPARED_SAMPLES]
-    distinct = list({sample.output: sample for sample in before}.values())
-    nearest, distance = min(((each, _distance(each, now)) for each in distinct), key=lambda item: item[1])
-    pairs = ((first, second) for index, first in enumerate(distinct) for second in distinct[:index])
-    return nearest, distance, max((_distance(*pair) for pair in pairs), default=0.0)
+    examples = _examples(before)[:_COMPARED_SAMPLES]
+    distinct = list({sample.output: sample for sample in examples}.values())
+    nearest, least = min(((each, distance(each.output, now.output)) for each in distinct), key=lambda item: item[1])
+    strays = [distance(first.output, second.output) for first, second in itertools.combinations(distinct, 2)]
+    for example in examples:
+        if example.variation and example.variation.distances:
+            # An answer that was not kept may be nearer than the example, by about as much as the distances vary.
+            closest, furthest = min(example.variation.distances), max(example.variation.distances)
+            strays.append(furthest + min(max(furthest - closest, _LEAST_ALLOWANCE), _MOST_ALLOWANCE))
+    return nearest, least, max(strays, default=0.0)
 
 
 def shape_changes(before: Sequence[Sample], nearest: Sample, now: Sample) -> list[str]:
     """Changes that break parsers downstream. A shape that any baseline sample had is no change."""
+    before = _examples(before)
+    if nearest.stand_in:  # no answer was kept to compare with
+        return [now.cut_off] if now.cut_off else []
     found, texts = [], {sample.output for sample in before}
-    if is_json(now.output) != is_json(nearest.output) and all(is_json(text) != is_json(now.output) for text in texts):
-        found.append("it became JSON" if is_json(now.output) else "JSON stopped parsing")
-    elif (layout := layouts(now.output)) not in map(layouts, (nearest.output, *texts)):
+    others = [sample.variation for sample in before if sample.variation]
+    shapes = {*map(shape_of, texts), *(shape for each in others for shape in each.shapes)}
+    if is_json(now.output) and "JSON" not in shapes:
+        found.append("it became JSON")
+    elif not is_json(now.output) and shapes == {"JSON"}:
+        found.append("JSON stopped parsing")
+    elif shape_of(now.output) not in shapes and layouts(now.output) != layouts(nearest.output):
         old, new = (
-            " and ".join(_LAYOUT_WORDS.get(name, name) for name in side) or "nothing"
-            for side in (layouts(nearest.output), layout)
+            " and ".join(_LAYOUT_WORDS.get(name, name) for name in layouts(side.output)) or "nothing"
+            for side in (nearest, now)
         )
         found.append(f"{old} became {new}")
-    shortest, longest, length = min(map(len, texts)), max(map(len, texts)), len(now.output)
+    lengths = [*map(len, texts), *(length for each in others for length in each.lengths)]
+    shortest, longest, length = min(lengths), max(lengths), len(now.output)
     if length >= max(2 * longest, longest + _LEAST_LENGTH_CHANGE):
         found.append(f"length doubled ({longest:,} -> {length:,} characters)")
     elif shortest >= max(2 * length, length + _LEAST_LENGTH_CHANGE):
@@ -93,10 +132,14 @@ def shape_changes(before: Sequence[Sample], nearest: Sample, now: Sample) -> lis
         found.append(now.cut_off)
     elif now.stop == "refused" and nearest.stop != "refused":
         found.append("the model refused")
-    if (now.messages or nearest.messages) and all(steps(sample) != steps(now) for sample in before):
-        found.append("the tool calls changed")
-    if (now.retrieved or nearest.retrieved) and all(document_ids(each) != document_ids(now) for each in before):
-        found.append("the retrieved documents changed")
+    if now.messages or nearest.messages:
+        seen = {*map(calls_hash, before), *(name for each in others for name in each.calls.split())}
+        if calls_hash(now) not in seen:
+            found.append("the tool calls changed")
+    if now.retrieved or nearest.retrieved:
+        seen = {*map(documents_hash, before), *(name for each in others for name in each.documents.split())}
+        if documents_hash(now) not in seen:
+            found.append("the retrieved documents changed")
     return found
 
 

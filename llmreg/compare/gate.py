@@ -12,6 +12,7 @@ from llmreg.compare.groups import Group, groups_of, threshold_for
 from llmreg.compare.live_cases import live_flips, suspects_in
 from llmreg.compare.pairing import Names, Pair, answer_id, pair_up
 from llmreg.compare.rates import RateTests
+from llmreg.compare.weakening import weakened_gate
 from llmreg.core.text import count, excerpt, some
 from llmreg.results.labels import is_label_graded, output_id
 from llmreg.results.record import Report
@@ -123,6 +124,7 @@ class Gate:
         yield from self._errors()
         yield from self._undecided_thresholds()
         yield from self._changed_expectations()
+        yield from weakened_gate(self.current, self.removed)
         yield from self._ungraded_cases()
         yield from self._unsettled_flips()
         yield from self._unsettled_against_old()

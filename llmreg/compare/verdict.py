@@ -180,7 +180,7 @@ def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
             "".join(f" --case {shlex.quote(case)}" for case in cases) if len(cases) <= _MOST_CASES_IN_A_COMMAND else ""
         )
         when = "If you keep this change, lock in" if moved_down else "To lock in"
-        notes.append(f"{when} what now passes: llmreg baseline{flags}")
+        notes.append(f"{when} what now passes: llmreg baseline{flags or ' --all'}")
     return notes
 
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from llmreg.core.messages import File, Image, Message
+from llmreg.core.text import as_text
 from llmreg.core.types import Options, Record
 
 # Case fields that say what a good answer is. They are no part of what the target is asked.
@@ -41,6 +42,12 @@ class Case(Record):
     def is_conversation(self) -> bool:
         """Whether the user's side is a script or a simulated person, and not one message."""
         return bool(self.turns or self.persona)
+
+    @property
+    def asked(self) -> str:
+        """Its input as reports show it."""
+        asked = "\n".join(self.turns) or as_text(self.fields.get("input"))
+        return asked or "\n".join(f"{name}: {as_text(value)}" for name, value in self.inputs.items())
 
     @property
     def variables(self) -> dict[str, Any]:

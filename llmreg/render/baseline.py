@@ -11,7 +11,7 @@ from llmreg.render.blocks import Block, Heading, Line
 from llmreg.render.entries import entry_item
 from llmreg.render.report import tally
 from llmreg.results.record import Report
-from llmreg.results.summary import Summary
+from llmreg.results.summary import summarise
 
 
 def refused_blocks(comparison: Comparison, refused: list[Finding]) -> Iterator[Block]:
@@ -24,7 +24,27 @@ def refused_blocks(comparison: Comparison, refused: list[Finding]) -> Iterator[B
         yield entry_item(entry, comparison, with_target=False)
 
 
-def recorded_blocks(path: Path, report: Report, summary: Summary, comparison: Comparison) -> Iterator[Block]:
+def recorded_blocks(path: Path, report: Report, comparison: Comparison, skipped: int) -> Iterator[Block]:
+    if report.results:
+        yield from _sampled_blocks(path, report, comparison, is_whole=not skipped)
+    else:
+        yield Heading(f"No case needed recording in {path}", "pass")
+    if comparison.removed:
+        yield Line(f"Removed: {some([entry.case for entry in comparison.removed], 8)}.")
+    if skipped:
+        text = f"Skipped {count(skipped, 'case')} with no change in input, checks or setup."
+        yield Line(f"{text} llmreg baseline --all records every case again.")
+
+
+def remarks(had_conflict: bool, is_reason_unused: bool) -> Iterator[Block]:
+    if had_conflict:
+        yield Line("The merge conflict is resolved. Mark it so with git add.")
+    if is_reason_unused:
+        yield Line("Nothing needed a reason, so it was not recorded. On a branch, give --baseline-ref too.")
+
+
+def _sampled_blocks(path: Path, report: Report, comparison: Comparison, is_whole: bool) -> Iterator[Block]:
+    summary = summarise(report)
     yield Heading(f"Recorded {count(summary.cases, 'case')} in {path}", "pass")
     flaky = f"; {summary.flaky:,} flaky" if summary.flaky else ""
     yield Line(f"{tally(summary)}{flaky}. Commit the file.")
@@ -33,7 +53,8 @@ def recorded_blocks(path: Path, report: Report, summary: Summary, comparison: Co
     if erring := [result.title for result in report.results if result.mostly_errors]:
         yield Line(f"Mostly errors, so any earlier record of them stays: {some(erring, 8)}.", "inconclusive")
     for finding in comparison.findings:
-        if finding.kind.outlasts_baseline:
+        # A few cases say nothing about a rule for the whole suite.
+        if finding.kind.outlasts_baseline and (is_whole or finding.kind.blames_failing_cases):
             yield Line(f"The gate will not be green: {finding.text}.", "inconclusive")
     settled = (r for r in report.results if not report.setup(r).recorded and not report.setup(r).deterministic)
     if any(len(result.planned) < BEST_OF for result in settled):

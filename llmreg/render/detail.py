@@ -56,6 +56,8 @@ def _sample_items(samples: list[Sample]) -> Iterator[Item]:
             twins.append(sample)
     for first, *rest in groups:
         facts = [count(1 + len(rest), "sample"), f"{first.latency:.3f} s" if first.latency is not None else ""]
+        if first.variation and first.variation.answers:
+            facts.append("of which this is one example")
         facts += [dollars(first.cost) if first.cost else "", "replayed" if first.replayed_from else ""]
         thinking: list[Part] = (
             [Line("reasoning (not graded):", "dim"), Quote(first.reasoning), Line("answer:", "dim")]

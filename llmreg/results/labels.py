@@ -38,6 +38,8 @@ class Label(Struct, omit_defaults=True):
 
 def output_id(sample: Sample) -> str:
     """It starts with a letter, so that no spreadsheet takes it for a number."""
+    if sample.output_id:
+        return sample.output_id
     turns = [(m.role, m.content, [(call.name, call.args) for call in m.tool_calls]) for m in sample.messages or ()]
     return "o" + digest([sample.output, turns], 6)
 

@@ -31,6 +31,21 @@ def _shared_tags(*tags: str) -> tuple[str, ...]:
     return tags
 
 
+class Variation(Record):
+    """What a baseline knows of the samples that had the same outcome as an example, but another answer."""
+
+    answers: str = ""  # a hash of each
+    distances: tuple[float, ...] = ()  # the least and the greatest between two of them, the example included
+    lengths: tuple[int, ...] = ()  # the least and the greatest
+    shapes: tuple[str, ...] = ()  # those that the example lacks
+    calls: str = ""  # a hash of each other sequence of tool calls
+    documents: str = ""  # a hash of each other list of retrieved documents
+    fields: tuple[str, ...] = ()  # the JSON Pointer of each field that varied
+
+
+NO_VARIATION = Variation()
+
+
 class Sample(Record):
     output: str
     status: Status
@@ -52,9 +67,16 @@ class Sample(Record):
     messages: list[ShownMessage] | None = None  # only where there is more than one message and one answer
     retrieved: list[Document] | None = None
     steps: tuple[Step, ...] = ()
+    # Of a baseline, which keeps one example for each outcome:
+    variation: Variation | None = None
+    stand_in: bool = False  # only its grades and its draw are its own; any text is the example's
+    output_id: str = ""  # that of its own answer, which a person's label names
 
     def __post_init__(self) -> None:
         self.checks = _shared_checks(*self.checks)
+
+    def as_baseline_answer(self) -> BaselineAnswer:
+        return BaselineAnswer(self.output, [Said(m.role, m.content) for m in self.messages or () if m.content])
 
     @property
     def calls_models(self) -> bool:
@@ -75,6 +97,7 @@ class Acceptance(Record):
 
     reason: str
     at: str
+    waived: tuple[str, ...] = ()  # a hash of each demand that the case's record gave up for it
 
 
 class OldSide(Record):
@@ -99,6 +122,11 @@ class Accumulated(Record):
     seen: list[Seen]
 
 
+def is_own_id(case: str) -> bool:
+    """Whether an id is a name that someone chose, and not a hash of the case's input."""
+    return not re.match(r"[0-9a-f]{12}(/|$)", case)
+
+
 class Result(Record):
     suite: str
     case: str
@@ -117,6 +145,7 @@ class Result(Record):
     note: str = ""
     expects: dict[str, str] = {}  # each check's name and definition
     fingerprint: str = ""
+    question: str = ""  # in a baseline, a hash of all that the case puts to its target
     compared_with: str = ""  # a hash of the baseline answer that `not_worse` was given
     file: str = ""
     line: int = 0
@@ -141,8 +170,7 @@ class Result(Record):
 
     @property
     def has_own_id(self) -> bool:
-        """Whether its id is a name that someone chose, and not a hash of its input."""
-        return not re.match(r"[0-9a-f]{12}(/|$)", self.case)
+        return is_own_id(self.case)
 
     @property
     def title(self) -> str:
@@ -159,11 +187,10 @@ class Result(Record):
     @property
     def usual_answer(self) -> BaselineAnswer | None:
         """The commonest answer or conversation: the one that `not_worse` compares with."""
-        answers = [
-            BaselineAnswer(sample.output, [Said(m.role, m.content) for m in sample.messages or () if m.content])
-            for sample in self.planned
-            if not sample.error
-        ]
+        answered = [sample for sample in self.planned if not (sample.error or sample.stand_in)]
+        if answered and answered[0].variation:  # a baseline's file has it first
+            return answered[0].as_baseline_answer()
+        answers = [sample.as_baseline_answer() for sample in answered]
         return min(answers, key=lambda answer: (-answers.count(answer), to_json(answer)), default=None)
 
     @property
@@ -215,6 +242,7 @@ class BaselineSource(Record):
     path: str
     ref: str | None = None
     named: bool = False  # by --baseline
+    suite: str = ""  # with `ref`, the suite file, whose rules are read from there too
 
 
 class Removal(Record):
@@ -235,6 +263,35 @@ class Against(Record):
     def setup(self, result: Result) -> Setup | None:
         """None where the old version cannot be run. Any old samples then count for nothing."""
         return self.setups.get(result.suite, {}).get(result.target)
+
+
+class Weakening(Record):
+    """One way in which the suite asks less than it did at a git ref."""
+
+    text: str
+    suite: str = ""
+    case: str = ""
+    target: str = ""
+    is_removal: bool = False  # of that case or target
+    accepted: Acceptance | None = None
+
+
+class Template(Record):
+    """A text of some step, which a baseline's other texts refer to."""
+
+    id: str
+    suite: str
+    case: str  # the one that it was taken from
+    purpose: str
+    rank: int  # older ones have lower ranks
+    text: str
+
+
+class Layout(Record):
+    """What a baseline's file holds once for many cases. It is kept, so that an entry changes only with its case."""
+
+    checks: set[tuple[str, str]] = set()  # each one's name and definition
+    templates: list[Template] = []
 
 
 class Run(Record):
@@ -263,7 +320,9 @@ class Run(Record):
     scoring: dict[str, Scoring] = {}
     usage: list[Usage] = []
     notes: list[str] = []
+    weakened: list[Weakening] = []  # of a run, those that have no reason; of a baseline, those that have one
     removals: list[Removal] = []  # of a baseline
+    layout: Layout | None = None  # of a baseline
 
 
 class Report(Struct, gc=False):

@@ -40,6 +40,7 @@ def describe_run(plan: Plan, sampler: Sampler) -> Run:
         failed_only=options.failed,
         shard=options.shard,
         baseline=plan.baseline_source,
+        weakened=plan.weakened,
         against=describe_old_side(plan, broker),
         stopped=str(broker.stopped or ""),
         setups=_setups(plan, broker),

@@ -5,14 +5,15 @@ import time
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from llmreg.baseline.reading import load_report
-from llmreg.baseline.source import find_baseline, load_baseline
+from llmreg.baseline.source import Reference, find_baseline, load_reference
 from llmreg.checks.base import BaselineAnswer
 from llmreg.core.errors import UsageError
 from llmreg.providers.endpoint import Endpoint
 from llmreg.results.labels import Label, apply_labels, read_labels
-from llmreg.results.record import BaselineSource, Report
+from llmreg.results.record import BaselineSource, Report, Weakening
 from llmreg.runner.options import Observer, RunOptions
 from llmreg.runner.shards import shard_of
 from llmreg.suite.load import load_project
@@ -39,6 +40,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     started_on_clock: float  # by `time.perf_counter`
     own_reference: bool = False  # whether an answer with no reference stands against itself
     least_repeats: int = 1
+    weakened: list[Weakening] = []  # against the ref, with no reason on record
     old_side: "OldSide | None" = None  # the session closes it
 
     @property
@@ -50,19 +52,22 @@ class Plan(Struct, frozen=True, kw_only=True):
         return job.target.fixed_samples(job.case) or self.options.repeats or max(self.least_repeats, job.suite.repeats)
 
 
-def make_plan(options: RunOptions, observer: Observer) -> Plan:
+def make_plan(options: RunOptions, observer: Observer, with_baseline: bool = True) -> Plan:
     """Everything that can be wrong with the suite, the flags or the baseline is raised here."""
     started, started_on_clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
     _require_compatible(options)
     project = load_project(suite_file(options.config), options.model)
     jobs = _select(project, options)
-    source = find_baseline(project.path, options.baseline, options.baseline_ref or options.against)
-    baseline = load_baseline(source)
+    source, reference = None, Reference()
+    if with_baseline:
+        source = find_baseline(project.path, options.baseline, options.baseline_ref or options.against)
+        reference = load_reference(source, project)
+    baseline = reference.baseline
     labels_path = labels_file(project.path)
     labels = read_labels(labels_path) if labels_path.exists() else []
     if baseline:
         apply_labels(baseline, labels)
-    elif options.baseline_ref:
+    elif options.baseline_ref and with_baseline:
         observer.notice(f"There is no baseline at {options.baseline_ref} yet.")
     has_judges = any(suite.resources.judges for suite in project.suites.values())
     endpoints, old_side = _prepare(jobs), None
@@ -80,10 +85,16 @@ def make_plan(options: RunOptions, observer: Observer) -> Plan:
         labels=labels,
         baseline_source=source,
         baseline=baseline,
+        weakened=reference.weakenings(options.selection),
         references=references_in(baseline, jobs) if baseline and has_judges else {},
         started=started,
         started_on_clock=started_on_clock,
     )
+
+
+def narrowed(plan: Plan, jobs: list[Job]) -> Plan:
+    """The plan for some of its jobs. It needs no key that only the others use."""
+    return replace(plan, jobs=jobs, endpoints=_endpoints(jobs))
 
 
 def references_in(baseline: Report, jobs: list[Job]) -> References:
@@ -132,11 +143,15 @@ def _select(project: Project, options: RunOptions) -> list[Job]:
 
 def _prepare(jobs: list[Job]) -> list[Endpoint]:
     """Get the jobs' targets and checks ready, and list the endpoints that they use."""
-    endpoints: list[Endpoint | None] = []
     for target in dict.fromkeys(job.target for job in jobs):
         target.prepare()
-        endpoints.append(target.endpoint)
     for suite in {job.suite.name: job.suite for job in jobs}.values():
         suite.prepare()
+    return _endpoints(jobs)
+
+
+def _endpoints(jobs: list[Job]) -> list[Endpoint]:
+    endpoints = [target.endpoint for target in dict.fromkeys(job.target for job in jobs)]
+    for suite in {job.suite.name: job.suite for job in jobs}.values():
         endpoints += [*suite.graders, suite.simulator]
     return [endpoint for endpoint in dict.fromkeys(endpoints) if endpoint]

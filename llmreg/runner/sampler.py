@@ -33,9 +33,6 @@ _SLOTS_IN_A_SERIES = 10_000  # more than any case has samples
 
 def blank_result(job: Job) -> Result:
     case, fields = job.case, job.case.fields
-    asked = "\n".join(case.turns) or as_text(fields.get("input"))
-    if not asked:
-        asked = "\n".join(f"{name}: {as_text(value)}" for name, value in case.inputs.items())
     return Result(
         *job.key,
         status="unchecked",
@@ -43,7 +40,7 @@ def blank_result(job: Job) -> Result:
         samples=[],
         tags=case.tags,
         critical=case.critical,
-        input=asked,
+        input=case.asked,
         files={each.name: each.sha256 for each in case.attachments} or None,
         expected=as_text(fields.get("expected")),
         note=as_text(fields.get("note")),

@@ -1,10 +1,13 @@
 """Splitting a suite for `run --shard`, and joining the shards' reports."""
 
+from msgspec.structs import replace
+
 from llmreg.core.errors import UsageError
 from llmreg.core.hashes import united
 from llmreg.core.text import digest
 from llmreg.core.types import total
 from llmreg.results.record import Report, Run, Usage
+from llmreg.runner.options import RunOptions
 from llmreg.suite.project import Job
 
 
@@ -26,6 +29,9 @@ def require_whole_set(shards: dict[str, Report]) -> Run:
                 raise UsageError(f"its {what} differs from that of {first_name}", "Run every shard alike.", name)
         if (run.against and run.against.commit) != (first.run.against and first.run.against.commit):
             raise UsageError(f"its --against differs from that of {first_name}", "Run every shard alike.", name)
+        if _chosen_baseline(run) != _chosen_baseline(first.run):
+            cause = f"its --baseline or --baseline-ref differs from that of {first_name}"
+            raise UsageError(cause, "Run every shard alike.", name)
         if run.shard[1] != first.run.shard[1]:
             raise UsageError(
                 f"it is one of {run.shard[1]} shards, but {first_name} is one of {first.run.shard[1]}", where=name
@@ -36,6 +42,21 @@ def require_whole_set(shards: dict[str, Report]) -> Run:
     if missing := [str(number) for number in range(1, first.run.shard[1] + 1) if number not in seen]:
         raise UsageError(f"shard {', '.join(missing)} of {first.run.shard[1]} is missing", "Name every shard's report.")
     return first.run
+
+
+def _chosen_baseline(run: Run) -> tuple[str | None, str | None]:
+    """What --baseline and --baseline-ref were."""
+    if run.baseline is None:
+        return None, None
+    return run.baseline.path if run.baseline.named else None, run.baseline.ref
+
+
+def with_baseline_of(run: Run, options: RunOptions) -> RunOptions:
+    """The shards' baseline and ref stand, unless `merge` is given its own."""
+    path, ref = _chosen_baseline(run)
+    if run.against and ref == run.against.ref:  # --against brings its own
+        ref = None
+    return replace(options, baseline=options.baseline or path, baseline_ref=options.baseline_ref or ref)
 
 
 def add_shard_records(run: Run, shards: list[Run]) -> None:

@@ -8,11 +8,11 @@ REPORTS = Path("reports")
 CURRENT = REPORTS / "current.json"
 HISTORY = REPORTS / "history.jsonl"
 PRINTED = REPORTS / "printed.log"
-_SUITE_FILES = (Path("test_suite.yaml"), Path("evals/test_suite.yaml"))
+SUITE_FILES = (Path("test_suite.yaml"), Path("evals/test_suite.yaml"))
 
 
 def default_suite_file() -> Path | None:
-    return next((path for path in _SUITE_FILES if path.is_file()), None)
+    return next((path for path in SUITE_FILES if path.is_file()), None)
 
 
 def suite_file(config: Path | str | None) -> Path:

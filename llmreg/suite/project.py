@@ -100,13 +100,18 @@ class Job(Record):
     def fingerprint(self) -> str:
         """Changes whenever a result for this case would be stale."""
         case, checks = self.case, [(check.name, check.definition) for check in self.checks]
-        fields = sorted(case.fields.items())
-        mocks = case.mocks and [
-            case.mocks,
-            sorted(map(self.suite.resources.workspace.function_source, mock_functions(case.mocks))),
-        ]
+        fields, mocks = sorted(case.fields.items()), self._mocks()
         parts = [fields, case.tags, case.critical, case.turns, case.persona, mocks, checks, self.suite.repeats]
         return digest([*parts, *case.attachments], 6)
+
+    def question(self) -> str:
+        """A hash of all that the case puts to its target."""
+        case = self.case
+        return digest([sorted(case.inputs.items()), case.turns, case.persona, self._mocks(), *case.attachments], 4)
+
+    def _mocks(self) -> object:
+        mocks = self.case.mocks
+        return mocks and [mocks, sorted(map(self.suite.resources.workspace.function_source, mock_functions(mocks)))]
 
 
 class Project(Record):

@@ -16,7 +16,7 @@ from llmreg.runner.journal import FileJournal
 from llmreg.runner.options import Forecast, Observer, RunOptions
 from llmreg.runner.plan import make_plan
 from llmreg.runner.session import Session
-from llmreg.runner.shards import add_shard_records, require_whole_set, shard_of
+from llmreg.runner.shards import add_shard_records, require_whole_set, shard_of, with_baseline_of
 from llmreg.runner.staleness import mismatches
 from llmreg.runner.usercode import try_imports
 from llmreg.suite.locate import CURRENT, HISTORY, PRINTED, REPORTS
@@ -97,7 +97,7 @@ async def merge_shards(paths: list[Path], options: RunOptions, observer: Observe
         options.against = run.against.ref
     # Suspects from a run that asked again must not be cleared by older answers in the cache.
     options.refresh, options.no_cache = options.refresh or run.refresh, options.no_cache or run.no_cache
-    return await run_suite(options, observer, shards=shards)
+    return await run_suite(with_baseline_of(run, options), observer, shards=shards)
 
 
 def _joined(session: Session, shards: dict[str, Report]) -> Report:

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from llmreg.baseline.reading import load_report
-from llmreg.baseline.source import find_baseline, load_baseline
+from llmreg.baseline.source import find_baseline, load_reference
 from llmreg.compare.findings import Finding
 from llmreg.compare.verdict import decide
 from llmreg.results.labels import apply_labels, read_labels
-from llmreg.results.record import Report
+from llmreg.results.record import BaselineSource, Report
 from llmreg.runner.journal import has_unfinished_run
 from llmreg.runner.staleness import UNFINISHED, mismatches, narrow
 from llmreg.suite.load import load_project, read_spec
@@ -30,9 +32,9 @@ def diff_reports(
         # A run that took its baseline from git is judged against that one, here as in the other commands.
         used = report.run.baseline
         if used and used.ref and not ref and str(before) in (used.path, Path(used.path).name):
-            baseline = load_baseline(used)
+            baseline = _held_to(used, report, suite)
         else:
-            baseline = load_baseline(find_baseline(suite or default_suite_file(), before, ref))
+            baseline = _held_to(find_baseline(suite or default_suite_file(), before, ref), report, suite)
     return _judge(report, baseline, suite, _policy(report, suite), faults)
 
 
@@ -50,7 +52,7 @@ def check_report(
     used = report.run.baseline
     if baseline or ref or not used:
         used = find_baseline(suite, baseline, ref)
-    return _judge(report, load_baseline(used), suite, policy, faults)
+    return _judge(report, _held_to(used, report, suite), suite, policy, faults)
 
 
 def _against_suite(
@@ -74,7 +76,7 @@ def open_report(name: Source | None, config: Source | None, baseline: Source | N
         used = find_baseline(suite, baseline, None)
     if used and not used.ref and not Path(used.path).exists():
         used = None
-    return _judge(report, load_baseline(used), suite, _policy(report, suite), faults)
+    return _judge(report, _held_to(used, report, suite), suite, _policy(report, suite), faults)
 
 
 def check_freshness(outcome: Outcome, config: Source | None) -> list[Finding]:
@@ -102,6 +104,16 @@ def _own_suite(report: Report, config: Source | None) -> Path | None:
 
 def _policy(report: Report, suite: Path | None) -> Policy:
     return read_spec(suite)[0].policy if suite else report.run.thresholds or Policy()
+
+
+def _held_to(source: BaselineSource | None, report: Report, suite: Path | None) -> Report | None:
+    """The baseline. Against a ref the rules are compared anew, since thresholds may be edited after a run."""
+    if not (source and source.ref and suite):
+        return load_reference(source).baseline
+    report.run.baseline = replace(source, suite=suite.as_posix())
+    reference = load_reference(report.run.baseline)
+    report.run.weakened = reference.weakenings(report.run.selection or Selection())
+    return reference.baseline
 
 
 def _judge(
