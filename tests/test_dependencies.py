@@ -1,12 +1,14 @@
 """What the user's code depends on is observed."""
 
 import base64
-import json
 import queue
+import re
 import threading
 
 import pytest
 from servers import Says
+
+from llmreg.baseline.reading import load_report
 
 PNG = base64.b64decode(
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNkYPhfDwAChwGA60e6kgAAAABJRU5ErkJggg=="
@@ -48,8 +50,7 @@ def project(llmreg):
 
 
 def observed(llmreg, file="reports/current.json"):
-    data = json.loads(llmreg.read(file))
-    return list(data.get("run", data)["setups"]["s"]["t"]["observed"])
+    return set(load_report(llmreg.path / file).run.setups["s"]["t"].observed)
 
 
 def changes(llmreg):
@@ -139,9 +140,8 @@ def test_what_a_check_imports_or_reads_is_part_of_its_expectation(llmreg):
     llmreg.write("words.txt", "ok or not")
     assert "words.txt" in llmreg("run", code=3).out
 
-    baseline = json.loads(llmreg.read("baseline.json"))  # as it was written before files were observed
-    del baseline["check_files"], baseline["cases"][0]["check_files"]
-    llmreg.write("baseline.json", json.dumps(baseline))
+    # As it was written before files were observed.
+    llmreg.write("baseline.json", re.sub(r'"check_files":\{.*?\},', "", llmreg.read("baseline.json")))
     llmreg("run")
 
 

@@ -15,7 +15,7 @@ from llmreg.results.outline import Kind, Outline, Outliner, outline_steps
 from llmreg.results.record import Report, Result
 
 # In characters. Prompts and options are mostly the same for every case, so even short ones are worth sharing.
-_LONGEST_INLINE = {"prompt": 24, "options": 24, "input": 200, "output": 200}
+_LONGEST_INLINE = {"prompt": 24, "options": 0, "input": 200, "output": 200}
 
 
 class KeptStep(Record):
