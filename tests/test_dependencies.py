@@ -50,7 +50,7 @@ def project(llmreg):
 
 
 def observed(llmreg, file="reports/current.json"):
-    return set(load_report(llmreg.path / file).run.setups["s"]["t"].observed)
+    return list(load_report(llmreg.path / file).run.setups["s"]["t"].observed)
 
 
 def changes(llmreg):
