@@ -9,7 +9,7 @@ from llmreg.compare.pairing import Pair
 from llmreg.core.hashes import differing
 from llmreg.core.shape import is_json, layouts
 from llmreg.core.text import count, digest, excerpt, some, to_json
-from llmreg.results.record import Report, Sample
+from llmreg.results.record import Report, Sample, Setup
 
 # Edit distance is slow on long texts and on many pairs, so only this much is compared.
 _COMPARED_CHARACTERS, _COMPARED_SAMPLES = 2000, 10
@@ -143,23 +143,38 @@ def shape_changes(before: Sequence[Sample], nearest: Sample, now: Sample) -> lis
     return found
 
 
-def setup_changes(current: Report, baseline: Report, pairs: list[Pair]) -> list[Change]:
+def setup_changes(current: Report, baseline: Report | None, pairs: list[Pair]) -> list[Change]:
+    """From the old version where that can be run, and else from the baseline."""
+    earlier: dict[tuple[str, str], tuple[Setup, Setup]] = {}
+    for pair in pairs:
+        old = current.run.against.setup(pair.now) if current.run.against else None
+        if old is None and baseline and pair.before:
+            old = baseline.setup(pair.before)
+        if old:
+            earlier[pair.now.suite, pair.now.target] = old, current.setup(pair.now)
     scopes: dict[tuple[str, str, str], list[str]] = {}
-    paired = {(pair.now.suite, pair.now.target): (pair.before, pair.now) for pair in pairs if pair.before}
-    for (suite, target), (before, now) in paired.items():
-        usual, new = baseline.setup(before), current.setup(now)
+    for (suite, target), (usual, new) in earlier.items():
         for old in (usual, *usual.exceptions):
-            where = f"{suite}/{target}" if len(paired) > 1 else ""
+            where = f"{suite}/{target}" if len(earlier) > 1 else ""
             where = f"{where} for {some(old.cases)}, recorded apart".lstrip() if old.cases else where
-            facts = {name: [side.facts.get(name, "") for side in (old, new)] for name in old.facts | new.facts}
-            for name in differing(old.observed, new.observed):
-                facts.setdefault(f"file {name}", [(side.observed or {})[name] for side in (old, new)])
-            if old.served and new.served:
-                facts["served model version"] = [", ".join(side.served) for side in (old, new)]
-            for what, (first, second) in facts.items():
-                if first != second:
-                    scopes.setdefault((what, first, second), []).append(where)
+            for difference in _differences(old, new):
+                scopes.setdefault(difference, []).append(where)
     changes = [Change(*key, ", ".join(filter(None, where))) for key, where in scopes.items()]
+    return changes + _changes_since(baseline, current, pairs) if baseline else changes
+
+
+def _differences(old: Setup, new: Setup) -> list[tuple[str, str, str]]:
+    facts = {name: [side.facts.get(name, "") for side in (old, new)] for name in old.facts | new.facts}
+    for name in differing(old.observed, new.observed):
+        facts.setdefault(f"file {name}", [(side.observed or {})[name] for side in (old, new)])
+    if old.served and new.served:
+        facts["served model version"] = [", ".join(side.served) for side in (old, new)]
+    return [(what, first, second) for what, (first, second) in facts.items() if first != second]
+
+
+def _changes_since(baseline: Report, current: Report, pairs: list[Pair]) -> list[Change]:
+    """What only a baseline can show, since an old version that is run live shares it with the new one."""
+    changes = []
     for judge, versions in current.run.judges_served.items():
         if (former := baseline.run.judges_served.get(judge)) and former != versions:
             what = f"served version of the judge {judge} (the bar moved, not the product)"

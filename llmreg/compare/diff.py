@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from llmreg.compare import changes
 from llmreg.compare.evidence import STRONGEST_FIRST, Evidence, Flip, strongest
 from llmreg.compare.gate import Gate
+from llmreg.compare.inner_changes import inner_changes
 from llmreg.compare.pairing import Edit, Pair, Tally, old_version_of, outcomes, status_on
 from llmreg.compare.steps import Parting, StepComparer
 from llmreg.core.types import CheckResult, Record
@@ -30,6 +31,7 @@ class Entry(Record):
     notable: bool = False  # the output moved further than the baseline's own samples differ
     critical: bool = False
     known: bool = False  # it fails in the baseline too
+    fails_on_old: bool = False  # and on the old version, run live
     edits: tuple[Edit, ...] = ()
     before_sample: int | None = None  # the samples to show, as indexes
     after_sample: int | None = None
@@ -64,6 +66,24 @@ class Earlier:
                 self._with_old[pair] = Pair(pair.now, old, pair.deterministic, recorded=False)
         old_results = [each.before for each in self._with_old.values() if each.before]
         self._old_steps = StepComparer(gate.current, Report(gate.current.run, old_results))
+
+    def inner_changes(self, gate: Gate) -> list[changes.Change]:
+        """Inside an application: since the old version where that can be run, and else since the baseline."""
+        asked = [pair for pair in gate.live if any(sample.steps for sample in pair.now.old_samples)]
+        with_old = [Pair(pair.now, old_version_of(pair.now), pair.deterministic, recorded=False) for pair in asked]
+        old_report = Report(gate.current.run, [pair.before for pair in with_old if pair.before])
+        found = inner_changes(StepComparer(gate.current, old_report), with_old)
+        if self.baseline_steps:
+            # Where the old version was not asked, a baseline of that very setup speaks for it.
+            shown = {(pair.now.suite, pair.now.target) for pair in asked}
+            rest = [
+                pair
+                for pair in gate.pairs
+                if (pair.now.suite, pair.now.target) not in shown
+                and not (pair.now.old_side and pair.now.old_side.newer_than_baseline)
+            ]
+            found += inner_changes(self.baseline_steps, rest)
+        return found
 
     def beside(self, pair: Pair) -> Pair:
         return self._with_old.get(pair, pair)
@@ -122,6 +142,7 @@ def _list_failure(pair: Pair, lists: Lists) -> None:
     entry.critical, entry.known = result.critical, pair.before is not None and pair.before.status == "fail"
     on_old = Tally.of(outcomes(result.old_samples, None))
     fails_on_old = pair.is_live and (pair.same_on_both_sides or (on_old.samples > 0 and not on_old.mostly_passes))
+    entry.fails_on_old = fails_on_old
     if fails_on_old:
         lists.fails_on_old_too.append(replace(entry, before=str(on_old) if on_old.samples else entry.after))
     if not fails_on_old or result.critical or fails_strict:

@@ -89,6 +89,11 @@ def old_version_of(result: Result) -> Result:
     return old
 
 
+def is_old_version(before: Result, now: Result) -> bool:
+    """Whether it was made by `old_version_of`, and is no baseline entry."""
+    return before.samples is now.old_samples
+
+
 class Pair:
     """A result and, if it has one, its baseline entry."""
 

@@ -12,7 +12,6 @@ from llmreg.compare.drops import Drop, case_rate, case_score
 from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence
 from llmreg.compare.gate import Gate
 from llmreg.compare.groups import Group
-from llmreg.compare.inner_changes import inner_changes
 from llmreg.compare.pairing import Pair
 from llmreg.compare.stats import sign_test, wilson
 from llmreg.compare.steps import SETUP_PARTS
@@ -87,9 +86,7 @@ def decide(
             findings.append(Finding("inconclusive", Kind.MASKED, text, "Fix the cause of the errors and run again."))
     earlier = Earlier(gate)
     lists = sort_cases(gate, earlier)
-    changes = setup_changes(current, baseline, gate.pairs) if baseline else []
-    if earlier.baseline_steps:
-        changes += inner_changes(earlier.baseline_steps, gate.pairs)
+    changes = setup_changes(current, baseline, gate.pairs) + earlier.inner_changes(gate)
     return Comparison(
         **msgspec.structs.asdict(lists),
         verdict=findings[0].verdict if findings else "pass",

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from llmreg.compare.changes import novelty, same_answer
+from llmreg.compare.pairing import is_old_version, old_version_of
 from llmreg.core.text import count, dollars, to_json
 from llmreg.render.blocks import Block, Heading, Item, Line, Quote, Tone
 from llmreg.render.entries import Part, sample_diff
@@ -104,11 +105,25 @@ def case_blocks(result: Result, before: Result | None, report: Report | None = N
     if report and (steps := list(_step_items(result, Outliner(report)))):
         yield Heading("Steps")
         yield from steps
-    if before:
+    against = report.run.against if report else None
+    if against and result.old_samples:
+        yield Heading(f"Old version, at {against.ref}")
+        yield from _sample_items(result.old_samples)
+        if report and (steps := list(_step_items(old_version_of(result), Outliner(report)))):
+            yield Heading("Steps of the old version")
+            yield from steps
+        yield from _difference("From the old version to now", result.old_samples, result.samples[0])
+    if against and (reason := against.cannot_run.get(result.suite, {}).get(result.target)):
+        yield Line(f"This target cannot be run at {against.ref}: {reason}", "inconclusive")
+    if before and not is_old_version(before, result):
         yield Heading("Baseline")
         yield from _sample_items(before.samples)
         if before.accepted:
             yield Line(f"Accepted on {before.accepted.at[:10]}: {before.accepted.reason}", "dim")
-        now = result.samples[0]
-        if not now.error and (parts := list(sample_diff(novelty(before.samples, now)[0], now))):
-            yield from (Heading("From the baseline to now"), *parts)
+        yield from _difference("From the baseline to now", before.samples, result.samples[0])
+
+
+def _difference(title: str, before: list[Sample], now: Sample) -> Iterator[Block]:
+    answered = [sample for sample in before if not sample.error]
+    if answered and not now.error and (parts := list(sample_diff(novelty(answered, now)[0], now))):
+        yield from (Heading(title), *parts)

@@ -19,6 +19,11 @@ def title_of(entry: Entry, with_target: bool) -> str:
 
 
 def remark_on(entry: Entry) -> str:
+    if entry.fails_on_old:
+        counts = f"{entry.after} pass" + (f", {entry.before} on the old version" if entry.before else "")
+        return ", ".join(
+            filter(None, (counts, entry.critical and "critical", entry.cause and f"down to {entry.cause}"))
+        )
     moved = f"{entry.before} -> {entry.after}" if entry.before else entry.after and f"{entry.after} pass"
     other = "still failing on another check" if entry.before and not entry.evidence and entry.status != "pass" else ""
     standing = "as in the baseline" if entry.known else ""
@@ -30,7 +35,7 @@ def remark_on(entry: Entry) -> str:
 def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:
     before, now = comparison.sides(entry)
     body: list[Part] = [Line(f"input: {excerpt(now.input, 160)}", "dim")] if now.input else []
-    prefix = "failed before on " if entry.before and not entry.evidence else ""
+    prefix = "failed before on " if entry.before and not (entry.evidence or entry.fails_on_old) else ""
     body += [Line(prefix + excerpt(line, 500)) for line in entry.reason.split("\n")[:10] if line]
     if entry.step:
         body += _parting_parts(entry.step, now.samples[entry.after_sample or 0])

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from llmreg.compare.changes import Change, novelty, same_answer, steps, turns
 from llmreg.compare.diff import Entry
 from llmreg.compare.findings import sentence
-from llmreg.compare.pairing import Edit
+from llmreg.compare.pairing import Edit, is_old_version
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison
 from llmreg.core.jsondata import json_pieces
@@ -22,7 +22,7 @@ from llmreg.core.text import as_text, printable
 from llmreg.core.types import Record
 from llmreg.render.blocks import Block, Line, Mark, Table, align, align_words
 from llmreg.render.entries import change_item, changes_to_show, remark_on
-from llmreg.render.report import rule_blocks
+from llmreg.render.report import fallbacks, rule_blocks
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.history import HistoryLine, comparable
 from llmreg.results.messages import ShownMessage
@@ -73,6 +73,8 @@ class PageCase(Record):
     result: Result
     baseline: list[tuple[int, Sample]] = []  # each answer, and how often it was given
     accepted: Acceptance | None = None
+    is_old_version: bool = False  # whether `baseline` has the old version's answers
+    old_version: list[tuple[int, Sample]] = []  # those, where it has not
 
 
 def to_html(report: Report, summary: Summary, comparison: Comparison, history: list[HistoryLine]) -> Iterator[bytes]:
@@ -106,8 +108,8 @@ def _page_data(report: Report, summary: Summary, comparison: Comparison, history
     cases, groups = _cases_and_groups(comparison)
     return {
         "findings": [sentence(finding) for finding in comparison.findings[1:]],  # the first is the headline
-        "notes": comparison.notes,
-        "has_baseline": comparison.has_baseline,
+        "notes": [*fallbacks(report, comparison), *comparison.notes],
+        "has_baseline": comparison.has_baseline or bool(report.run.against and report.run.against.setups),
         "changes": [_setup_change(change) for change in comparison.changes],
         "rates": comparison.rates,
         "thresholds": _printed(rule_blocks(comparison.thresholds)),
@@ -129,6 +131,7 @@ def _cases_and_groups(comparison: Comparison) -> tuple[Iterator[PageCase], dict[
     """Each is made only as it is written."""
     lists = {
         "newly_failing": comparison.newly_failing,
+        "fails_on_old_too": comparison.fails_on_old_too,
         "newly_passing": comparison.newly_passing,
         "output_changed": comparison.output_changed,
         "expectation_changed": comparison.expectation_changed,
@@ -154,13 +157,18 @@ def _cases_and_groups(comparison: Comparison) -> tuple[Iterator[PageCase], dict[
 
 
 def _page_case(before: Result | None, now: Result) -> PageCase:
-    return PageCase(now, _distinct_answers(before), before.accepted) if before else PageCase(now)
+    old_version = _distinct_answers(now.old_samples)
+    if before is None:
+        return PageCase(now, old_version=old_version)
+    if is_old_version(before, now):
+        return PageCase(now, old_version, is_old_version=True)
+    return PageCase(now, _distinct_answers(before.samples), before.accepted, old_version=old_version)
 
 
-def _distinct_answers(baseline: Result) -> list[tuple[int, Sample]]:
+def _distinct_answers(samples: list[Sample]) -> list[tuple[int, Sample]]:
     """Samples that a baseline file keeps as one answer follow each other."""
     answers: list[tuple[int, Sample]] = []
-    for sample in baseline.samples:
+    for sample in samples:
         if answers and answers[-1][1].checks == sample.checks and same_answer(answers[-1][1], sample):
             answers[-1] = (answers[-1][0] + 1, answers[-1][1])
         else:
@@ -177,8 +185,11 @@ def _with_arguments_as_text(case: PageCase) -> PageCase:
     def sample_of(sample: Sample) -> Sample:
         return replace(sample, messages=sample.messages and [*map(message_of, sample.messages)], steps=())
 
-    result = replace(case.result, samples=[*map(sample_of, case.result.samples)])
-    return PageCase(result, [(copies, sample_of(sample)) for copies, sample in case.baseline], case.accepted)
+    def answers_of(answers: list[tuple[int, Sample]]) -> list[tuple[int, Sample]]:
+        return [(copies, sample_of(sample)) for copies, sample in answers]
+
+    result = replace(case.result, samples=[*map(sample_of, case.result.samples)], old_samples=[])
+    return replace(case, result=result, baseline=answers_of(case.baseline), old_version=answers_of(case.old_version))
 
 
 def _row(entry: Entry, number: int, case: PageCase, of_error: bool) -> Row:

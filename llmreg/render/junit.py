@@ -6,12 +6,14 @@ from llmreg.compare.diff import Entry
 from llmreg.compare.findings import sentence
 from llmreg.compare.verdict import Comparison
 from llmreg.core.text import excerpt, printable
+from llmreg.render.report import fallbacks
 from llmreg.results.record import Report
 
 
 def to_junit(report: Report, comparison: Comparison) -> bytes:
     root, suites = ElementTree.Element("testsuites", name="llmreg"), dict[str, ElementTree.Element]()
     failed = {entry.key: entry for entry in (*comparison.failing, *comparison.newly_failing)}
+    excused = {entry.key: entry for entry in comparison.fails_on_old_too}
     errored = {entry.key: entry for entry in comparison.errored}
 
     def add(suite: str, name: str, problem: str = "", text: str = "", **attributes: str) -> None:
@@ -26,6 +28,8 @@ def to_junit(report: Report, comparison: Comparison) -> bytes:
         problem, text = ("skipped", "no checks") if result.status == "unchecked" else ("", "")
         if entry := failed.get(result.key):
             problem, text = "failure", _explanation(entry)
+        elif entry := excused.get(result.key):
+            problem, text = "skipped", _explanation(entry)
         elif entry := errored.get(result.key):
             problem, text = "error", entry.reason
         if entry and (comparison.verdict == "pass" or entry.evidence == "flaky"):
@@ -42,6 +46,8 @@ def to_junit(report: Report, comparison: Comparison) -> bytes:
         )
     problem = {"pass": "", "fail": "failure", "inconclusive": "error"}[comparison.verdict]
     add("llmreg", "gate", problem, "\n".join(map(sentence, comparison.findings)))
+    for text in fallbacks(report, comparison):
+        add("llmreg", text.partition(": ")[0], "skipped", text)
     for element in (root, *suites.values()):
         for attribute, tag in {
             "tests": "testcase",
@@ -55,4 +61,6 @@ def to_junit(report: Report, comparison: Comparison) -> bytes:
 
 
 def _explanation(entry: Entry) -> str:
+    if entry.fails_on_old:
+        return f"fails on the old version too: {entry.reason}"
     return f"{entry.before} -> {entry.after}, {entry.evidence}: {entry.reason}" if entry.evidence else entry.reason

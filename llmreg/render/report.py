@@ -8,12 +8,14 @@ from llmreg.compare.findings import sentence
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.thresholds import Rule
 from llmreg.compare.verdict import Comparison
-from llmreg.core.text import count, dollars, percent, some
+from llmreg.core.text import count, dollars, excerpt, percent, some
 from llmreg.render.blocks import Block, Heading, Line, Table
 from llmreg.render.entries import change_item, entry_item, title_of
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.record import Report
 from llmreg.results.summary import Summary
+
+_LONGEST_REASON = 500  # characters
 
 
 def verdict_blocks(comparison: Comparison) -> Iterator[Block]:
@@ -37,6 +39,7 @@ def report_blocks(report: Report, summary: Summary, comparison: Comparison, most
 
     few = most and max(5, most // 4)
     yield from section("Newly failing", comparison.newly_failing)
+    yield from section("Fails on the old version too", comparison.fails_on_old_too, few)
     yield from section("Newly passing", comparison.newly_passing, few)
     notable = sum(entry.notable for entry in comparison.output_changed)
     ordinary = len(comparison.output_changed) - notable
@@ -51,15 +54,38 @@ def report_blocks(report: Report, summary: Summary, comparison: Comparison, most
         if entries:
             yield Heading(f"{title} ({len(entries):,})")
             yield Line(some([title_of(entry, with_target) for entry in entries], most or len(entries)))
+    against = report.run.against
     if comparison.changes:
-        yield Heading("What changed")
+        yield Heading(f"What changed since {against.ref}" if against and not against.cannot_run else "What changed")
         yield from map(change_item, comparison.changes[:most])
+    if against and against.cannot_run:
+        yield Heading(f"Not run at {against.ref}")
+        yield from (Line(text, "inconclusive") for text in fallbacks(report, comparison))
     yield from _rates(comparison, most and max(40, most))
     yield from rule_blocks(comparison.thresholds)
     for card in scorecards(report):
         yield from scorecard_blocks(card)
     yield Heading("Run")
     yield from (Line(text) for text in (*_facts(report, summary), *comparison.notes))
+
+
+def fallbacks(report: Report, comparison: Comparison) -> list[str]:
+    """A sentence for each target whose old version cannot be run."""
+    against = report.run.against
+    if not against:
+        return []
+    recorded = {(now.suite, now.target) for before, now in comparison.results.values() if before}
+    sentences = []
+    for suite, targets in against.cannot_run.items():
+        for target, reason in targets.items():
+            instead = "It has no baseline either, so it is held to its checks and thresholds alone."
+            if (suite, target) in recorded:
+                instead = "It is held to the stored baseline."
+            why = excerpt(reason, _LONGEST_REASON).removesuffix(".")
+            sentences.append(
+                f"The target {target} of the suite {suite} cannot be run at {against.ref}: {why}. {instead}"
+            )
+    return sentences
 
 
 def _rates(comparison: Comparison, most: int | None) -> Iterator[Block]:
@@ -114,6 +140,9 @@ def _facts(report: Report, summary: Summary) -> Iterator[str]:
         f"; {count(summary.confirming_samples, 'more sample')} drawn to confirm" if summary.confirming_samples else ""
     )
     yield f"{line}{extra}."
+    if (against := report.run.against) and against.setups:
+        asked = count(sum(len(result.old_samples) for result in report.results), "sample")
+        yield f"Compared with {against.ref} (commit {against.commit[:8]}), which was asked for {asked}."
     if summary.skipped_checks:
         blanks = dict.fromkeys(f"{name} in {r.title}" for r in report.results for name in r.skipped_checks)
         yield f"{count(summary.skipped_checks, 'check')} skipped for a blank value: {some(list(blanks), 5)}."

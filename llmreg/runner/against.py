@@ -35,6 +35,11 @@ class OldSide:
             return self.checkout.as_shown(job.old.target.unusable)
         return self.problems.get((job.suite.name, job.target.name), "")
 
+    def forget_looks(self) -> None:
+        """What llmreg itself has looked for in the copy must not count as needed by the old version."""
+        if self.checkout:
+            self.checkout.untracked.forget_needs()
+
     def close(self) -> None:
         if self.checkout:
             self.checkout.close()

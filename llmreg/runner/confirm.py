@@ -5,7 +5,7 @@ from llmreg.compare.findings import Kind
 from llmreg.compare.gate import Gate
 from llmreg.compare.pairing import Pair
 from llmreg.results.record import Report
-from llmreg.runner.old_side import drop_if_unusable
+from llmreg.runner.old_side import drop_if_unusable, give_up_on_errors
 from llmreg.runner.sampler import Draw, Sampler
 from llmreg.suite.project import Job
 from llmreg.suite.spec import Policy
@@ -60,6 +60,7 @@ class _Resampler:
         if old := old and old[: max(0, gate.old_samples_left)]:
             self._sampler.observer.begin("Asking the old version", len(old))
             await self._sampler.take_old(old)
+            give_up_on_errors([(self._jobs[pair.now.key], pair.now) for pair in gate.live])
             for pair in gate.live:
                 drop_if_unusable(self._jobs[pair.now.key], pair.now)
         return bool(new or old)

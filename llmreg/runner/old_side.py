@@ -1,6 +1,9 @@
 """Telling the gate which cases have an old version to ask, and what is known of it beforehand."""
 
+from collections import defaultdict
+
 from llmreg.core.hashes import current_hash
+from llmreg.providers.endpoint import Endpoint
 from llmreg.results.record import OldSide, Report, Result, Setup
 from llmreg.suite.project import Job
 from llmreg.targets.model import ModelTarget
@@ -35,6 +38,17 @@ def _describes(setup: Setup, old: Job) -> bool:
     folder = old.target.workspace.folder
     same_files = all(current_hash(folder, name) == then for name, then in (setup.observed or {}).items())
     return same_files and setup.facts == old.suite.setup(old.target)
+
+
+def give_up_on_errors(asked: list[tuple[Job, Result]]) -> None:
+    """An old version that has not given one answer cannot be run, as when a command fails to import something."""
+    errors: dict[Endpoint, list[str]] = defaultdict(list)
+    for job, result in asked:
+        if job.old and job.old.target.endpoint:
+            errors[job.old.target.endpoint] += (sample.error for sample in result.old_samples)
+    for endpoint, found in errors.items():
+        if found and all(found):
+            endpoint.give_up(f"it gave only errors, such as {found[0]}")
 
 
 def drop_if_unusable(job: Job, result: Result) -> None:

@@ -120,6 +120,7 @@ class Session:
             await self._user_code.start()
             if plan.old_side:
                 mark_old_sides(plan.jobs, report, plan.baseline)
+                plan.old_side.forget_looks()
             if plan.baseline and not plan.options.no_cache and (evidence := read_evidence(self.observer.notice)):
                 attach(evidence, report, plan.baseline)
             await confirm(self._sampler, plan.jobs, report, plan.baseline, plan.project.policy)

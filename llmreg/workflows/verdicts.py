@@ -26,6 +26,8 @@ def diff_reports(
 ) -> Outcome:
     report, faults = (after.report, []) if isinstance(after, Outcome) else load_latest(after, config)
     suite = _own_suite(report, config)
+    if report.run.against and not _names_own_baseline(before, report):
+        report = _without_old_side(report)
     if isinstance(before, Outcome):
         baseline: Report | None = before.report
     else:
@@ -36,6 +38,19 @@ def diff_reports(
         else:
             baseline = _held_to(find_baseline(suite or default_suite_file(), before, ref), report, suite)
     return _judge(report, baseline, suite, _policy(report, suite), faults)
+
+
+def _names_own_baseline(before: Source | Outcome, report: Report) -> bool:
+    used = report.run.baseline
+    if isinstance(before, Outcome) or not used:
+        return False
+    return str(before) == Path(used.path).name or Path(before).resolve() == Path(used.path).resolve()
+
+
+def _without_old_side(report: Report) -> Report:
+    """Whoever names another report wants it compared with that one."""
+    results = [replace(result, old_side=None, old_samples=[]) for result in report.results]
+    return Report(replace(report.run, against=None), results)
 
 
 def check_report(

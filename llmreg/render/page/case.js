@@ -40,12 +40,12 @@ function expectation(result, focus = []) {
 }
 
 function sideBySide(row, focus) {
-  const { result, baseline } = data.cases[row.case];
+  const { result, baseline, is_old_version: isOld } = data.cases[row.case];
   const [before, now] = [baseline?.[row.before]?.[1], result.samples[row.after ?? 0]];
   if (!now) return null;
   return el(
     "div.columns.sides",
-    before && column(["Baseline ", badge(before.status)], answer(before, row, BASELINE, now)),
+    before && column([isOld ? "Old version " : "Baseline ", badge(before.status)], answer(before, row, BASELINE, now)),
     column(["Current ", badge(now.status)], answer(now, before && row, CURRENT, before)),
     column("Expected", expectation(result, focus)),
   );
@@ -79,7 +79,7 @@ function caseLine(row) {
 }
 
 function casePage(rows) {
-  const { result, baseline = [], accepted } = data.cases[rows[0].case];
+  const { result, baseline = [], accepted, is_old_version: isOld, old_version: old = [] } = data.cases[rows[0].case];
   const title = withAttributes(el("h2", caseName(result)), { tabindex: -1 });
   if (rows[0].removed) return [el("div.bar", title), el("p", "This case is in the baseline, but not in this run.")];
   const about = facts([
@@ -99,6 +99,7 @@ function casePage(rows) {
     about,
     el("article.card", rows.filter((row) => row.group !== "other").map(listing), sideBySide(rows[0])),
     section(`Samples (${number(result.samples.length)})`, paged(result.samples, current, 20)),
-    baseline.length > 0 && section("Baseline samples", paged(baseline, earlier, 20)),
+    old.length > 0 && section("Samples of the old version", paged(old, earlier, 20)),
+    baseline.length > 0 && section(isOld ? "Samples of the old version" : "Baseline samples", paged(baseline, earlier, 20)),
   ];
 }

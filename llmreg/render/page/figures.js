@@ -81,6 +81,7 @@ function runFacts() {
     ["Commit", run.commit],
     ["Suite file", run.config],
     ["Baseline", run.baseline && run.baseline.path + (run.baseline.ref ? ` at ${run.baseline.ref}` : "")],
+    ["Against", run.against && `${run.against.ref} (commit ${run.against.commit})`],
     ["Cases", cases.map(([status, size]) => `${number(size)} ${status}`).join(", ")],
     ["Samples", `${number(summary.samples)} planned, ${number(summary.confirming_samples)} drawn to confirm`],
     [`pass@${k}`, k > 1 && percent(summary.pass_at_k.at(-1))],

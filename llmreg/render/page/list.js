@@ -2,6 +2,7 @@
 
 const GROUPS = {
   newly_failing: { title: "Newly failing", tone: "fail", draw: caseCard },
+  fails_on_old_too: { title: "Fails on the old version too", tone: "error", draw: caseCard },
   newly_passing: { title: "Newly passing", tone: "pass", draw: caseCard },
   output_changed: { title: "Output changed", tone: "accent", draw: caseCard },
   expectation_changed: { title: "Expectation changed", tone: "error", draw: caseCard },
