@@ -232,8 +232,9 @@ def test_hunks_of_code_and_added_and_deleted_files(llmreg, old_side):
         llmreg("run", code=1)
     else:
         llmreg.git("add", "data")
+        llmreg("run", "--against", "HEAD", code=1)
     files = files_of(llmreg)
-    found = llmreg("blame", "--format", "json", *(["--against", "HEAD"] if old_side == "ref" else [])).json
+    found = llmreg("blame", "--format", "json").json
     assert named(found) == {
         "limit": [[("rules.py", 2, "file")]],
         "crash": [[("rules.py", 3, "file")]],
