@@ -1,5 +1,7 @@
 """What a baseline records, and what it takes a reason to record."""
 
+import subprocess
+
 import pytest
 from bot import OK, agreed
 from servers import error
@@ -248,3 +250,61 @@ def test_recording_a_harmless_edit_on_a_branch_keeps_the_committed_record(llmreg
         (llmreg.path / "baseline.json").unlink()
         llmreg("baseline")
         llmreg("run", "--baseline-ref", "main", code=code)
+
+
+def test_only_what_is_new_or_changed_is_recorded(llmreg, bot):
+    def sampled(*flags):
+        bot.server.take()
+        shown = llmreg("baseline", "--no-cache", *flags).out
+        return sorted({request.said for request in bot.server.requests}), shown
+
+    del bot.cases[6:]
+    bot.save()
+    llmreg("baseline")
+    first = llmreg.read("baseline.json")
+    asked, shown = sampled()
+    assert (asked, llmreg.read("baseline.json")) == ([], first)
+    assert "Skipped 6 cases" in shown
+    bot.cases[0] |= {"tags": ["smoke"], "note": "no call for this"}
+    bot.cases[1]["input"] = "edited"
+    bot.cases[2]["checks"] = [{"min_chars": 1}]
+    bot.cases[3]["vars"] = {"plan": "gold"}
+    bot.cases.append({"id": "new", "input": "new"})
+    bot.save()
+    assert sampled()[0] == ["c2", "c3", "edited", "new"]
+    assert llmreg.baseline[0]["tags"] == ["smoke"]
+    assert sampled("--case", "c4")[0] == ["c4"]
+    assert len(sampled("--all")[0]) == 7
+    bot.cases.pop()
+    bot.save()
+    assert sampled("--reason", "not needed")[0] == []
+    bot.server.respond = lambda request: "no" if request.said == "c5" else "ok"
+    assert len(sampled("--reason", "the provider drifted")[0]) == 6
+    assert [entry["case"] for entry in llmreg.baseline if "accepted" in entry] == ["c5"]
+
+
+def test_a_conflict_is_resolved_by_case_and_hides_no_regression(llmreg):
+    def record(output, branch):
+        llmreg.git("checkout", "-B", branch, *(["main"] if branch != "main" else []))
+        llmreg.record({"a": output, "b": "xy"})
+        llmreg("baseline")
+        llmreg.git("add", "baseline.json")
+        llmreg.git("commit", "-m", branch)
+
+    llmreg.git("init", "-b", "main")
+    cases = [{"id": name, "input": name} for name in "ab"]
+    llmreg.suite({"recorded": "out.jsonl", "deterministic": True}, cases, checks=[{"contains": "x"}, {"regex": "y"}])
+    for output, branch in (("", "main"), ("x", "one"), ("y", "two")):
+        record(output + "!", branch)
+    with pytest.raises(subprocess.CalledProcessError):
+        llmreg.git("-c", "merge.conflictStyle=zdiff3", "merge", "one")
+    conflicted = llmreg.read("baseline.json")
+    assert "llmreg baseline resolves it" in llmreg("run", code=2).err
+    assert "cannot be settled" in llmreg("baseline", "--case", "b", code=2).err
+    for output in "xy":  # each keeps one branch's fix and loses the other's
+        llmreg.record({"a": output, "b": "xy"})
+        llmreg("baseline", code=1)
+    assert llmreg.read("baseline.json") == conflicted
+    llmreg.record({"a": "xy", "b": "xy"})
+    assert "conflict is resolved" in llmreg("baseline").out
+    assert recorded_counts(llmreg) == {("a", "t"): [(1, "pass")], ("b", "t"): [(1, "pass")]}

@@ -47,7 +47,8 @@ class Outdated:
         key = id(setup), record.suite, record.target
         if key not in self._is_current:
             has_same_facts = setup.facts == self._facts[record.suite, record.target]
-            self._is_current[key] = has_same_facts and self._are_unchanged(setup.observed or {})
+            is_known = setup.observed is not None or "function" not in setup.facts  # format 1 observed no files
+            self._is_current[key] = has_same_facts and is_known and self._are_unchanged(setup.observed or {})
         return self._is_current[key]
 
     def _asks_the_same(self, job: Job, record: Result) -> bool:

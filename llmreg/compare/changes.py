@@ -13,7 +13,7 @@ from llmreg.results.record import Report, Sample, Setup
 
 # Edit distance is slow on long texts and on many pairs, so only this much is compared.
 _COMPARED_CHARACTERS, _COMPARED_SAMPLES = 2000, 10
-_LEAST_ALLOWANCE, _MOST_ALLOWANCE = 0.02, 0.1  # added to the distance that a baseline's answers stray
+_LEAST_ALLOWANCE, _MOST_ALLOWANCE = 0.02, 0.05  # added to the distance that a baseline's answers stray
 _HASH_BYTES = 4  # a hash is only ever compared with those of its own case
 _LEAST_LENGTH_CHANGE = 20  # characters; "No" growing into "Not yet" is no change of shape
 _LAYOUT_WORDS = {"paragraph": "prose", "numbered": "a numbered list", "table": "a table"}
@@ -98,9 +98,9 @@ def novelty(before: Sequence[Sample], now: Sample) -> tuple[Sample, float, float
     strays = [distance(first.output, second.output) for first, second in itertools.combinations(distinct, 2)]
     for example in examples:
         if example.variation and example.variation.distances:
-            # An answer that was not kept may be nearer than the example, by about as much as the distances vary.
+            # An answer that was not kept may be nearer than the example, the more so the more the distances vary.
             closest, furthest = min(example.variation.distances), max(example.variation.distances)
-            strays.append(furthest + min(max(furthest - closest, _LEAST_ALLOWANCE), _MOST_ALLOWANCE))
+            strays.append(furthest + min(max((furthest - closest) / 2, _LEAST_ALLOWANCE), _MOST_ALLOWANCE))
     return nearest, least, max(strays, default=0.0)
 
 

@@ -128,6 +128,8 @@ class Weakenings:
     def _case(self, suite: str, case: str, old: CaseTerms, new: CaseTerms, every_dropped_tag: bool) -> Iterator[str]:
         if old.critical and not new.critical:
             yield "is no longer critical"
+        elif old.critical and old.input != new.input:
+            yield f"is critical, and has another input ({digest(new.input, 3)})"
         before, now = _levels(self._before.policy, suite), _levels(self._now.policy, suite)
         left_selection = not set(new.tags) & set(self._selection.tags)
         for tag in sorted(set(old.tags) - set(new.tags)):
