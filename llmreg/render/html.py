@@ -169,7 +169,9 @@ def _distinct_answers(samples: list[Sample]) -> list[tuple[int, Sample]]:
     """Samples that a baseline file keeps as one answer follow each other."""
     answers: list[tuple[int, Sample]] = []
     for sample in samples:
-        if answers and answers[-1][1].checks == sample.checks and same_answer(answers[-1][1], sample):
+        last = answers[-1][1] if answers else None
+        is_counted_with_last = last and sample.stand_in and sample.variation is last.variation
+        if is_counted_with_last or (last and last.checks == sample.checks and same_answer(last, sample)):
             answers[-1] = (answers[-1][0] + 1, answers[-1][1])
         else:
             answers.append((1, sample))

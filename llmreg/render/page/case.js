@@ -93,7 +93,8 @@ function casePage(rows) {
   ]);
   const listing = (row) => [el("div.bar", el("h3", GROUPS[row.group].title), remarkOn(row)), explanation(row)];
   const current = (sample, index) => sampleCard(sample, `Sample ${index + 1}`);
-  const earlier = ([copies, sample]) => sampleCard(sample, count(copies, "sample"));
+  const earlier = ([copies, sample]) =>
+    sampleCard(sample, (sample.variation?.answers ? "one example of " : "") + count(copies, "sample"));
   return [
     el("div.bar", badge(result.status), title, caseBadges(result)),
     about,
