@@ -64,7 +64,7 @@ class Changes:
             suite = self._plan.project.path
             own = [suite, baseline_file(suite), labels_file(suite), REPORTS, cache_folder()]
             files, lost = files_at(self._plan.old_side.checkout, own)
-        return self._change(job, Settings(old.target.spec, old.suite.prompt), files, lost)
+        return self._change(job, Settings(old.target.spec, old.prompt), files, lost)
 
     def _since_baseline(self, job: Job, then: Setup | None) -> Change:
         old_side, lost = self._plan.old_side, []
@@ -72,7 +72,7 @@ class Changes:
             lost.append(f"the target '{job.target.name}' cannot be run at the ref: {old_side.problem(job)}")
         if then is None:
             lost.append(f"no baseline holds the setup of the target '{job.target.name}'")
-            return Change(self._settings(job, Settings(job.target.spec, job.suite.prompt)), [], None, lost)
+            return Change(self._settings(job, Settings(job.target.spec, job.prompt)), [], None, lost)
         settings, lost_settings = past_settings(job, then.facts)
         files: OldFiles = {}
         if _runs_from_files(job):

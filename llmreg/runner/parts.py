@@ -111,7 +111,7 @@ class SuiteFile:
 
 class SettingsChange:
     def __init__(self, old: Settings, job: Job, file: SuiteFile) -> None:
-        self.old, self.new = old, Settings(job.target.spec, job.suite.prompt)
+        self.old, self.new = old, Settings(job.target.spec, job.prompt)
         self.parts: list[Part] = []
         self._file, self._written = file, file.target(job.target.name)
         self._target_line = min(getattr(self._written, "lines", {}).values(), default=1)
@@ -182,7 +182,8 @@ class SettingsChange:
 
     def _split_prompt(self, suite: dict[str, Any], suite_line: int) -> None:
         old, new = self.old.prompt.messages or [], self.new.prompt.messages or []
-        written, line = suite.get("prompt"), self._file.line(suite, "prompt", suite_line)
+        owner = self._written if self._written.get("prompt") else suite
+        written, line = owner.get("prompt"), self._file.line(owner, "prompt", suite_line)
         if [message.role for message in old] != [message.role for message in new]:
             self._whole_prompt = self._add("prompt", line, str(self.old.prompt), str(self.new.prompt))
             return

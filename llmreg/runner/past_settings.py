@@ -22,7 +22,7 @@ def past_settings(job: Job, facts: dict[str, str]) -> tuple[Settings, list[str]]
     """Also says what changed and cannot be put back. Files are left to `past_files`."""
     today = job.suite.setup(job.target)
     changed = [name for name in facts | today if facts.get(name) != today.get(name)]
-    spec, prompt, lost = job.target.spec, job.suite.prompt, []
+    spec, prompt, lost = job.target.spec, job.prompt, []
     for name in changed:
         was = facts.get(name, "")
         is_swapped = name == "model" and not (was or isinstance(job.target, ModelTarget))  # by `run --model`
@@ -49,7 +49,7 @@ def _old_values(job: Job, name: str, was: str) -> dict[str, Any] | None:
     if REDACTED in was:
         return None
     if name == "prompt":
-        return {"prompt": _old_prompt(was, job.suite.prompt)}
+        return {"prompt": _old_prompt(was, job.prompt)}
     if name == "tools":
         return {"tools": json.loads(was or "[]")}
     if name == "allow_cut_off":

@@ -123,7 +123,7 @@ class Sampler:
             if purpose is not _Purpose.PLANNED and isinstance(error, RunStopped):
                 return None
             if not (slot or job.case.is_conversation):
-                self._note_what_was_sent(result, (*job.target.preamble(job.case), *job.suite.prompt.render(job.case)))
+                self._note_what_was_sent(result, (*job.target.preamble(job.case), *job.prompt.render(job.case)))
             reason = self.broker.redact(str(error))
             sample = Sample("", "error", [errored(check, reason) for check in job.checks], error=reason)
         sample.confirming, sample.other_costs = purpose is _Purpose.CONFIRMING, meter.other_costs()
@@ -139,7 +139,7 @@ class Sampler:
 
     async def _sample(self, job: Job, result: Result, meter: Meter) -> Sample:
         suite, checks, caller = job.suite, job.checks, Caller(self.broker, meter)
-        transcript = await converse(job.target, job.case, suite.prompt, suite.simulator, caller, self.shared_inputs)
+        transcript = await converse(job.target, job.case, job.prompt, suite.simulator, caller, self.shared_inputs)
         if not meter.sample:
             self._note_what_was_sent(result, (*transcript.preamble, transcript.messages[0]))
         reference = self.references.get(job.key) if self.references else None

@@ -93,14 +93,15 @@ def read_target(
 ) -> Target:
     kinds = [key for key in written if key in KINDS]
     if len(kinds) != 1:
-        valid = {key for kind in KINDS.values() for key in struct_fields(kind.Spec)}
+        valid = {key for kind in KINDS.values() for key in struct_fields(kind.Spec)} | {"prompt"}
         for key in written.keys() - valid:
             raise unknown("key", key, sorted(valid), place(written, key, where))
         raise UsageError(f"the target '{name}' needs exactly one of {', '.join(KINDS)}")
     included: dict[str, Any] = {
         key: folder.include(written[key], key == "tools") for key in ("system", "tools") if key in written
     }
-    written = changed(written, included)
+    prompt = read_prompt(written.get("prompt"), folder, place(written, "prompt", where))
+    written = changed(written, included, without=("prompt",))
     if model and kinds == ["model"]:
         # Another provider's model must not be sent to this one's endpoint, with this one's key.
         same_provider = provider_of(str(written["model"])) == provider_of(model)
@@ -108,6 +109,7 @@ def read_target(
             written, {"model": model}, ("price",) if same_provider else ("price", "api_base", "api_key_env")
         )
     target = KINDS[kinds[0]](name, convert(written, KINDS[kinds[0]].Spec, where, name), folder)
+    target.prompt = prompt if prompt.messages else None
     if model:
         target.swap_model(model)
     _ = target.setup  # finds missing files now
@@ -131,18 +133,26 @@ def read_prompt(written: Any, folder: SuiteFolder, where: str) -> Prompt:
 
 
 def require_sendable(suite: Suite, case: Case) -> None:
+    by_prompt: dict[Prompt, list[Target]] = {}
+    for target in suite.targets:
+        by_prompt.setdefault(suite.prompt_for(target), []).append(target)
+    for prompt, targets in by_prompt.items():
+        _require_sendable_with(prompt, targets, case)
+
+
+def _require_sendable_with(prompt: Prompt, targets: list[Target], case: Case) -> None:
     has_message = case.is_conversation or case.attachments or case.fields.get("input", "") != ""
     said = "" if case.is_conversation else None
-    if suite.prompt.messages and any(isinstance(target, Application) for target in suite.targets):
-        refuse_hidden_variables(case, lambda each: suite.prompt.render(each, said), "the prompt")
-    elif suite.prompt.messages:
-        suite.prompt.render(case, said)
-    elif not has_message and any(target.needs_prompt for target in suite.targets):
+    if prompt.messages and any(isinstance(target, Application) for target in targets):
+        refuse_hidden_variables(case, lambda each: prompt.render(each, said), "the prompt")
+    elif prompt.messages:
+        prompt.render(case, said)
+    elif not has_message and any(target.needs_prompt for target in targets):
         fix = "Fill it in, map a column with 'columns: {input: NAME}', or give the suite a 'prompt'."
         raise UsageError(f"there is no 'input' to send; the case has: {', '.join(case.fields)}", fix)
-    if suite.prompt.sends_input_as_it_is and any(target.needs_prompt for target in suite.targets):
+    if prompt.sends_input_as_it_is and any(target.needs_prompt for target in targets):
         require_sendable_chat(case)
-    for target in suite.targets:
+    for target in targets:
         target.validate(case)
 
 

@@ -74,10 +74,13 @@ class Suite(Record):
             except UsageError as error:
                 raise error.at(case.where) from None
 
+    def prompt_for(self, target: Target) -> Prompt:
+        return target.prompt or self.prompt
+
     def setup(self, target: Target) -> dict[str, str]:
         """All but the cases that decides a target's results in this suite."""
         facts = {
-            "prompt": str(self.prompt),
+            "prompt": str(self.prompt_for(target)),
             "judges": ", ".join(e.name for e in self.graders if e in self.resources.judges),
         }
         facts["simulator"] = " ".join(filter(None, self.simulator.describe().values())) if self.simulator else ""
@@ -96,6 +99,10 @@ class Job(Record):
     @property
     def key(self) -> Key:
         return self.suite.name, self.case.id, self.target.name
+
+    @property
+    def prompt(self) -> Prompt:
+        return self.suite.prompt_for(self.target)
 
     def fingerprint(self) -> str:
         """Changes whenever a result for this case would be stale."""

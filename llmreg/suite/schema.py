@@ -79,7 +79,7 @@ def _field(name: str, kind: Any) -> Schema:
     if name == "targets":
         targets = [_of(target.Spec) for target in TARGET_KINDS.values()]
         for target in targets:
-            target["properties"]["matrix"] = {"type": "object"}
+            target["properties"] |= {"matrix": {"type": "object"}, "prompt": _field("prompt", Unparsed)}
         return {"type": "object", "additionalProperties": _any(*targets, {"type": "object", "required": ["matrix"]})}
     if kind is not Unparsed:
         return _of(kind)

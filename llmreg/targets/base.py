@@ -13,6 +13,7 @@ from llmreg.core.workspace import Workspace
 from llmreg.providers.caller import Caller
 from llmreg.providers.endpoint import Endpoint
 from llmreg.targets.mocks import mock_functions
+from llmreg.targets.prompt import Prompt
 
 if TYPE_CHECKING:
     from llmreg.providers.broker import Broker
@@ -41,6 +42,7 @@ class Target(ABC):
         self.allow_cut_off: bool = spec.allow_cut_off
         self.endpoint: Endpoint | None = None
         self.tools: list[dict[str, Any]] = []
+        self.prompt: Prompt | None = None  # its own, which takes the place of the suite's
 
     @cached_property
     def setup(self) -> dict[str, str]:
