@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from llmreg.providers.cache import cache_folder
+from llmreg.providers.cache_folder import cache_folder
 from llmreg.providers.model import Model
 from llmreg.providers.spec import ModelSpec
 from llmreg.results.blame import Part

@@ -75,6 +75,13 @@ class Sampler:
         """Fill in `old_samples`, from each job's old version."""
         await self._take([(job.old, result, number) for job, result, number in draws if job.old], _Purpose.OLD)
 
+    async def take_one(self, job: Job, slot: int) -> Sample:
+        """A sample that belongs to no result, cached under this number."""
+        sample = await self._attempt(job, blank_result(job), slot, _Purpose.PLANNED)
+        assert sample
+        self.observer.advance()
+        return sample
+
     async def _take(self, draws: list[Draw], purpose: "_Purpose") -> None:
         """Each target has its own workers, so that a slow one holds up no other."""
         queues: dict[Target, list[Draw]] = defaultdict(list)

@@ -1,5 +1,6 @@
 """Running mixes of an old version and today's. The working tree is only read."""
 
+import asyncio
 import contextlib
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,15 +17,13 @@ from llmreg.runner.changes import Change
 from llmreg.runner.file_parts import WorkingCopy
 from llmreg.runner.parts import with_values
 from llmreg.runner.plan import Plan
-from llmreg.runner.sampler import Sampler, blank_result
+from llmreg.runner.sampler import Sampler
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.load import require_sendable
 from llmreg.suite.old import jobs_in
 from llmreg.suite.project import Job, Key
 from llmreg.targets import KINDS
 from llmreg.targets.base import Target
-
-_SKIPPED = Sample("", "unchecked", [])
 
 
 class Unusable(Exception):
@@ -51,20 +50,18 @@ class Bench:
         """Each draw is one of today's jobs and a sample's number. Raises `Unusable`."""
         try:
             version = await self._start(change, undone, draws[0][0])
-            taken = []
+            mixed = []
             for job, number in draws:
                 case = self._jobs_in_copy[job.key].case if change.files else job.case
                 require_sendable(version.suite, case)
-                result = blank_result(job)
-                result.samples = [_SKIPPED] * number
-                taken.append((Job(version.suite, case, job.checks, version.target), result, number))
-            await self._sampler.take(taken)
+                mixed.append((Job(version.suite, case, job.checks, version.target), number))
         except UsageError as error:
             await self._stop()
             raise Unusable(self.as_shown(error.cause)) from None
+        samples = await asyncio.gather(*(self._sampler.take_one(*draw) for draw in mixed))
         if problem := version.target.unusable:
             raise Unusable(self.as_shown(problem))
-        return [result.samples[number] for _, result, number in taken]
+        return samples
 
     def as_shown(self, text: str) -> str:
         return self._copy.checkout.as_shown(text) if self._copy else text

@@ -12,7 +12,7 @@ from llmreg.compare.pairing import status_on
 from llmreg.core.errors import UsageError
 from llmreg.core.files import write_atomic
 from llmreg.core.secrets import redact
-from llmreg.core.text import count, dollars, excerpt
+from llmreg.core.text import count, digest, dollars, excerpt
 from llmreg.core.types import total
 from llmreg.providers.budget import DEFAULT_LIMIT, Budget
 from llmreg.results.blame import Blame, Counts, Culprit, Unexplained
@@ -32,7 +32,6 @@ from llmreg.workflows.broken_cases import BrokenCases, broken_cases
 
 FINDINGS = REPORTS / "blame.json"
 
-_SERIES_LENGTH = 200  # sample numbers that are set aside for each series; the gate and the search both draw fewer
 _LONGEST_PROBLEM = 400  # characters
 _TRIES = 3  # a sample that is an error this often shows a mix that cannot be run
 _APPROVED_OVERRUN = 3  # the forecast is for one clear break, and a noisy one takes more
@@ -139,7 +138,7 @@ class _Inquiry:
 
     async def _take(self, bench: Bench, change: Change, wanted: Wanted, cases: list[int]) -> None:
         undone = frozenset(self._parts[number] for number in wanted.undone)
-        draws = [(case, wanted.series * _SERIES_LENGTH + number) for case in cases for number in wanted.samples[case]]
+        draws = [(case, self._slot(case, wanted.series, number)) for case in cases for number in wanted.samples[case]]
         samples: dict[tuple[int, int], Sample] = {}
         missing = draws
         try:
@@ -160,6 +159,16 @@ class _Inquiry:
             if case not in problems:
                 passed = status_on(sample, self._cases[case].checks) == "pass"
                 self._search.record(case, wanted.undone, wanted.series, [passed])
+
+    def _slot(self, case: int, series: int, number: int) -> int:
+        """The number under which a sample is cached.
+
+        Series 0 shares the run's numbers. The others follow from the run's first answer and replay only while it does,
+        since the answers of an earlier search would blame an edit for the provider's drift.
+        """
+        if not series:
+            return number
+        return int(digest([self._cases[case].result.samples[0].draw, series, number], 6), 16)
 
     def _says_nothing(self, number: int, sample: Sample) -> bool:
         """An error is no wrong answer, unless an error is what broke the case."""

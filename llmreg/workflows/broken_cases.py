@@ -94,12 +94,13 @@ def _by_verdict(outcome: Outcome, results: list[Result], are_named: bool) -> lis
     """Confirmed breaks come first. What the gate put down to flakiness, or what failed before, is left out."""
     diff = outcome.diff
     flips = {entry.key: entry for entry in diff.newly_failing}
+    fails_on_old = {entry.key for entry in diff.fails_on_old_too}
     broken: list[Broken] = []
     doubtful: list[Broken] = []
     for result in results:
         before = diff.results[result.key][0]
         passed_before = Tally.of(outcomes(result.old_samples or (before.samples if before else ()), None))
-        failed_before = passed_before.samples and not passed_before.mostly_passes
+        failed_before = result.key in fails_on_old or (passed_before.samples > 0 and not passed_before.mostly_passes)
         if flip := flips.get(result.key):
             checks = frozenset(flip.checks) if failed_before and flip.checks else None
             seen = tuple(outcomes(result.samples, checks)) if flip.evidence == "confirmed" else ()
