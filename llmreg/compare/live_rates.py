@@ -6,12 +6,13 @@ version is asked, and a test of the two live sides alone decides.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from statistics import median
 from typing import NamedTuple
 
 from llmreg.compare.drops import Drop, Measure, Wanted, case_score, is_widespread, several_fell
 from llmreg.compare.pairing import Pair, status_on
-from llmreg.compare.stats import paired_drop, paired_score_drop
+from llmreg.compare.stats import Counts, paired_drop, paired_score_drop, rough_drop
 from llmreg.results.record import Sample
 
 
@@ -24,12 +25,12 @@ class Look(NamedTuple):
 
 
 LOOKS = (
-    Look(1, 0.36, 1.0),
-    Look(2, 0.15, 0.6),
-    Look(3, 0.075, 0.4),
-    Look(5, 0.033, 0.2),
-    Look(8, 0.012, 0.08),
-    Look(12, 0.006, 0.0),
+    Look(1, 0.40, 1.0),
+    Look(2, 0.18, 0.7),
+    Look(3, 0.10, 0.5),
+    Look(5, 0.045, 0.3),
+    Look(8, 0.02, 0.12),
+    Look(12, 0.011, 0.0),
 )
 # The p-value against the records at which the old version is asked.
 _CLEAR_FALL = 0.001
@@ -42,6 +43,8 @@ _INFORMATIVE_RATE = 0.55
 # A fall that is beyond noise but within `max_drop` is measured with this many samples before it is let pass.
 _SAMPLES_TO_MEASURE_A_FALL = 5
 _BEST_VALUE = 1.0  # a pass, or a full score
+
+_RateTest = Callable[[Counter[Counts]], float]
 
 
 class _Sum(NamedTuple):
@@ -148,10 +151,10 @@ class LiveTest:
             needed = {case.pair: thin[case.pair] for case in self._cases if 0 in case.new[: case.planned]}
         if self._want(self.wanted.old, needed):
             return False
-        self.drop, falls = self._compare([self._deepened_record(case, look) for case in self._cases], look)
+        self.drop, falls = self._compare([self._deepened_record(case, look) for case in self._cases], look, rough_drop)
         bar = look.go_on_by_record if self._is_overall else self._budget * _NEAR_MISS_FACTOR
-        if self.drop.p > bar or self.drop.is_well_within_tolerance or (self._is_aggregate and not several_fell(falls)):
-            return False
+        if self.drop.p > bar or self.drop.is_well_within_tolerance or not several_fell(falls):
+            return False  # a single case has a test of its own
         # Where the old side's answer may be a replay of the new one's, it is free and may take the case out.
         thin |= {case.pair: 1 for case in self._cases if case.pair.old_may_replay_new and not case.old}
         return not self._want(self.wanted.old, thin)
@@ -163,7 +166,7 @@ class LiveTest:
 
     def _old_version_leaves_doubt(self, look: Look) -> bool:
         old = [_NOTHING.plus(case.first(case.old, look.samples)) for case in self._cases]
-        drop, falls = self._compare(old, look)
+        drop, falls = self._compare(old, look, paired_drop)
         self.drop = drop = drop._replace(can_block=not self._is_aggregate or is_widespread(falls))
         if drop.is_regression or drop.p > look.go_on_by_old:
             return False
@@ -171,7 +174,7 @@ class LiveTest:
             return look.samples < _SAMPLES_TO_MEASURE_A_FALL and not drop.is_well_within_tolerance
         return True
 
-    def _compare(self, before: list[_Sum], look: Look) -> tuple[Drop, list[float]]:
+    def _compare(self, before: list[_Sum], look: Look, test: _RateTest) -> tuple[Drop, list[float]]:
         """The fall from these sums to today's first samples, and the fall of each independent case."""
         total_fall, tested = 0.0, []
         for case, earlier in zip(self._cases, before, strict=True):
@@ -184,7 +187,7 @@ class LiveTest:
         if self._measure == "score":
             p = paired_score_drop([-fall for fall in falls])
         else:
-            p = paired_drop(Counter((int(old.total), old.samples, int(now.total), now.samples) for old, now in tested))
+            p = test(Counter((int(old.total), old.samples, int(now.total), now.samples) for old, now in tested))
         level = self._budget / len(LOOKS)
         drop = Drop(total_fall / self._size, p, level, self._tolerated, look.samples, can_block=False)
         return drop, falls + [0.0] * (self._size - len(self._cases))

@@ -12,6 +12,9 @@ _MOST_EXTRA_WEIGHT = 5  # of a case that always passes, over one that never does
 _TILT_BOUND, _MOST_ITERATIONS = 50.0, 200  # of the search for the saddlepoint
 _NEAR_THE_MEAN = 1e-3  # in standard deviations; closer than this, the saddlepoint formula divides by almost zero
 _TESTS_KEPT = 64  # each round of resampling repeats most of the last one's tests
+# For `rough_drop`: the share of passes whose loss its weights are keenest on, and the fractions of a sample that are
+# added to a case's counts, since one that has never failed still might.
+_TYPICAL_LOSS, _UNSEEN_FAILURES, _UNSEEN_OUTCOMES = 0.07, 0.25, 0.1
 _NEARLY_NORMAL = 2000  # degrees of freedom above which a corrected normal curve stands in for Student's t
 
 
@@ -85,6 +88,19 @@ def _paired_drop(cases: frozenset[tuple[Counts, int]]) -> float:
     if not observed:
         return math.prod(values[0][1] ** number for number, values in terms)
     return _lower_tail(terms, observed // step + 0.5)
+
+
+def rough_drop(cases: Mapping[Counts, int]) -> float:
+    """Like `paired_drop`, by the normal curve and with finer weights. It is keener, but its p-value is only a guide."""
+    shortfall = variance = 0.0
+    for (passed_before, before, passed_now, now), number in cases.items():
+        passes, samples = passed_before + passed_now, before + now
+        # When every case loses the same share of its passes, a case's log-odds move in proportion to this.
+        weight = 1 / (_TYPICAL_LOSS + (samples - passes + _UNSEEN_FAILURES) / (samples + 1))
+        rate = (passes + _UNSEEN_OUTCOMES) / (samples + 2 * _UNSEEN_OUTCOMES)
+        shortfall += number * weight * (now * passes / samples - passed_now)
+        variance += number * weight**2 * rate * (1 - rate) * before * now / (samples - 1)
+    return normal_cdf(-shortfall / math.sqrt(variance)) if variance else 1.0
 
 
 def _lower_tail(terms: list[tuple[int, list[tuple[int, float]]]], bound: float) -> float:
