@@ -20,7 +20,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import NamedTuple
 
-from llmreg.baseline.evidence import attach, folded, gather
+from llmreg.baseline.evidence import attach, fold_in, gather
 from llmreg.compare.verdict import decide
 from llmreg.core.types import CheckResult, combined
 from llmreg.results.record import OldSide, Report, Result, Run, Sample
@@ -164,7 +164,7 @@ async def slow_fall(scenario, seed):
         if scenario.mode != "stored":
             gather(team.evidence, report, team.baseline)
         if scenario.mode == "folded":  # someone runs `llmreg baseline` every day
-            team.baseline = folded(team.evidence, team.baseline)
+            fold_in(team.evidence, team.baseline, {job.key for job in team.jobs})
     return False, MOST_NIGHTS
 
 

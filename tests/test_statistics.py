@@ -7,9 +7,10 @@ import numpy
 import pytest
 from scipy import stats
 
-from llmreg.compare import budget, evidence
+from llmreg.compare import budget, evidence, live_cases
+from llmreg.compare.accumulated import HINT_OF_A_FALL, Addition, show_no_fall
 from llmreg.compare.pairing import Tally
-from llmreg.compare.stats import case_weight, fisher, paired_drop, paired_score_drop, t_cdf, wilson
+from llmreg.compare.stats import case_weight, fisher, paired_drop, paired_score_drop, sign_test, t_cdf, wilson
 
 
 def test_fisher():
@@ -91,3 +92,25 @@ def test_a_cases_chance_of_a_false_alarm_is_within_its_share(size, planned, risk
         alarm += stats.binom.pmf(passed, size, rate) * confirmed
     counted = stats.binom.cdf(size - 2, size, rate) - stats.binom.pmf(0, size, rate)
     assert (alarm / counted).max() <= budget.CASE_BUDGET / risks
+
+
+def test_sign_test():
+    for more, fewer in [(15, 3), (5, 0), (1, 1), (900, 800)]:
+        assert sign_test(more, fewer) == pytest.approx(stats.binom.cdf(fewer, more + fewer, 0.5))
+
+
+@pytest.mark.parametrize(("old_rate", "new_rate"), [(0.5, 0.5), (0.95, 0.95), (0.6, 0.4), (1, 0.8)])
+def test_the_bet_on_a_case_that_did_not_break_is_won_no_more_often_than_its_level(old_rate, new_rate):
+    rng, level = numpy.random.default_rng(1), 0.05
+    sides = [(rng.random((1000, live_cases.MOST_PAIRS)) < rate).tolist() for rate in (old_rate, new_rate)]
+    assert numpy.mean([live_cases.bet(old, new)[1] >= 1 / level for old, new in zip(*sides, strict=True)]) <= level
+
+
+def test_samples_that_show_a_fall_deepen_no_record():
+    steady = [Addition(("steady", "t"), Tally(5, 5), Tally(10, 10))] * 200
+    broken = [
+        Addition(("steady", "t"), Tally(5, 5), Tally(2, 10)),
+        Addition(("steady", "t"), Tally(1, 5), Tally(9, 10)),
+    ]
+    sagging = [Addition(("sagging", "t"), Tally(5, 5), Tally(9, 10))] * 20
+    assert show_no_fall(steady + broken + sagging, HINT_OF_A_FALL) == [True] * 200 + [False, True] + [False] * 20

@@ -57,5 +57,5 @@ def baseline(
         terminal.show(refused_blocks(outcome.diff, recording.refused))
         raise Exit(EXIT_CODES[recording.refused[0].verdict])
     blocks = [*recorded_blocks(recording.path, outcome.report, outcome.diff, recording.skipped)]
-    blocks += remarks(recording.had_conflict, reason is not None and not recording.is_reason_used)
+    blocks += remarks(recording.had_conflict, reason is not None and not recording.is_reason_used, recording.folded)
     terminal.show(blocks)

@@ -27,10 +27,10 @@ class Look(NamedTuple):
 LOOKS = (
     Look(1, 0.40, 1.0),
     Look(2, 0.18, 0.7),
-    Look(3, 0.10, 0.5),
-    Look(5, 0.045, 0.3),
-    Look(8, 0.02, 0.12),
-    Look(12, 0.011, 0.0),
+    Look(3, 0.09, 0.5),
+    Look(5, 0.04, 0.3),
+    Look(8, 0.018, 0.12),
+    Look(12, 0.01, 0.0),
 )
 # The p-value against the records at which the old version is asked.
 _CLEAR_FALL = 0.001
@@ -38,7 +38,8 @@ _CLEAR_FALL = 0.001
 _NEAR_MISS_FACTOR = 3
 # A case that passed at most this often on its record, and fails today, has nothing to lose, and is left out.
 _HOPELESS_RATE = 0.1
-# A case that passes less often than this, and than most of its group, says too little to be worth a second sample.
+# A case that passes less often than this, and than most of its group, says too little to be worth a second sample
+# until the old version is asked.
 _INFORMATIVE_RATE = 0.55
 # A fall that is beyond noise but within `max_drop` is measured with this many samples before it is let pass.
 _SAMPLES_TO_MEASURE_A_FALL = 5
@@ -119,7 +120,7 @@ class LiveTest:
             for pair in pairs
             if not pair.same_on_both_sides
         )
-        self._cases = [case for case in cases if self._can_move(case)]
+        self._cases = self._unspared = [case for case in cases if self._can_move(case)]
         if measure == "pass rate":
             self._cases = _sparing_the_uninformative(self._cases)
         self.wanted = Wanted({}, {})
@@ -127,20 +128,23 @@ class LiveTest:
         self._follow()
 
     def _follow(self) -> None:
-        asked = 0  # the samples of each case that the old version has given to this test
-        for look in LOOKS:
-            if self._want(self.wanted.new, {case.pair: case.lacks(case.new, look.samples) for case in self._cases}):
+        for index, look in enumerate(LOOKS):
+            if self._wants_new(look) or not self._records_show_a_fall(look):
                 return
-            if not asked:
-                if not self._records_show_a_fall(look):
-                    return
-                if self.drop.p > _CLEAR_FALL and self._is_overall and look is not LOOKS[-1]:
-                    continue
-            if self._want(self.wanted.old, {case.pair: case.lacks(case.old, look.samples) for case in self._cases}):
+            if self.drop.p <= _CLEAR_FALL or not self._is_overall or look is LOOKS[-1]:
+                self._ask_old_version(LOOKS[index:])
                 return
-            asked = look.samples
-            if not self._old_version_leaves_doubt(look):
+
+    def _ask_old_version(self, looks: tuple[Look, ...]) -> None:
+        self._cases = self._unspared  # the size of the fall now counts, and that needs every case
+        for look in looks:
+            wants_new = self._wants_new(look)
+            wants_old = self._want(self.wanted.old, {c.pair: c.lacks(c.old, look.samples) for c in self._cases})
+            if wants_new or wants_old or not self._old_version_leaves_doubt(look):
                 return
+
+    def _wants_new(self, look: Look) -> bool:
+        return self._want(self.wanted.new, {case.pair: case.lacks(case.new, look.samples) for case in self._cases})
 
     def _records_show_a_fall(self, look: Look) -> bool:
         """False too if the old version is wanted first, to fill in the records that are thinner than this look."""
@@ -153,8 +157,10 @@ class LiveTest:
             return False
         self.drop, falls = self._compare([self._deepened_record(case, look) for case in self._cases], look, rough_drop)
         bar = look.go_on_by_record if self._is_overall else self._budget * _NEAR_MISS_FACTOR
-        if self.drop.p > bar or self.drop.is_well_within_tolerance or not several_fell(falls):
-            return False  # a single case has a test of its own
+        if self.drop.p > bar or not several_fell(falls):  # a single case has a test of its own
+            return False
+        if self._tolerated and self.drop.is_well_within_tolerance:
+            return False
         # Where the old side's answer may be a replay of the new one's, it is free and may take the case out.
         thin |= {case.pair: 1 for case in self._cases if case.pair.old_may_replay_new and not case.old}
         return not self._want(self.wanted.old, thin)

@@ -36,7 +36,9 @@ def recorded_blocks(path: Path, report: Report, comparison: Comparison, skipped:
         yield Line(f"{text} llmreg baseline --all records every case again.")
 
 
-def remarks(had_conflict: bool, is_reason_unused: bool) -> Iterator[Block]:
+def remarks(had_conflict: bool, is_reason_unused: bool, folded: int) -> Iterator[Block]:
+    if folded:
+        yield Line(f"Added {count(folded, 'sample')} from earlier runs of this setup, with no call. Commit the file.")
     if had_conflict:
         yield Line("The merge conflict is resolved. Mark it so with git add.")
     if is_reason_unused:

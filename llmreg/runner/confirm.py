@@ -12,6 +12,7 @@ from llmreg.suite.spec import Policy
 
 # Once the verdict is `fail` whatever comes, this many suspects are still worth naming as broken or flaky.
 WORTH_FINISHING = 10
+_WIDER = "The rate looks down; sampling wider"
 
 
 async def confirm(sampler: Sampler, jobs: list[Job], report: Report, baseline: Report | None, policy: Policy) -> None:
@@ -31,7 +32,8 @@ async def confirm(sampler: Sampler, jobs: list[Job], report: Report, baseline: R
             gates.append(Gate(report, baseline, policy, errors_fail=True))
         # With many suspects, one old sample of every case may settle the verdict for less than they would cost.
         many_suspects = len(gate.with_evidence("unconfirmed")) > WORTH_FINISHING
-        if rates_matter and many_suspects and await resampler.draw(gate, "", Wanted({}, gate.tests.wanted.old)):
+        rates_first = rates_matter and many_suspects and gate.tests.wanted.old
+        if rates_first and await resampler.draw(gate, _WIDER, gate.tests.wanted):
             continue
         drew = False
         for each in gates:
@@ -41,7 +43,7 @@ async def confirm(sampler: Sampler, jobs: list[Job], report: Report, baseline: R
         if drew:
             continue
         wanted = next(filter(None, (each.tests.wanted for each in gates)), None)
-        if not (rates_matter and wanted and await resampler.draw(gate, "The rate looks down; sampling wider", wanted)):
+        if not (rates_matter and wanted and await resampler.draw(gate, _WIDER, wanted)):
             return
 
 

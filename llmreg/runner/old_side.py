@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 
+from llmreg.baseline.setups import CaseSetups
 from llmreg.core.hashes import current_hash
 from llmreg.providers.endpoint import Endpoint
 from llmreg.results.record import OldSide, Report, Result, Setup
@@ -12,12 +13,13 @@ from llmreg.targets.model import ModelTarget
 def mark_old_sides(jobs: list[Job], report: Report, baseline: Report | None) -> None:
     entries = {entry.key[:2]: entry for entry in baseline.results} if baseline else {}
     entries_by_target = {entry.key: entry for entry in baseline.results} if baseline else {}
+    setups = CaseSetups(baseline) if baseline else None
     found: dict[tuple[str, str, int], OldSide] = {}
     for job, result in zip(jobs, report.results, strict=True):
         if not job.old or job.old.target.unusable:
             continue
         entry = entries_by_target.get(job.key) or entries.get(job.key[:2])
-        recorded = baseline.setup(entry) if baseline and entry else None
+        recorded = setups.of(entry) if setups and entry else None
         key = result.suite, result.target, id(recorded)
         if key not in found:
             found[key] = _compare(job, job.old, report.setup(result), recorded)

@@ -121,11 +121,19 @@ class Session:
             if plan.old_side:
                 mark_old_sides(plan.jobs, report, plan.baseline)
                 plan.old_side.forget_looks()
-            if plan.baseline and not plan.options.no_cache and (evidence := read_evidence(self.observer.notice)):
-                attach(evidence, report, plan.baseline)
+            if plan.baseline and not plan.options.no_cache:
+                self._prepare_evidence(report, plan.baseline)
             await confirm(self._sampler, plan.jobs, report, plan.baseline, plan.project.policy)
         report.run = self.describe()
         self._remove_keys(report)
+
+    def _prepare_evidence(self, report: Report, baseline: Report) -> None:
+        """Add what earlier runs left. This run's samples will count only for a case that asks the same question."""
+        if evidence := read_evidence(self.observer.notice):
+            attach(evidence, report, baseline)
+        for job, result in zip(self.plan.jobs, report.results, strict=True):
+            if result.samples[0].replayed_from is None or result.samples[-1].replayed_from is None:
+                result.question = job.question()
 
     def _remove_keys(self, report: Report) -> None:
         """From the baseline too, which was read before the application could load keys of its own."""

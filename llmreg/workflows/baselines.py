@@ -9,6 +9,8 @@ from msgspec.structs import replace
 
 from llmreg.baseline.accepting import comparable_part, merged_baseline, obstacles
 from llmreg.baseline.conflicts import Resolution, read_resolved
+from llmreg.baseline.evidence import fold_in
+from llmreg.baseline.evidence_file import read_evidence
 from llmreg.baseline.file import encode_baseline
 from llmreg.baseline.outdated import Outdated
 from llmreg.baseline.source import Reference, reference_for
@@ -44,6 +46,7 @@ class Recording(NamedTuple):
     skipped: int = 0  # the selected cases whose records were up to date
     had_conflict: bool = False
     is_reason_used: bool = False
+    folded: int = 0  # the samples of earlier runs that were added to the skipped cases
 
 
 async def record_baseline(
@@ -68,13 +71,14 @@ async def record_baseline(
             candidate = _compared_again(candidate, plan, earlier, held, has_reason)
             if candidate.refused:
                 return Recording(held.path, candidate.outcome, candidate.refused)
+        folded = _fold_in_evidence(plan, held, candidate, observer)
         merged = _merged(plan, held, candidate, reason)
         write_atomic(held.path, encode_baseline(remove_keys(merged)))
     reasons = [result.accepted for result in merged.results] + [each.accepted for each in merged.run.weakened]
     reasons += (removal.accepted for removal in merged.run.removals)
     is_reason_used = any(each and each.reason == reason for each in reasons)
     had_conflict = held.resolution.had_conflict
-    return Recording(held.path, candidate.outcome, [], len(candidate.skipped), had_conflict, is_reason_used)
+    return Recording(held.path, candidate.outcome, [], len(candidate.skipped), had_conflict, is_reason_used, folded)
 
 
 class _Held(NamedTuple):
@@ -221,6 +225,17 @@ def _saved_candidate(plan: Plan, held: _Held, source: Path, has_reason: bool) ->
     apply_labels(report, plan.labels)
     compared = _comparable(held.reference.baseline, plan, selection, set())
     return _Candidate(report, *_judged(report, compared, plan, held, has_reason, faults))
+
+
+def _fold_in_evidence(plan: Plan, held: _Held, candidate: _Candidate, observer: Observer) -> int:
+    """Only when there is nothing else to do: a branch that touches a few cases must leave the others' lines alone."""
+    own, diff = held.reference.own, candidate.outcome.diff
+    has_other_work = (
+        candidate.report.results or diff.removed or candidate.report.run.weakened or held.resolution.had_conflict
+    )
+    if own is None or has_other_work or plan.options.no_cache:
+        return 0
+    return fold_in(read_evidence(observer.notice), own, candidate.skipped)
 
 
 def _merged(plan: Plan, held: _Held, candidate: _Candidate, reason: str | None) -> Report:
