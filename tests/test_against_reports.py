@@ -1,12 +1,13 @@
 """`run --against` through the real command: what each report says, and what reaches the old side."""
 
 import json
+import os
 import re
 from xml.etree import ElementTree
 
 from bot import OK
 from servers import error
-from test_old_versions import commit
+from test_old_versions import commit, everything_in
 
 import llmreg as package
 
@@ -28,8 +29,11 @@ def test_every_report_tells_what_broke_from_what_failed_already(llmreg, server):
     with_prompt(llmreg, server, "kind")
     commit(llmreg)
     with_prompt(llmreg, server, "rude")
+    os.utime(llmreg.path / "test_suite.yaml", (1, 1))  # which git would note in its index
+    repository = everything_in(llmreg.path / ".git")
     out = llmreg("run", "--against", "main", "--html", "--junit", "junit.xml", code=1).out
 
+    assert everything_in(llmreg.path / ".git") == repository
     report, on_old = llmreg.report, sum("kind" in request.system for request in server.requests)
     assert (llmreg.listed("newly_failing"), llmreg.listed("fails_on_old_too")) == (["broken"], ["drifted"])
     assert [(each["what"], each["before"]) for each in report["diff"]["changes"]] == [

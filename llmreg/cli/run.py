@@ -66,6 +66,8 @@ def run(
     if dry_run:
         forecast = asyncio.run(forecast_run(options, ConsoleObserver()))
         closing = "Resampling suspects, if there are any, costs more. Nothing was spent."
+        if against:
+            closing = "Resampling suspects and asking the old version cost more. Nothing was spent."
         write("\n".join([str(forecast), *forecast.lines(), closing]))
         return
     with user_code_running():

@@ -7,6 +7,8 @@ from llmreg.core.errors import UsageError
 
 # Git sets these for a hook. With them it would take `folder` for the top, and use one index for every repository.
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+_LEAVING_THE_INDEX_ALONE = ("--no-optional-locks", "-c", "diff.autoRefreshIndex=false")
+_NO_COMMIT_YET = "(initial)"
 
 
 def git(
@@ -18,7 +20,12 @@ def git(
     environment = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | (variables or {})
     try:
         done = subprocess.run(
-            ["git", *arguments], cwd=folder, env=environment, input=given, capture_output=True, check=False
+            ["git", *_LEAVING_THE_INDEX_ALONE, *arguments],
+            cwd=folder,
+            env=environment,
+            input=given,
+            capture_output=True,
+            check=False,
         )
     except OSError:
         return None
@@ -52,6 +59,9 @@ def current_commit(suite: Path) -> tuple[str, bool]:
     folder = suite.resolve().parent
     if not any((each / ".git").exists() for each in (folder, *folder.parents)):
         return "", False
-    described = git("describe", "--always", "--dirty", "--abbrev=64", "--exclude=*", folder=folder) or b""
-    commit, _, dirty = described.decode().strip().partition("-")
-    return commit, bool(dirty)
+    asked = ("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no", "--no-renames")
+    lines = git_text(*asked, folder=folder).splitlines()
+    commit = next((line.split()[-1] for line in lines if line.startswith("# branch.oid ")), _NO_COMMIT_YET)
+    if commit == _NO_COMMIT_YET:
+        return "", False
+    return commit, any(not line.startswith("#") for line in lines)

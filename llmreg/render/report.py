@@ -143,6 +143,8 @@ def _facts(report: Report, summary: Summary) -> Iterator[str]:
     if (against := report.run.against) and against.setups:
         asked = count(sum(len(result.old_samples) for result in report.results), "sample")
         yield f"Compared with {against.ref} (commit {against.commit[:8]}), which was asked for {asked}."
+        if against.commit == report.run.commit and not (report.run.uncommitted or report.run.model):
+            yield "That is the commit that is checked out, and no tracked file is edited, so both sides are the same."
     if summary.skipped_checks:
         blanks = dict.fromkeys(f"{name} in {r.title}" for r in report.results for name in r.skipped_checks)
         yield f"{count(summary.skipped_checks, 'check')} skipped for a blank value: {some(list(blanks), 5)}."

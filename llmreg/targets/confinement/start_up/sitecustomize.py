@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
+_WORKER = os.path.realpath(os.path.join(_HERE, os.pardir, os.pardir, "worker"))  # llmreg may live in the project
 _READING_EVENTS = ("open", "os.listdir", "os.scandir", "sqlite3.connect")
 _IMPORT_SYSTEM = ("importlib", "_frozen_importlib", "pkg_resources", "_llmreg_worker", __name__)
 _LIBRARIES = ("site-packages", "dist-packages")
@@ -29,7 +30,7 @@ class Confiner:
     def __init__(self, settings: dict[str, Any], json: Any) -> None:
         self._json = json
         self._top, self._root = settings["top"], settings["root"]
-        self._not_the_project = [*settings["shared"], settings["private"], os.path.dirname(os.__file__), _HERE]
+        self._not_the_project = [*settings["shared"], settings["private"], os.path.dirname(os.__file__), _WORKER]
         self._lacking = set(settings["lacking"])
         self._findings = os.open(settings["findings"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
         self._seen: set[str] = set()
