@@ -22,7 +22,7 @@ def remark_on(entry: Entry) -> str:
     if entry.fails_on_old:
         counts = f"{entry.after} pass" + (f", {entry.before} on the old version" if entry.before else "")
         return ", ".join(
-            filter(None, (counts, entry.critical and "critical", entry.cause and f"down to {entry.cause}"))
+            filter(None, (counts, "critical" if entry.critical else "", entry.cause and f"down to {entry.cause}"))
         )
     moved = f"{entry.before} -> {entry.after}" if entry.before else entry.after and f"{entry.after} pass"
     other = "still failing on another check" if entry.before and not entry.evidence and entry.status != "pass" else ""
