@@ -7,6 +7,9 @@ import time
 import pytest
 from servers import Raw, Says, error
 
+from llmreg.core.errors import UsageError
+from llmreg.suite.load import load_project
+
 # Three calls: a router, a draft and a polish. It serves as a Python target and as a command.
 # A command is started for each sample, so it uses the standard library, which is quicker to import than requests.
 APP = """
@@ -63,8 +66,6 @@ def app(llmreg, server):
     server.respond = lambda request: "orders" if request.system == "Route." else request.said
 
     def write(body=None, kind="python", cases=2, checks=({"contains": "orders"},), **keys):
-        if keys.get("capture", True):
-            keys.setdefault("price", PRICE)  # which spares each run the reading of litellm's table
         code = APP if body is None else APP.replace("    route = ask(", f"    {body}\n    route = ask(")
         llmreg.write("app.py", code)
         listed = [{"id": f"c{n}", "input": f"question {n}"} for n in range(cases)] if isinstance(cases, int) else cases
@@ -108,29 +109,19 @@ def test_calls_are_counted_priced_and_replayed(llmreg, server, app, kind):
     assert len(server.take()) == 6
 
 
-def test_an_edit_to_code_is_caught_with_no_call(llmreg, server, app):
+def test_an_edit_to_code_is_caught_with_no_call_and_its_key_is_stored_nowhere(llmreg, server, app):
+    server.respond = lambda request: f"orders {request.said} {request.headers['authorization']}"
     app()
     llmreg("baseline")
     assert len(server.take()) == 30
     llmreg.edit("app.py", "def answer", "# a comment\ndef answer")
-    assert "Nothing re-measured" in llmreg("run").out
+    assert "Nothing re-measured" in llmreg("run", "--html").out
+    stored = [path for path in llmreg.path.rglob("*") if path.is_file() and path.suffix != ".pyc"]
+    assert [path.name for path in stored if b"sk-own-key-1234567890" in path.read_bytes()] == []
     llmreg.edit("app.py", """case['input']}"))""", """case['input']}"))[3:]""")
     llmreg("run", code=1)
     assert llmreg.listed("newly_failing") == ["c0", "c1"]
     assert not server.requests
-
-
-def test_the_same_request_twice_in_a_sample_is_two_draws(llmreg, server, app):
-    numbers = iter(range(99))
-    server.respond = lambda request: str(next(numbers))
-    app(
-        "return ask('s', 'same') + ask('s', 'same')",
-        cases=[{"id": "c0", "turns": ["a", "b"]}],
-        checks=[{"equals": "23"}],
-    )
-    llmreg("run")
-    llmreg("run", "--offline")
-    assert len(server.requests) == 4
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -149,7 +140,7 @@ def test_max_cost_holds_even_where_the_application_swallows_errors(llmreg, serve
 
 
 def test_max_cost_needs_a_price_for_each_captured_model(llmreg, server, app):
-    app("return chat([{'role': 'user', 'content': 'orders'}], model='mine')['content']", price=None)
+    app("return chat([{'role': 'user', 'content': 'orders'}], model='mine')['content']")
     assert "the price of openai/mine is unknown" in llmreg("run", "--max-cost", "5", code=2).err
     assert not server.requests
     app("return chat([{'role': 'user', 'content': 'orders'}], model='mine')['content']", price={"mine": PRICE})
@@ -180,15 +171,6 @@ def test_failures_are_retried_once_and_for_all_and_a_refusal_reaches_the_applica
     assert "HTTP 400" in first_sample(llmreg, "long")["steps"][0]["problem"]
 
 
-def test_a_key_that_only_the_application_has_is_stored_nowhere(llmreg, server, app):
-    server.respond = lambda request: f"orders {request.headers['authorization']}"
-    app()
-    llmreg("baseline")
-    llmreg("run", "--html")
-    stored = [path for path in llmreg.path.rglob("*") if path.is_file() and path.suffix != ".pyc"]
-    assert [path.name for path in stored if b"sk-own-key-1234567890" in path.read_bytes()] == []
-
-
 def test_model_is_swapped_within_its_provider(llmreg, server, app):
     app(cases=1)
     llmreg("run", "--model", "openai/gpt-other")
@@ -198,99 +180,115 @@ def test_model_is_swapped_within_its_provider(llmreg, server, app):
     assert {request.model for request in server.take()} == {"gpt-5.4-mini"}
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_other_traffic_is_untouched(llmreg, server, app, kind):
-    server.respond = lambda request: Raw(201, {"echo": request.path})
-    app(
-        "return post('/responses', {'survey': 1})['echo'] + post('/files?x=1', {})['echo']",
-        kind,
-        1,
-        [{"equals": "/v1/responses/v1/files?x=1"}],
-    )
+def test_other_traffic_is_untouched_and_capture_can_be_turned_off(llmreg, server, app):
+    server.respond = lambda request: "ok" if "chat" in request.path else Raw(201, {"echo": request.path})
+    app("return post('/responses', {'survey': 1})['echo'] + post('/files?x=1', {})['echo']")
+    llmreg.write("off.py", APP)
+    targets = KINDS | {"off": {"python": "off.py:answer", "capture": False}}
+    llmreg.suite(targets, [{"id": "c0", "input": "q"}], checks=[{"min_chars": 1}])
     for _ in range(2):
         llmreg("run")
-        assert len(server.take()) == 2
+        assert len(server.take()) == 2 + 2 + 3
+    samples = {result["target"]: result["samples"][0] for result in llmreg.report["results"]}
+    assert [samples[kind]["output"] for kind in KINDS] == ["/v1/responses/v1/files?x=1"] * 2
+    assert "steps" not in samples["off"]
+    assert [row["spent"] for row in llmreg.report["run"]["usage"]] == [None] * 3
     assert llmreg.report["summary"]["spent"] is None
 
 
-def test_capture_can_be_turned_off(llmreg, server, app):
-    app(cases=1, capture=False)
-    llmreg("run")
-    llmreg("run")
-    assert len(server.requests) == 6
-    assert "steps" not in first_sample(llmreg)
+# Each function is a case, so that two runs serve for all.
+MANY_WAYS = """
+import concurrent.futures, uuid
+INDEX = post("/embeddings", {"model": "e", "input": ["a"]})
 
-
-def test_tool_calls_are_seen_with_no_messages_returned(llmreg, server, app):
-    body = """import uuid
+def twice(case): return ask("Count.", "same") + ask("Count.", "same")
+def talk(case): return chat(case["messages"])["content"]
+def cut(case): return "Hi! " + ask("Cut.", "q")
+def slow(case): return "".join(ask("Wait.", text) for text in "abc")
+def index(case): return str(INDEX)
+def pool(case):
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        return "".join(pool.map(ask, "st", "ab"))
+def tools(case):
     messages = [{"role": "user", "content": case["input"]}]
-    while (reply := chat(messages)).get("tool_calls"):
+    while (reply := chat(messages, seed=1)).get("tool_calls"):
         reply["tool_calls"][0]["id"] = made_up = str(uuid.uuid4())
         messages += [reply, {"role": "tool", "tool_call_id": made_up, "content": f"result {len(messages)}"}]
-    return reply["content"]"""
+    return reply["content"]
+def answer(case): return globals()[case["id"]](case)
+"""
+
+
+def test_what_calls_become_in_a_run_and_in_its_replay(llmreg, server, app):
+    numbers = iter(range(99))
     script = [Says(None, [("find", {"id": 1})]), Says(None, [("refund", {"id": 1})]), "done"]
-    server.respond = lambda request: script[len(request.body["messages"]) // 2]
-    app(
-        body,
-        cases=1,
-        checks=[{"tool_calls": ["find", {"name": "refund", "args": {"id": 1}}]}, {"not_tool_calls": "refund"}],
-    )
-    for _ in range(2):
-        llmreg("run", code=1)
-    assert len(server.requests) == 3
-    sample = first_sample(llmreg)
-    assert [check["status"] for check in sample["checks"]] == ["pass", "fail"]
-    assert [(step["kind"], step.get("parent")) for step in sample["steps"]] == [
-        ("model", None), ("tool", 0), ("model", 0), ("tool", 2), ("model", 2),
-    ]  # fmt: skip
-    assert [step["result"] for step in sample["steps"] if step["kind"] == "tool"] == ["result 1", "result 3"]
-    assert [len(step["input"]) for step in sample["steps"] if step["kind"] == "model"] == [1, 1, 1]
+
+    def respond(request):
+        if "embeddings" in request.path:
+            return Raw(body={"data": [{"index": 0, "embedding": [1.0]}], "usage": {"prompt_tokens": 7}})
+        if request.body.get("seed"):
+            return script[len(request.turns) // 2]
+        if request.system == "Count.":
+            return str(next(numbers))
+        if request.system == "Wait.":
+            time.sleep(0.1)
+        return Says("The steps", finish="length") if request.system == "Cut." else request.said
+
+    server.respond = respond
+    trajectory = [{"tool_calls": ["find", {"name": "refund", "args": {"id": 1}}]}, {"not_tool_calls": "refund"}]
+    cases = [
+        {"id": "twice", "turns": ["a", "b"], "checks": [{"equals": "23"}]},
+        {"id": "talk", "turns": list("abcdef"), "checks": ["no_loops"]},
+        {"id": "cut", "input": "q", "checks": ["no_pii"]},
+        {"id": "slow", "input": "q", "checks": [{"equals": "abc"}]},
+        {"id": "index", "input": "q", "checks": [{"contains": "1.0"}]},
+        {"id": "pool", "input": "q", "checks": ["no_loops"]},
+        {"id": "tools", "input": "q", "checks": trajectory},
+    ]
+    app(cases=cases, checks=())
+    llmreg.write("app.py", APP + MANY_WAYS)
+    llmreg("validate")
+    assert not server.requests
+
+    chats = 4 + 6 + 1 + 3 + 2 + 3
+    for flags, tokens_in in (([], 7 + 30 * chats), (["--offline"], 0)):
+        assert "cut off at the token limit" in llmreg("run", *flags, code=1).out
+        assert (len(server.requests), totals(llmreg)[2]) == (1 + chats, tokens_in)
+        assert {case: status for case, status in llmreg.statuses.items() if status != "pass"} == {
+            "cut": "fail",
+            "tools": "fail",
+        }
+        assert len(first_sample(llmreg, "pool")["steps"]) == 2
+        # A conversation's steps hold each message once.
+        assert [len(step["input"]) for step in first_sample(llmreg, "talk")["steps"]] == [1] * 6
+        slow = first_sample(llmreg, "slow")
+        assert slow["latency"] >= sum(step["latency"] for step in slow["steps"]) - 0.01 >= 0.29
+
+        # Tool calls are seen, although no messages are returned.
+        sample = first_sample(llmreg, "tools")
+        assert [check["status"] for check in sample["checks"]] == ["pass", "fail"]
+        assert [(step["kind"], step.get("parent")) for step in sample["steps"]] == [
+            ("model", None), ("tool", 0), ("model", 0), ("tool", 2), ("model", 2),
+        ]  # fmt: skip
+        assert [step["result"] for step in sample["steps"] if step["kind"] == "tool"] == ["result 1", "result 3"]
+        assert [len(step["input"]) for step in sample["steps"] if step["kind"] == "model"] == [1, 1, 1]
 
 
-def test_a_conversations_steps_hold_each_message_once(llmreg, server, app):
-    app("return chat(case['messages'])['content']", cases=[{"id": "c0", "turns": list("abcdef")}], checks=["no_loops"])
-    llmreg("run")
-    assert [len(step["input"]) for step in first_sample(llmreg)["steps"]] == [1] * 6
-
-
-def test_an_answer_that_passes_on_a_cut_off_reply_is_cut_off(llmreg, server, app):
-    server.respond = lambda request: Says("The steps", finish="length")
-    app("return 'Hi! ' + ask('s', 'q')", cases=1, checks=["no_pii"])
-    assert "cut off at the token limit" in llmreg("run", code=1).out
-
-
-def test_a_pools_calls_stay_with_their_sample_and_a_bare_threads_are_never_replayed(llmreg, server, app):
-    body = """import concurrent.futures, threading
-    if case["id"] == "pool":
-        with concurrent.futures.ThreadPoolExecutor() as pool:
-            return "".join(pool.map(ask, "st", "ab"))
+def test_a_bare_threads_calls_are_never_replayed_unless_samples_run_one_at_a_time(llmreg, server, app):
+    body = """import threading
     found = []
     thread = threading.Thread(target=lambda: found.append(ask("s", "bare")))
     thread.start(), thread.join()
     return found[0]"""
-    app(body, cases=[{"id": name, "input": "q"} for name in ("pool", "bare")], checks=["no_loops"], price=PRICE)
-    llmreg("run", "--case", "pool")
-    assert len(first_sample(llmreg, "pool")["steps"]) == len(server.take()) == 2
+    app(body, cases=1, checks=["no_loops"], price=PRICE)
     for _ in range(2):
-        assert "belongs to no sample" in llmreg("run", "--case", "bare", code=3).out
+        assert "belongs to no sample" in llmreg("run", code=3).out
         assert len(server.take()) == totals(llmreg)[0] == 1
         assert llmreg.report["summary"]["spent"] == pytest.approx(CALL_COST)
-        assert "cost" not in first_sample(llmreg, "bare")
-    llmreg("run", "--case", "bare", "--offline", code=3)
+        assert "cost" not in first_sample(llmreg)
+    llmreg("run", "--offline", code=3)
     assert not server.requests
-
-
-def test_calls_made_at_import_are_replayed_and_validate_makes_none(llmreg, server, app):
-    vectors = {"data": [{"index": 0, "embedding": [1.0]}], "usage": {"prompt_tokens": 7}}
-    server.respond = lambda request: Raw(body=vectors)
-    app("return str(INDEX)", cases=1, checks=[{"contains": "1.0"}])
-    llmreg.edit("app.py", "def answer", "INDEX = post('/embeddings', {'model': 'e', 'input': ['a']})\ndef answer")
-    llmreg("validate")
-    assert not server.requests
-    llmreg("run")
-    assert totals(llmreg)[2] == 7
-    llmreg("run", "--offline")
-    assert len(server.requests) == 1
+    llmreg("run", "--concurrency", "1")
 
 
 def test_what_is_volatile_is_named_and_can_be_masked(llmreg, server, app):
@@ -306,15 +304,6 @@ def test_what_is_volatile_is_named_and_can_be_masked(llmreg, server, app):
         assert "cannot be replayed" not in llmreg("run").out
     assert [request.system[:9] for request in server.take()] == ["Now is 20"]
     assert "Now is [volatile]" in json.dumps(llmreg.report["run"]["shared_inputs"])
-
-
-def test_a_replay_keeps_the_time_that_its_calls_took(llmreg, server, app):
-    server.respond = lambda request: time.sleep(0.1) or "orders"
-    app(cases=1)
-    for _ in range(2):
-        llmreg("run")
-        sample = first_sample(llmreg)
-        assert sample["latency"] >= sum(step["latency"] for step in sample["steps"]) - 0.01 >= 0.29
 
 
 def test_a_commands_address_serves_only_its_own_sample(llmreg, server, app):
@@ -340,4 +329,5 @@ def test_a_commands_address_serves_only_its_own_sample(llmreg, server, app):
 )
 def test_bad_capture_options(llmreg, app, keys, cause):
     app(kind="command", **keys)
-    assert cause in llmreg("validate", code=2).err
+    with pytest.raises(UsageError, match=cause):
+        load_project(llmreg.path / "test_suite.yaml", None)

@@ -18,10 +18,15 @@ async def ask(text, model="m"):
     return (await client.post(base + "/chat/completions", json=body)).json()["choices"][0]["message"]["content"]
 """
 COMMAND = """
-import json, os, sys, urllib.request
+import json, os, socket, sys, urllib.request
 settings = dict(line.strip().split("=") for line in open("bot/.env")) | dict(os.environ)
 body = json.dumps({"model": "m", "messages": [{"role": "user", "content": json.load(sys.stdin)["input"]}]})
 key = {"Authorization": "Bearer " + settings["OPENAI_API_KEY"]}
+for rest in (b"Content-Length: 9\\r\\n\\r\\n{", b"no header\\r\\n\\r\\n"):  # what a dying program may leave
+    address = urllib.parse.urlsplit(settings["OPENAI_BASE_URL"])
+    if "-" in address.path:
+        with socket.create_connection((address.hostname, address.port)) as line:
+            line.sendall(f"POST {address.path}/responses HTTP/1.1\\r\\nHost: h\\r\\n".encode() + rest)
 for _ in range(2):
     request = urllib.request.Request(settings["OPENAI_BASE_URL"] + "/chat/completions", body.encode(), key)
     reply = json.load(urllib.request.urlopen(request))
@@ -136,7 +141,8 @@ async def answer(case):
     assert "The model calls that t makes are not counted" in llmreg("run", "--dry-run").out
     llmreg("run", code=3, env={"BROKEN": "b"})
     llmreg("run", "--resume")
-    assert len(server.take()) == total(llmreg, "calls") == 6
+    assert len(server.take()) == 6
+    assert [(row["name"], row["calls"]) for row in llmreg.report["run"]["usage"]] == [("openai/m", 6)]
     llmreg("baseline", "--repeats", "1")
     server.respond = lambda request: Says(request.said, served="v2")
     llmreg("run", "--refresh")

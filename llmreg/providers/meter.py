@@ -1,5 +1,7 @@
 """Adding up calls: for one sample, and for one endpoint over a run."""
 
+from collections import defaultdict
+
 from llmreg.core.text import digest
 from llmreg.core.transcript import ModelStep
 from llmreg.core.types import total
@@ -53,13 +55,28 @@ class Tally:
         self.calls = self.replayed = self.tokens_in = self.tokens_out = 0
         self.spent: float | None = 0.0
         self.served: set[str] = set()
+        # The captured calls behind an application's answers that were resumed or cached whole, by model.
+        self.inner: dict[str, Tally] = defaultdict(Tally)
 
     def count(self, reply: Reply) -> None:
-        for call in calls_behind(reply):
-            if reply.replayed or call.replayed:
-                self.replayed += 1
-            elif call is reply or call.latency is not None:  # a captured call that failed has no figures
-                self.calls += 1
-                self.tokens_in += call.tokens_in or 0
-                self.tokens_out += call.tokens_out or 0
-                self.spent = total((self.spent, call.cost))
+        if not reply.calls:
+            self._add(reply, reply.replayed)
+        for call in reply.calls or ():
+            if call.step.latency is not None:  # one that failed has no figures
+                self.inner[call.step.model]._add(call.step, reply.replayed or call.step.replayed)
+
+    def include(self, other: "Tally") -> None:
+        self.calls += other.calls
+        self.replayed += other.replayed
+        self.tokens_in += other.tokens_in
+        self.tokens_out += other.tokens_out
+        self.spent = total((self.spent, other.spent))
+
+    def _add(self, call: Reply | ModelStep, is_replayed: bool) -> None:
+        if is_replayed:
+            self.replayed += 1
+            return
+        self.calls += 1
+        self.tokens_in += call.tokens_in or 0
+        self.tokens_out += call.tokens_out or 0
+        self.spent = total((self.spent, call.cost))

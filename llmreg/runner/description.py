@@ -3,11 +3,13 @@
 import datetime
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterable
 
 from llmreg.core.text import count
 from llmreg.core.version import VERSION
 from llmreg.providers.broker import OLD_TARGET, Broker
+from llmreg.providers.meter import Tally
 from llmreg.results.record import Against, Run, Setup, Usage
 from llmreg.runner.plan import Plan
 from llmreg.runner.sampler import Sampler
@@ -55,10 +57,18 @@ def describe_run(plan: Plan, sampler: Sampler) -> Run:
 
 def usage_of(broker: Broker) -> list[Usage]:
     """Targets come first. An application whose own calls were counted has no row, unless it states a cost besides."""
+    own: list[tuple[tuple[str, str], Tally]] = []
+    captured: dict[tuple[str, str], Tally] = defaultdict(Tally)  # one row for a model, whichever targets called it
+    for (role, endpoint), tally in broker.tallies.items():
+        for model, inner in tally.inner.items():
+            captured[role, model].include(inner)
+        if endpoint.inside_application:
+            captured[role, endpoint.name].include(tally)
+        elif tally.spent or tally.replayed or not (endpoint.inner_endpoints or tally.inner):
+            own.append(((role, endpoint.name), tally))
     rows = (
-        Usage(role, endpoint.name, tally.calls, tally.replayed, tally.tokens_in, tally.tokens_out, tally.spent)
-        for (role, endpoint), tally in broker.tallies.items()
-        if tally.spent or tally.replayed or not (endpoint.inner_endpoints or (endpoint.is_old and not tally.calls))
+        Usage(role, name, tally.calls, tally.replayed, tally.tokens_in, tally.tokens_out, tally.spent)
+        for (role, name), tally in (*own, *captured.items())
     )
     return sorted(rows, key=lambda usage: (usage.role != "target", usage.role, usage.name))
 

@@ -1,6 +1,7 @@
 """The loopback server to which an application's requests come. Only the secret in a request's path lets it in."""
 
 import asyncio
+import logging
 import os
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -75,7 +76,7 @@ class Gateway:
         """aiohttp is imported only now, since many applications call no model."""
         from aiohttp import web
 
-        self._server = self._server or web.Server(self._handle, access_log=None)
+        self._server = self._server or web.Server(self._handle, access_log=None, logger=_quiet_logger())
         return self._server()
 
     async def _handle(self, request: "web.BaseRequest") -> "web.Response":
@@ -83,7 +84,10 @@ class Gateway:
 
         secret, _, path = request.raw_path.removeprefix("/").partition("/")
         if handler := self._handlers.get(secret) or self._handlers.get(secret.partition("-")[0]):
-            headers, content = _end_to_end(request.headers), await request.content.read()
+            try:
+                headers, content = _end_to_end(request.headers), await request.content.read()
+            except (ConnectionError, web.RequestPayloadError):  # as when the application dies while it sends
+                return web.Response(status=400, text="the request's body is cut short or cannot be unpacked")
             reply = await handler(Incoming(request.method, path, headers, content, lambda: bool(request.transport)))
         else:
             reply = error_reply(403, "this address belongs to no sample that is running")
@@ -117,6 +121,13 @@ class Gateway:
             await self._server.shutdown(timeout=0.1)
         if self._session:
             await self._session.close()
+
+
+def _quiet_logger() -> logging.Logger:
+    """A request that is not valid HTTP gets an error reply. Its traceback must not mix with llmreg's output."""
+    logger = logging.getLogger(__name__)
+    logger.addHandler(logging.NullHandler())
+    return logger
 
 
 def _end_to_end(headers: Mapping[str, str]) -> dict[str, str]:

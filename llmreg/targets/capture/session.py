@@ -104,7 +104,8 @@ class Capture:
             if route.objection:
                 return error_reply(_NOT_SENT, route.objection)
             return await self._gateway.pass_on(route.url, incoming)
-        if attempt is None and self._spec.concurrency == 1 and len(self._running) == 1:
+        is_one_at_a_time = (self._spec.concurrency or self._broker.concurrency) == 1
+        if attempt is None and is_one_at_a_time and len(self._running) == 1:
             (attempt,) = self._running
         if attempt is None:
             self._note_untied(1)
