@@ -110,7 +110,8 @@ def test_calls_are_counted_priced_and_replayed(llmreg, server, app, kind):
 
 
 def test_an_edit_to_code_is_caught_with_no_call_and_its_key_is_stored_nowhere(llmreg, server, app):
-    server.respond = lambda request: f"orders {request.said} {request.headers['authorization']}"
+    usual = server.respond
+    server.respond = lambda request: f"{usual(request)} {request.headers['authorization']}"
     app()
     llmreg("baseline")
     assert len(server.take()) == 30
@@ -166,7 +167,7 @@ def test_failures_are_retried_once_and_for_all_and_a_refusal_reaches_the_applica
     )
     llmreg("run", code=3)
     assert llmreg.statuses == {"flaky": "pass", "down": "error", "long": "pass"}
-    assert [tries.count(name) for name in ("flaky", "down", "long")] == [2, 3, 1]
+    assert [tries.count(name) for name in ("flaky", "down", "long")] == [2, 2 * 3, 1]  # the sample is taken twice
     assert first_sample(llmreg, "long")["output"] == "too long"
     assert "HTTP 400" in first_sample(llmreg, "long")["steps"][0]["problem"]
 
@@ -283,8 +284,8 @@ def test_a_bare_threads_calls_are_never_replayed_unless_samples_run_one_at_a_tim
     app(body, cases=1, checks=["no_loops"], price=PRICE)
     for _ in range(2):
         assert "belongs to no sample" in llmreg("run", code=3).out
-        assert len(server.take()) == totals(llmreg)[0] == 1
-        assert llmreg.report["summary"]["spent"] == pytest.approx(CALL_COST)
+        assert len(server.take()) == totals(llmreg)[0] == 2  # a sample with an error is taken once more
+        assert llmreg.report["summary"]["spent"] == pytest.approx(2 * CALL_COST)
         assert "cost" not in first_sample(llmreg)
     llmreg("run", "--offline", code=3)
     assert not server.requests
