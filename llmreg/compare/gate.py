@@ -128,6 +128,7 @@ class Gate:
         yield from self._ungraded_cases()
         yield from self._unsettled_flips()
         yield from self._unsettled_against_old()
+        yield from self._unsettled_aggregate()
 
     def _strict_failures(self) -> Iterator[Finding]:
         failing = ("fail", "error") if self.errors_fail else ("fail",)
@@ -265,6 +266,13 @@ class Gate:
         for group, measure in self.tests.awaiting_old[:1]:
             text = f"{_subject(group, measure)} may have fallen, and the old version gave too few samples to tell"
             yield Finding("inconclusive", Kind.UNCONFIRMED, text, self._why_unsettled(group.pairs))
+
+    def _unsettled_aggregate(self) -> Iterator[Finding]:
+        """A run under `gate: cases` stops at its broken cases, and leaves open the rate that now has to decide."""
+        broken = (*self.with_evidence("confirmed"), *self.with_evidence("unconfirmed"))
+        if self.tests.wanted.new and not self.tests.awaiting_old and not all(map(self.blocks_alone, broken)):
+            text = "the pass rate looks down, and this run drew too few samples to tell"
+            yield Finding("inconclusive", Kind.UNCONFIRMED, text, "Run again.")
 
     def _why_unsettled(self, pairs: list[Pair]) -> str:
         if self.old_samples_left <= 0:
