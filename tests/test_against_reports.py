@@ -124,3 +124,19 @@ def test_a_wrong_ref_is_refused_before_any_call(llmreg, server):
     assert "git does not know 'mian'" in llmreg("run", "--against", "mian", code=2).err
     assert "is empty" in llmreg("run", "--against", "", code=2).err
     assert not server.requests
+
+
+def test_a_reason_accepts_a_break_once_and_a_bare_recording_never(llmreg):
+    llmreg.suite({"command": ["cat", "answer.txt"], "deterministic": True}, CASES[:1], checks=OK)
+    llmreg.write("answer.txt", "ok")
+    commit(llmreg)
+    llmreg.write("answer.txt", "no")
+    llmreg("baseline")
+    llmreg("run", "--against", "main", code=1)
+    llmreg("baseline", "--baseline-ref", "main", "--reason", "It is meant to refuse.")
+    llmreg("run", "--against", "main")
+
+    llmreg.write("answer.txt", "ok")
+    commit(llmreg)
+    llmreg.write("answer.txt", "no")
+    llmreg("run", "--against", "main", code=1)

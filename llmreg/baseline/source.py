@@ -13,7 +13,7 @@ from llmreg.core.errors import UsageError
 from llmreg.results.record import BaselineSource, Report, Weakening
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import baseline_file, report_file
-from llmreg.suite.project import Project, Selection
+from llmreg.suite.project import Key, Project, Selection
 
 if TYPE_CHECKING:
     from llmreg.baseline.committed import Commit
@@ -31,6 +31,17 @@ class Reference(Struct):
     @property
     def terms_at_ref(self) -> Terms | None:
         return self.terms[0] if self.terms else None
+
+    def accepted_failures(self) -> frozenset[Key]:
+        """The cases whose failures the branch has put on record with a reason of its own."""
+        if not (self.own and self.baseline):
+            return frozenset()
+        earlier = {entry.key: entry.accepted for entry in self.committed.results} if self.committed else {}
+        return frozenset(
+            entry.key
+            for entry in self.baseline.results
+            if entry.pass_rate != 1 and is_newer(entry.accepted, earlier.get(entry.key))
+        )
 
     def weakenings(self, selection: Selection, every_dropped_tag: bool = False) -> list[Weakening]:
         """Those for which the branch has recorded no reason. A reason that the ref has too was for an earlier edit."""

@@ -1,5 +1,6 @@
 """The gate's rules, applied to one run and its baseline."""
 
+import shlex
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -18,7 +19,6 @@ from llmreg.results.labels import is_label_graded, output_id
 from llmreg.results.record import Report
 from llmreg.suite.spec import Policy
 
-_FIX_OR_ACCEPT = 'Fix the change, or accept it with llmreg baseline --reason "...".'
 # With --against, the old version gives a run at most this many samples for each case, or the second figure if more.
 OLD_SAMPLES_A_CASE, OLD_SAMPLES_IN_A_SMALL_RUN = 15, 600
 
@@ -45,6 +45,12 @@ class Gate:
 
     def name(self, pair: Pair) -> str:
         return pair.now.title + (f" on {pair.now.target}" if self._several_targets else "")
+
+    @property
+    def _fix_or_accept(self) -> str:
+        against = self.current.run.against
+        at_ref = f" --baseline-ref {shlex.quote(against.ref)}" if against else ""
+        return f'Fix the change, or accept it with llmreg baseline{at_ref} --reason "...".'
 
     def _named(self, pairs: list[Pair]) -> str:
         return some([self.name(pair) for pair in pairs])
@@ -160,13 +166,13 @@ class Gate:
             flip = strongest(self.flipped[broken[0]])
             proof = f"{flip.before} -> {flip.now}, confirmed" if len(broken) == 1 else "each confirmed"
             text = f"{count(len(broken), 'case')} broke ({self._named(broken)}: {proof})"
-            yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
+            yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept)
 
     def _fallen_rates(self, settled_only: bool) -> Iterator[Finding]:
         for group, measure, drop in self.tests.regressions(settled_only):
             fall = f"{drop.size * 100:.1f} points" if measure == "pass rate" else f"{drop.size:.3f}"
             text = f"{_subject(group, measure)} fell by {fall}, beyond noise (p = {drop.p:.2g})"
-            yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
+            yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept)
 
     def _missed_thresholds(self, settled_only: bool) -> Iterator[Finding]:
         for rule in self.rules:
@@ -176,7 +182,7 @@ class Gate:
             if rule.rule != "max_newly_failing":
                 yield Finding("fail", Kind.THRESHOLD, f"{text}: {rule.detail}" if rule.detail else text)
             elif not settled_only:
-                yield Finding("fail", Kind.REGRESSION, text, _FIX_OR_ACCEPT)
+                yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept)
 
     def _incomplete_run(self) -> Iterator[Finding]:
         run = self.current.run

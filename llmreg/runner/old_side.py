@@ -6,17 +6,18 @@ from llmreg.baseline.setups import CaseSetups
 from llmreg.core.hashes import current_hash
 from llmreg.providers.endpoint import Endpoint
 from llmreg.results.record import OldSide, Report, Result, Setup
-from llmreg.suite.project import Job
+from llmreg.suite.project import Job, Key
 from llmreg.targets.model import ModelTarget
 
 
-def mark_old_sides(jobs: list[Job], report: Report, baseline: Report | None) -> None:
+def mark_old_sides(jobs: list[Job], report: Report, baseline: Report | None, accepted: frozenset[Key]) -> None:
+    """A failure that the branch has `accepted` is known to be its doing, so the old version is not asked."""
     entries = {entry.key[:2]: entry for entry in baseline.results} if baseline else {}
     entries_by_target = {entry.key: entry for entry in baseline.results} if baseline else {}
     setups = CaseSetups(baseline) if baseline else None
     found: dict[tuple[str, str, int], OldSide] = {}
     for job, result in zip(jobs, report.results, strict=True):
-        if not job.old or job.old.target.unusable:
+        if not job.old or job.old.target.unusable or job.key in accepted:
             continue
         entry = entries_by_target.get(job.key) or entries.get(job.key[:2])
         recorded = setups.of(entry) if setups and entry else None

@@ -41,6 +41,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     own_reference: bool = False  # whether an answer with no reference stands against itself
     least_repeats: int = 1
     weakened: list[Weakening] = []  # against the ref, with no reason on record
+    accepted_failures: frozenset[Key] = frozenset()  # held to the baseline, however the old version does
     old_side: "OldSide | None" = None  # the session closes it
 
     @property
@@ -78,6 +79,7 @@ def make_plan(options: RunOptions, observer: Observer, with_baseline: bool = Tru
         jobs, endpoints = old_side.jobs, endpoints + old_side.endpoints
     return Plan(
         old_side=old_side,
+        accepted_failures=reference.accepted_failures() if old_side else frozenset(),
         options=options,
         project=project,
         jobs=jobs,

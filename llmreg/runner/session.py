@@ -119,7 +119,7 @@ class Session:
         if (plan.baseline or plan.old_side) and not plan.options.shard:
             await self._user_code.start()
             if plan.old_side:
-                mark_old_sides(plan.jobs, report, plan.baseline)
+                mark_old_sides(plan.jobs, report, plan.baseline, plan.accepted_failures)
                 plan.old_side.forget_looks()
             if plan.baseline and not plan.options.no_cache:
                 self._prepare_evidence(report, plan.baseline)
