@@ -224,7 +224,10 @@ def test_branches_that_touch_different_cases_merge_in_plain_git(llmreg):
             removed = [name for name in cases if name in present and rng.random() < 0.4]
             changed = [with_prompt(shared, name, prose(rng, 30)) for name in cases if name not in removed]
             for each in changed:
-                each.samples = [replace(each.samples[0], output=side), *[sample("not so at all", False)] * rng.randint(0, 1)]
+                each.samples = [
+                    replace(each.samples[0], output=side),
+                    *[sample("not so at all", False)] * rng.randint(0, 1),
+                ]
                 each.expects = GOOD | {"own": side} if seed % 4 == 1 else GOOD
             run = report(*changed, setup=side if seed % 4 == 2 else "1", shared_inputs=shared)
             sides[side][seed] = recorded(base, run, removed, "why")

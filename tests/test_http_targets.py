@@ -243,5 +243,5 @@ def test_a_key_anywhere_in_a_long_error_is_not_stored(llmreg):
         cases = [{"id": f"c{number}", "input": str(number)} for number in range(len(bodies))]
         llmreg.suite({"http": web.url, "headers": {"Authorization": "${AUTH}"}}, cases, checks=[{"min_chars": 1}])
         llmreg("run", env={"AUTH": key}, code=3)
-    assert len(web.requests) == len(bodies)
+    assert len({request.body["input"] for request in web.requests}) == len(bodies)
     assert key[:8] not in llmreg.read("reports/current.json")

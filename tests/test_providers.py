@@ -52,7 +52,7 @@ def test_passing_faults_are_retried_and_lasting_ones_are_errors(llmreg, server, 
     llmreg.suite(model, cases(*faults, "always 500", "always 400"), checks=[{"equals": "fine"}])
     llmreg("run", code=3)
     assert llmreg.statuses == dict.fromkeys(faults, "pass") | {"always 500": "error", "always 400": "error"}
-    assert (attempts["always 500"], attempts["always 400"]) == (3, 1)
+    assert (attempts["always 500"], attempts["always 400"]) == (2 * 3, 1)  # a refused sample is not taken twice
     for case in ("429", "delay"):
         first, second = (request.at for request in server.requests if request.said == case)
         assert second - first >= 1  # a floor that the server set, not a measure of speed

@@ -24,6 +24,10 @@ class SampleError(Exception):
     """One sample or check could not be completed. It is recorded as an error and the run goes on."""
 
 
+class RequestRefused(SampleError):
+    """The endpoint gave its last word on this request, so taking the sample again would only repeat that."""
+
+
 class RunStopped(Exception):
     """No further call can help. The run ends with what it has; `misuse` makes that exit code 2."""
 

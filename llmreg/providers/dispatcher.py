@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from llmreg.core.errors import RunStopped, SampleError, UsageError
+from llmreg.core.errors import RequestRefused, RunStopped, SampleError, UsageError
 from llmreg.core.secrets import Redactor
 from llmreg.core.text import excerpt, well_formed
 from llmreg.providers.budget import DEFAULT_LIMIT, Budget
@@ -96,7 +96,8 @@ class Dispatcher:
                     self._stop_if_hopeless(endpoint, lane, failure)
                     wait = backoff(failure, attempt)
                     if failure.kind in ("final", "setup") or attempt >= endpoint.limits.retries or wait > LONGEST_WAIT:
-                        raise SampleError(self._describe(endpoint, str(failure))) from None
+                        error = RequestRefused if failure.is_refusal else SampleError
+                        raise error(self._describe(endpoint, str(failure))) from None
                     attempt += _retries_used(failure, others_got_through=lane.successes > successes)
                     successes = lane.successes
                 else:

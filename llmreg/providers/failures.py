@@ -42,6 +42,11 @@ class CallFailed(SampleError):
         self.response: tuple[int, str] | None = None  # the status and body of an HTTP error
         self.billed: Reply | None = None  # the tokens and cost of an answer that was paid for and is no use
 
+    @property
+    def is_refusal(self) -> bool:
+        """Whether a server answered, and would answer alike. An application's exception may not come again."""
+        return self.kind in ("final", "setup") and bool(self.response or self.billed)
+
 
 def http_failure(status: int, detail: str, headers: Mapping[str, str]) -> CallFailed:
     """Decide what an HTTP error means. Both routes to a model, and HTTP targets, share this."""

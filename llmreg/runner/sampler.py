@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from llmreg.checks.base import BaselineAnswer, Context
 from llmreg.checks.grading import errored, grade_all
 from llmreg.checks.services import Services
-from llmreg.core.errors import RunStopped, SampleError, UsageError
+from llmreg.core.errors import RequestRefused, RunStopped, SampleError, UsageError
 from llmreg.core.messages import Message
 from llmreg.core.text import as_text, digest
 from llmreg.core.transcript import SharedInputs, Transcript
@@ -111,9 +111,6 @@ class Sampler:
             # What the old version was sent is not to be noted as the result's prompt.
             noted = replace(result) if purpose is _Purpose.OLD else result
             sample = await self._attempt(job, noted, slot, purpose)
-            if sample and sample.status == "error" and self._may_retake(job, sample):
-                self.retaken += purpose is _Purpose.PLANNED
-                sample = await self._attempt(job, noted, slot, purpose)
             if sample is None:
                 continue
             purpose.samples_of(result)[number] = sample
@@ -121,8 +118,10 @@ class Sampler:
             if not index % 256:
                 await asyncio.sleep(0)  # a replay never waits, and Ctrl-C must get through
 
-    async def _attempt(self, job: Job, result: Result, slot: int, purpose: "_Purpose") -> Sample | None:
-        """None for a further sample that the run stopped before."""
+    async def _attempt(
+        self, job: Job, result: Result, slot: int, purpose: "_Purpose", is_last: bool = False
+    ) -> Sample | None:
+        """An error is followed by one more attempt. None for a further sample that the run stopped before."""
         meter = Meter(slot)
         try:
             sample = await self._sample(job, result, meter)
@@ -131,8 +130,12 @@ class Sampler:
                 return None
             if not (slot or job.case.is_conversation):
                 self._note_what_was_sent(result, (*job.target.preamble(job.case), *job.prompt.render(job.case)))
+            is_last |= isinstance(error, RequestRefused | UsageError)
             reason = self.broker.redact(str(error))
             sample = Sample("", "error", [errored(check, reason) for check in job.checks], error=reason)
+        if sample.status == "error" and not is_last and self._may_retake(job, sample):
+            self.retaken += purpose is _Purpose.PLANNED
+            return await self._attempt(job, result, slot, purpose, is_last=True)
         sample.confirming, sample.other_costs = purpose is _Purpose.CONFIRMING, meter.other_costs()
         return sample
 
