@@ -171,7 +171,7 @@ def test_a_command_gets_json_and_no_shell_and_is_ended_on_time_out(llmreg):
         ({}, {"output": "", "error": "database is down"}, "error"),
         ({"retrieved": "$.sources"}, {"detail": "down"}, "error"),
         ({"retrieved": "$.sources[*].id"}, {"detail": "down"}, "error"),
-        ({"retrieved": "$.sources[*].id"}, {"sources": []}, "pass"),
+        ({"retrieved": "$.sources[*].id"}, {"sources": [], "output": "none found"}, "pass"),
         ({"messages": "$.trace"}, {"output": "done", "steps": []}, "error"),
         ({}, {"output": "done", "error": None}, "pass"),
     ],

@@ -118,7 +118,8 @@ def test_an_edit_to_code_is_caught_with_no_call_and_its_key_is_stored_nowhere(ll
     llmreg.edit("app.py", "def answer", "# a comment\ndef answer")
     assert "Nothing re-measured" in llmreg("run", "--html").out
     stored = [path for path in llmreg.path.rglob("*") if path.is_file() and path.suffix != ".pyc"]
-    assert [path.name for path in stored if b"sk-own-key-1234567890" in path.read_bytes()] == []
+    for key in (b"sk-own-key-1234567890", b"late-secret-9876543210"):
+        assert [path.name for path in stored if key in path.read_bytes()] == []
     llmreg.edit("app.py", """case['input']}"))""", """case['input']}"))[3:]""")
     llmreg("run", code=1)
     assert llmreg.listed("newly_failing") == ["c0", "c1"]

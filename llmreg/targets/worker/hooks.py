@@ -24,10 +24,12 @@ sample_address: contextvars.ContextVar[str | None] = contextvars.ContextVar("llm
 # The addresses for a request that belongs to no sample: `import` while the application is imported, then `shared`.
 _addresses: dict[str, str] = {}
 _lasting_loops: set[object] = set()
+_before_each_call: list[Callable[[], None]] = []
 
 
-def install(addresses: dict[str, str], loop: asyncio.AbstractEventLoop) -> None:
-    """`loop` lasts as long as the process."""
+def install(addresses: dict[str, str], loop: asyncio.AbstractEventLoop, announce: Callable[[], None]) -> None:
+    """`loop` lasts as long as the process. `announce` tells llmreg of new keys, before a reply can hold one."""
+    _before_each_call.append(announce)
     _addresses.update(addresses)
     _lasting_loops.add(loop)
     lineage.install()
@@ -57,6 +59,8 @@ def _new_address(url: str, headers: Any, body: Any) -> str | None:
     if parts.netloc == urlsplit(_addresses["shared"]).netloc or not _is_for_model(parts.path, headers, body):
         return None
     lineage.note_model_call()
+    for announce in _before_each_call:
+        announce()
     host = parts.netloc.rpartition("@")[2]
     query = f"?{parts.query}" if parts.query else ""
     address = sample_address.get() or _addresses.get("import") or _addresses["shared"]

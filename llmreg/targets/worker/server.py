@@ -42,7 +42,7 @@ class Server:
             self._observer = Observer(self._channel) if start["observe"] else None
             sys.path[:] = start["import_path"] or import_path
             if start["capture"]:
-                hooks.install(start["capture"], self._scheduler.loop)
+                hooks.install(start["capture"], self._scheduler.loop, lambda: self._send({"type": "calling"}))
             self._context.run(self._load, start["functions"])
             self._scheduler.run()
 
