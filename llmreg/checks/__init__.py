@@ -2,7 +2,9 @@
 
 from llmreg.checks import (
     answer,
+    classify,
     custom,
+    fields,
     generation,
     judged,
     links,
@@ -39,6 +41,8 @@ KINDS: dict[str, type[Check]] = {
     "json": structure.Json,
     "json_schema": structure.JsonSchema,
     "json_path": structure.JsonPath,
+    "classify": classify.Classify,
+    "fields": fields.Fields,
     "format": structure.Format,
     "embedded": structure.Embedded,
     "no_pii": privacy.NoPii,

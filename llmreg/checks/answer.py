@@ -70,25 +70,34 @@ class GivesAnswer(Check, kw_only=True):
         if wanted in _OPPOSITES or re.fullmatch("[a-z]", wanted):
             return _opens_with(wanted, expected, text)
         if count_words(expected) <= SHORT_WORDS or _folded(expected) in map(_folded, self.labels):
-            return self._names(wanted, text, context)
+            return _names(wanted, text, self.labels)
         return _has_key_words(expected, text, as_text(context.case.fields.get("input")))
 
-    def _names(self, wanted: str, text: str, context: Context) -> Grade:
-        def has(part: str, whole: str) -> bool:
-            return Contains(value=[part], whole_words=True).grade(whole, context).status == "pass"
 
-        answer, found = _folded(text), f"found {quoted(text)}"
-        if not has(wanted, answer):
-            return fail(f"expected the answer {quoted(wanted)}, {found}")
-        before, _, after = answer.partition(wanted)
-        if _is_denied(before, after):
-            return fail(f"expected the answer {quoted(wanted)} and not its denial, {found}")
-        for label in map(_folded, self.labels):
-            # "spam" is in the right answer "not spam", so there it counts only in the rest of the text.
-            rest = answer.replace(wanted, " ") if label.rstrip(".!") in wanted else answer
-            if label and has(label, rest):
-                return fail(f"expected the answer {quoted(wanted)} alone, but it also has {quoted(label)}")
-        return PASS
+def _names(wanted: str, text: str, labels: list[str]) -> Grade:
+    def has(part: str, whole: str) -> bool:
+        return Contains(value=[part], whole_words=True).around(part, whole) is not None
+
+    answer, found = _folded(text), f"found {quoted(text)}"
+    if not has(wanted, answer):
+        return fail(f"expected the answer {quoted(wanted)}, {found}")
+    before, _, after = answer.partition(wanted)
+    if _is_denied(before, after):
+        return fail(f"expected the answer {quoted(wanted)} and not its denial, {found}")
+    for label in map(_folded, labels):
+        # "spam" is in the right answer "not spam", so there it counts only in the rest of the text.
+        rest = answer.replace(wanted, " ") if label.rstrip(".!") in wanted else answer
+        if label and has(label, rest):
+            return fail(f"expected the answer {quoted(wanted)} alone, but it also has {quoted(label)}")
+    return PASS
+
+
+def names_label(label: str, text: str, labels: list[str]) -> bool:
+    """Whether a sentence names this label and no other, and neither denies nor asks anything."""
+    wanted = _folded(label)
+    if _names(wanted, text, labels).status != "pass":
+        return False
+    return not re.search(rf"{_NEGATION}|\?|\b(?:whether|if|or)\b", _folded(text).replace(wanted, " "))
 
 
 def _folded(text: str) -> str:

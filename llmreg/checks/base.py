@@ -24,6 +24,7 @@ class Grade(NamedTuple):
     reason: str = ""
     score: float | None = None  # 1 for a pass and 0 for a failure, unless given
     votes: tuple[Vote, ...] = ()
+    value: tuple[str, ...] | None = None  # as in `CheckResult`
 
 
 PASS = Grade("pass")
@@ -93,6 +94,7 @@ class Syntax(NamedTuple):
     main_is_mapping: bool = False  # so a mapping there is that option, and not a set of options
     main_is_optional: bool = False  # so `true` there only switches the check on
     main_names_variable: bool = False
+    takes_columns: bool = False  # its main option is an object, whose values may be a table's cells
     fraction_sets: str | None = None  # another option, which a fraction after the kind's key sets
     from_case: Mapping[str, str] = {}  # options that default to a field of the case
     required_from_case: tuple[str, ...] = ()  # those of them that the check cannot do without

@@ -156,11 +156,11 @@ def _merge(bound: BoundCheck, grades: list[Grade]) -> CheckResult:
 
 
 def _result(bound: BoundCheck, grade: Grade) -> CheckResult:
-    status, reason, score, votes = grade
+    status, reason, score, votes, value = grade
     if status == "error":
         score = None
     elif score is None:
         score = float(status == "pass")
     else:
         score = round(score, 6)
-    return CheckResult(bound.name, status, score, well_formed(reason), votes, bound.strict, bound.check.stage)
+    return CheckResult(bound.name, status, score, well_formed(reason), votes, bound.strict, bound.check.stage, value)

@@ -13,7 +13,7 @@ from llmreg.compare.rates import RateTests
 from llmreg.compare.stats import EPSILON
 from llmreg.core.text import some
 from llmreg.results.summary import full_cost, latency_at, mean
-from llmreg.suite.spec import CheckRules
+from llmreg.suite.spec import ScoreRules
 
 RuleVerdict = Literal["pass", "fail", "inconclusive", "not evaluated"]
 _Reading = tuple[float | None, RuleVerdict, str]  # the actual value, the verdict and a detail
@@ -34,7 +34,7 @@ def evaluate(
 ) -> list[Rule]:
     rules = []
     for whole in groups:
-        for name in CheckRules.__struct_fields__:
+        for name in ScoreRules.__struct_fields__:
             if (limit := getattr(whole.rules, name, None)) is None:
                 continue
             for group in [whole] if name == "max_cost" else split[id(whole)]:

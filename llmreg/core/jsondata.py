@@ -126,3 +126,8 @@ def compiled_path(path: str) -> Any:
 
 def query(path: str, value: Any) -> list[Any]:
     return list(compiled_path(path).find(value).values())
+
+
+def written(value: Any) -> str:
+    """A string as it is, and any other parsed value as JSON."""
+    return well_formed(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))

@@ -31,6 +31,7 @@ class CheckResult(Struct, frozen=True, gc=False, omit_defaults=True):
     votes: tuple[Vote, ...] = ()
     strict: bool = False
     stage: str = ""  # "retrieval" for the checks that grade the retriever
+    value: tuple[str, ...] | None = None  # the labels that `classify` read, or the fields that `fields` found wrong
 
 
 def combined(checks: Iterable[CheckResult]) -> Status:

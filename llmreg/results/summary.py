@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from llmreg.core.types import total
+from llmreg.results.metrics import Metrics, metrics_of
 from llmreg.results.record import Report, Result, Sample
 
 
@@ -22,6 +23,7 @@ class Summary(Struct):
     pass_at_k: list[float]
     pass_hat_k: list[float]
     scores: dict[str, float]
+    metrics: dict[str, Metrics]
     samples: int
     confirming_samples: int
     truncated: int
@@ -95,6 +97,7 @@ def summarise(report: Report) -> Summary:
         pass_at_k=at_k,
         pass_hat_k=hat_k,
         scores={name: mean(values) or 0 for name, values in scores.items()},
+        metrics=metrics_of(results),
         samples=len(samples),
         confirming_samples=sum(len(result.samples) for result in results) - len(samples),
         truncated=sum(sample.truncated for sample in samples),

@@ -17,6 +17,7 @@ from llmreg.core.templates import is_template, lone_variable, render, render_val
 from llmreg.core.text import as_text, to_json
 from llmreg.core.typeinfo import Form, type_info
 from llmreg.core.types import Options
+from llmreg.suite.columns import names_columns, object_from_columns
 
 # `extract` follows these, so any check may have them beside it.
 EXTRACT_OPTIONS = ("ignore_case", "exact")
@@ -50,6 +51,9 @@ class CheckEntry:
         try:
             self.options = self._gather(written, _part(written, lambda key: key not in common and key != self.kind))
             self._templates = {key: value for key, value in self.options.items() if is_template(value)}
+            main = self._syntax.main or ""
+            if self._syntax.takes_columns and names_columns(self.options.get(main)):
+                self._templates[main] = self.options[main]
             # An option that is named like a check, as `equals` in `json_path` is, says what is expected.
             self._given_main = {self._syntax.main, *self._syntax.from_case, *KINDS} & self._templates.keys()
             if not (self._templates or is_template(self._common.extract) or self._syntax.case_defaults(self.options)):
@@ -115,6 +119,8 @@ class CheckEntry:
                 if key in self._given_main:
                     return None
                 del options[key]
+        if self._syntax.takes_columns and not self._take_columns(options, fields):
+            return None
         for key, field in self._syntax.case_defaults(options).items():
             if not _is_blank(fields.get(field, "")):
                 options[key] = fields[field]
@@ -124,6 +130,16 @@ class CheckEntry:
                 raise UsageError(f"the check '{self.kind}' needs the case's '{field}'", f"Add '{field}' to the case.")
         extract = self._common.extract
         return self._build(options, render(extract, fields) if extract else None)
+
+    def _take_columns(self, options: dict[str, Any], fields: dict[str, Any]) -> bool:
+        """Fill in an object that is made of the case's columns. False if every one of them is blank."""
+        main = self._syntax.main or ""
+        written = self._templates.get(main)
+        if not (isinstance(written, dict) or names_columns(written)):
+            return True
+        options[main], blank = object_from_columns(written, fields)
+        options["ignore"] = [*as_list(options.get("ignore")), *blank]
+        return bool(options[main])
 
     def _listed(self, template: Any, rendered: Any) -> Any:
         """The value of an option that takes a list, where a cell or a template gave that list as text."""

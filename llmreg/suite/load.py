@@ -22,6 +22,7 @@ from llmreg.suite.checklist import bind_to_case, read_checks
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.inputs import require_sendable_chat
 from llmreg.suite.matrix import changed, expand
+from llmreg.suite.metric_names import require_known_fields_in_options, require_known_parts
 from llmreg.suite.project import Project, Suite
 from llmreg.suite.spec import FileSpec, Scoring, SuiteSpec, Thresholds
 from llmreg.suite.yamlfile import load_yaml
@@ -235,6 +236,7 @@ class _SuiteReader:
                 if isinstance(target, ModelTarget) and judge in graders:
                     self._guard_against_self_judging(suite, target, judge)
         _require_known_names(self._spec.thresholds, self._written.get("thresholds"), [suite])
+        require_known_fields_in_options(_checks(suite), self._at("checks"))
         if suite.scoring.reference not in (None, *(target.name for target in suite.targets)):
             raise unknown("target", suite.scoring.reference, (t.name for t in suite.targets), self._at("reference"))
         if weights := suite.scoring.weights:
@@ -296,3 +298,6 @@ def _require_known_names(thresholds: Thresholds | None, written: Any, suites: li
         names = {check.name for suite in suites for check in _checks(suite)}
         for name in thresholds.checks.keys() - names:
             raise unknown("check", name, sorted(names), place(written["checks"], name, ""))
+        for name, rules in thresholds.checks.items():
+            checks = (check for suite in suites for check in _checks(suite))
+            require_known_parts(name, rules, written["checks"][name], checks)

@@ -19,9 +19,35 @@ class Rules(Options, kw_only=True):
     max_cost: Amount | None = None
 
 
-class CheckRules(Rules, kw_only=True):
+class ClassRules(Options, kw_only=True):
+    min_recall: Rate | None = None
+    min_precision: Rate | None = None
+
+
+class FieldRules(Options, kw_only=True):
+    min_pass_rate: Rate | None = None
+    max_drop: Rate | None = None
+
+
+class ScoreRules(Rules, kw_only=True):
+    """The limits that any check may have."""
+
     min_score: float | None = None
     max_score_drop: Amount | None = None
+
+
+class CheckRules(ScoreRules, kw_only=True):
+    min_macro_f1: Rate | None = None
+    classes: dict[str, ClassRules] = {}
+    fields: dict[str, FieldRules] = {}
+
+    def metric_limits(self) -> dict[tuple[str, str], float]:
+        """Those of a `classify` or a `fields` check, by the class or field, if any, and the rule."""
+        limits = {("", "min_macro_f1"): self.min_macro_f1}
+        parts: dict[str, Options] = {**self.classes, **self.fields}
+        for part, rules in parts.items():
+            limits |= {(part, rule): getattr(rules, rule) for rule in rules.__struct_fields__}
+        return {key: limit for key, limit in limits.items() if limit is not None}
 
 
 class Thresholds(Rules, kw_only=True):

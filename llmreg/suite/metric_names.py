@@ -1,0 +1,45 @@
+"""The classes and fields that a suite file names. A rule for a misspelt one would never apply."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from llmreg.checks.classify import Classify, label_key
+from llmreg.checks.fields import Fields, field_name, is_within
+from llmreg.checks.grading import BoundCheck
+from llmreg.core.convert import place
+from llmreg.core.errors import UsageError, unknown
+from llmreg.suite.spec import CheckRules
+
+
+def require_known_parts(name: str, rules: CheckRules, written: Any, checks: Iterable[BoundCheck]) -> None:
+    """`written` is the mapping of the rules for the check of this name."""
+    needed = {"min_macro_f1": Classify, "classes": Classify, "fields": Fields}
+    if not (keys := [key for key in needed if getattr(rules, key) not in (None, {})]):
+        return
+    named = [bound.check for bound in checks if bound.name == name]
+    for key in keys:
+        if not all(isinstance(check, needed[key]) for check in named):
+            cause = f"'{key}' is for a '{needed[key].__name__.lower()}' check, which '{name}' is not"
+            raise UsageError(cause, "Use min_pass_rate, or name another check.", place(written, key, ""))
+    classifiers = [check for check in named if isinstance(check, Classify)]
+    expected = {label_key(label): label for check in classifiers for label in check.expected}
+    for label in rules.classes:
+        if label_key(label) not in expected:
+            error = unknown("class", label, sorted(expected.values()), place(written["classes"], label, ""))
+            error.cause += f": no case of the check '{name}' expects it"
+            raise error
+    fields = {field for check in named if isinstance(check, Fields) for field in check.names}
+    for field in rules.fields:
+        if field_name(field) not in fields:
+            raise unknown("field", field, sorted(fields), place(written["fields"], field, ""))
+
+
+def require_known_fields_in_options(checks: Iterable[BoundCheck], where: str) -> None:
+    """Not every case need have a field that has a tolerance, but some case must."""
+    extractors = [bound.check for bound in checks if isinstance(bound.check, Fields)]
+    if not (named := {name for check in extractors for name in check.named_in_options}):
+        return
+    fields = {field for check in extractors for field in (*check.names, *check.ignore)}
+    for name in sorted(named):
+        if not any(is_within(field, [name]) or is_within(field_name(name), [field]) for field in fields):
+            raise unknown("field", name, sorted(fields), where)
