@@ -13,6 +13,7 @@ from llmreg.suite.cases import CASE_KEYS
 from llmreg.suite.rows import YAML
 
 _MOST_LABELS = 20
+_ROWS_OF_A_CLASSIFIER = 20  # with fewer, a class has too few cases for figures of its own
 _USUAL_SHARE = 0.9  # of the expected answers that must share a layout for it to be checked
 _LISTS_OF_ALTERNATIVES = ("target", "ideal", "ground_truths")  # as Inspect, OpenAI Evals and Ragas name them
 _CHOICES = (
@@ -70,9 +71,14 @@ class SheetSuite:
             return ["min_chars: 1"]
         if has_judge:
             return [*self._layout_check(), "judge: {preset: matches_expected}"]
+        if self._are_objects():
+            return ['{name: answer, fields: "{{ expected }}"}']
+        if classes := self._classes():
+            labels = json.dumps(classes, ensure_ascii=False)
+            return [f'{{name: answer, classify: "{{{{ expected }}}}", labels: {labels}}}']
         options = ", any_item: true" if self._has_alternatives else ""
-        if labels := self._labels():
-            options += f", labels: {json.dumps(labels, ensure_ascii=False)}"
+        if words := self._labels():
+            options += f", labels: {json.dumps(words, ensure_ascii=False)}"
         lines = [*self._layout_check(), f'{{name: answer, gives_answer: "{{{{ expected }}}}"{options}}}']
         if not self.wants_short_answers:
             lines += ["# That goes by key words. To go by meaning, put one of these in its place:"]
@@ -100,6 +106,15 @@ class SheetSuite:
         layout, alike = Counter(layouts(answer)[0] for answer in self._answers).most_common(1)[0]
         is_usual = alike >= _USUAL_SHARE * len(self._answers)
         return [f"format: {layout}  # as the expected answers are"] if is_usual else []
+
+    def _are_objects(self) -> bool:
+        return all(is_json(answer) and isinstance(structure_in(answer), dict) for answer in self._answers)
+
+    def _classes(self) -> list[str]:
+        """The expected answers, as they are written, where many rows have only a few labels among them."""
+        distinct = {answer.strip().casefold(): answer.strip() for answer in self._answers}
+        is_classifier = len(self._answers) >= max(_ROWS_OF_A_CLASSIFIER, 2 * len(distinct))
+        return sorted(distinct.values()) if is_classifier and self._labels() == sorted(distinct) else []
 
     def _labels(self) -> list[str]:
         """The classes, where the expected answers are a few that recur or are parts of one another."""

@@ -61,7 +61,7 @@ def merged_baseline(
     now = datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds")
     acceptance = Acceptance(reason, now) if reason else None
     evidence = {entry.key: entry.evidence for entry in comparison.newly_failing}
-    rate_fell = any(row.regressed for row in comparison.rates)
+    rate_fell = any(row.regressed for row in comparison.rates) or any(row.fell for row in comparison.metrics)
 
     old_setups = CaseSetups(old)
     kept = {result.key: (result, old_setups.of(result)) for result in old.results}

@@ -31,6 +31,7 @@ class Answer(Record):
     status: Status
     failed: dict[str, str] | None = None  # check -> reason; the other checks passed
     errored: dict[str, str] | None = None
+    values: dict[str, tuple[str, ...]] | None = None  # of the failed checks: the labels given, or the wrong fields
     output: str | None = None  # None where samples were only counted
     error: str = ""
     scores: dict[str, float | list[float]] | None = None  # one for all the samples, or one for each
@@ -71,7 +72,7 @@ def _by_outcome(samples: list[Sample], outlines: dict[int, tuple[Outline, ...]])
     by_example: dict[tuple[str, int], str] = {}
     for sample in sorted(samples, key=lambda sample: sample.stand_in):
         problems = sorted((check.name, check.status) for check in sample.checks if check.status != "pass")
-        grades = to_json([sample.status, problems])
+        grades = to_json([sample.status, problems, sample.values_of_failures])
         # A stand-in that was read from a file shares its example's `variation`, and so finds its way back to it.
         origin = grades, id(sample.variation)
         if sample.stand_in:
@@ -136,6 +137,7 @@ def _answer(samples: list[Sample]) -> Answer:
     answer = Answer(len(samples), example.status, scores=_scores(samples))
     answer.failed = {check.name: check.reason for check in example.checks if check.status == "fail"} or None
     answer.errored = {check.name: check.reason for check in example.checks if check.status == "error"} or None
+    answer.values = example.values_of_failures or None
     draws = (sample.draw if sample.stored and sample.draw else _NO_DRAW for sample in samples)
     answer.draws = " ".join(draws).rstrip(f" {_NO_DRAW}")
     if example.stand_in:
@@ -201,5 +203,6 @@ def _checks(answer: Answer, expects: dict[str, str], sample: int) -> list[CheckR
         if name in errored:
             checks.append(CheckResult(name, "error", None, errored[name]))
         else:
-            checks.append(CheckResult(name, "fail" if name in failed else "pass", score, failed.get(name, "")))
+            status: Status = "fail" if name in failed else "pass"
+            checks.append(CheckResult(name, status, score, failed.get(name, ""), value=(answer.values or {}).get(name)))
     return checks

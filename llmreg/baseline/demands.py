@@ -1,6 +1,8 @@
 """What a case's record demands of later runs. A reason names the demands that it gave up, and covers no others."""
 
+from llmreg.compare.drops import case_rate
 from llmreg.compare.pairing import Tally, outcomes
+from llmreg.compare.parts import parts_of
 from llmreg.compare.weakening import CaseTerms
 from llmreg.core.text import digest
 from llmreg.results.record import Result
@@ -20,6 +22,9 @@ def demands(result: Result | None) -> set[str]:
         found.add(digest(["check", definition, result.files_of(name)], _HASH_BYTES))
         if Tally.of(outcomes(result.planned, frozenset((name,)))).mostly_passes:
             found.add(_passing(definition))
+        for part in parts_of(result, name):
+            if Tally.of(outcomes(result.planned, frozenset((part,)))).mostly_passes:
+                found.add(_passing(definition + part.name))
     return found
 
 
@@ -50,4 +55,5 @@ def _figures(result: Result, names: list[str]) -> list[float]:
     for name in names:
         grades = [check for checks in by_sample for check in checks if check.name == name]
         figures += [mean(check.status == "pass" for check in grades), mean(check.score or 0 for check in grades)]
+        figures += [case_rate(result.planned, frozenset((part,))) for part in parts_of(result, name)]
     return [round(figure or 0, 9) for figure in figures]  # the order of a sum must not count

@@ -11,6 +11,7 @@ from llmreg.baseline.setups import CaseSetups
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.compare.accumulated import CLEAR_FALL, DEEPEST_RECORD, HINT_OF_A_FALL, Addition, show_no_fall
 from llmreg.compare.pairing import Pair, Tally, outcomes, pair_up, whole_tally
+from llmreg.compare.parts import parts_of
 from llmreg.core.hashes import differing
 from llmreg.core.text import digest
 from llmreg.core.types import CheckResult, Record
@@ -24,6 +25,7 @@ class Observation(Struct, array_like=True, omit_defaults=True, gc=False):
     draw: str
     failed: tuple[str, ...] = ()
     scores: dict[str, float] = {}  # those that say more than pass or fail
+    values: dict[str, tuple[str, ...]] = {}  # of the failed checks
 
 
 class Gathered(Record):
@@ -87,7 +89,7 @@ def _is_unchanged(pair: Pair, setup: Setup, recorded: Setup) -> bool:
 def _observation(sample: Sample) -> Observation:
     failed = tuple(sorted(check.name for check in sample.checks if check.status == "fail"))
     scores = {c.name: c.score for c in sample.checks if c.score is not None and c.score != (c.status == "pass")}
-    return Observation(sample.draw, failed, scores)
+    return Observation(sample.draw, failed, scores, sample.values_of_failures)
 
 
 def _usable(evidence: Evidence, baseline: Report, level: float) -> Iterator[tuple[Result, list[Observation]]]:
@@ -131,7 +133,8 @@ def fold_in(evidence: Evidence, baseline: Report, keys: Container[Key]) -> int:
 
 def _still_passes(entry: Result, samples: list[Sample]) -> bool:
     """What mostly passed must go on doing so, or it could no longer regress."""
-    for names in (None, *(frozenset((name,)) for name in entry.expects)):
+    parts = [part for name in entry.expects for part in parts_of(entry, name)]
+    for names in (None, *(frozenset((name,)) for name in (*entry.expects, *parts))):
         before, after = (Tally.of(outcomes(each, names)) for each in (entry.planned, samples))
         if before.mostly_passes and not after.mostly_passes:
             return False
@@ -142,5 +145,6 @@ def _stand_in(observation: Observation, entry: Result) -> Sample:
     checks = []
     for name in dict.fromkeys([*entry.expects, *observation.failed]):
         passed = name not in observation.failed
-        checks.append(CheckResult(name, "pass" if passed else "fail", observation.scores.get(name, float(passed)), ""))
+        score, value = observation.scores.get(name, float(passed)), observation.values.get(name)
+        checks.append(CheckResult(name, "pass" if passed else "fail", score, "", value=value))
     return Sample("", "fail" if observation.failed else "pass", checks, stand_in=True)

@@ -20,6 +20,7 @@ from llmreg.core.jsondata import compiled_path, query, written
 from llmreg.core.text import as_text, excerpt, well_formed
 
 WHOLE = "$"  # the name of a value that stands under no key
+INVENTED = "(invented)"  # stands for every field that the case does not expect
 _MOST_IN_A_REASON = 8
 
 
@@ -107,11 +108,12 @@ class Fields(Json, kw_only=True):
             value = found[0]
         if not (faults := list(self._faults(self.expected_json, value, WHOLE, WHOLE))):
             return PASS
-        wrong = {field for fault in faults for field in fault.fields}
+        names = self.names
+        wrong = {field if field in names else INVENTED for fault in faults for field in fault.fields}
         reason = "; ".join(f"{fault.place} {fault.text}" for fault in faults[:_MOST_IN_A_REASON])
         if len(faults) > _MOST_IN_A_REASON:
             reason += f"; and {len(faults) - _MOST_IN_A_REASON:,} more"
-        return Grade("fail", reason, 1 - len(wrong) / len({*self.names, *wrong}), value=tuple(sorted(wrong)))
+        return Grade("fail", reason, 1 - len(wrong) / len({*names, *wrong}), value=tuple(sorted(wrong)))
 
     def _faults(self, expected: Any, found: Any, name: str, place: str) -> Iterator[_Fault]:
         if self.ignore and is_within(name, self.ignore):

@@ -5,9 +5,11 @@ from msgspec.structs import replace
 
 from llmreg.compare import changes
 from llmreg.compare.evidence import STRONGEST_FIRST, Evidence, Flip, strongest
+from llmreg.compare.field_diff import FieldChange, field_changes
 from llmreg.compare.gate import Gate
 from llmreg.compare.inner_changes import inner_changes
 from llmreg.compare.pairing import Edit, Pair, Tally, old_version_of, outcomes, status_on
+from llmreg.compare.parts import check_of
 from llmreg.compare.steps import Parting, StepComparer
 from llmreg.core.types import CheckResult, Record
 from llmreg.results.record import Report, Result, Sample
@@ -27,6 +29,7 @@ class Entry(Record):
     reason: str = ""
     cause: str = ""  # retrieval, generation or both
     shape: tuple[str, ...] = ()
+    fields: tuple[FieldChange, ...] = ()  # where both answers are JSON
     distance: float | None = None
     notable: bool = False  # the output moved further than the baseline's own samples differ
     critical: bool = False
@@ -203,7 +206,8 @@ def _moved(pair: Pair, subject: str | None, status: str, steps: StepComparer) ->
     nearest = _describe_change(entry, pair, before, now)
     entry.step = steps.parting(pair, before, now)
     failing, among = (now, names) if status == "fail" else (nearest, pair.names_before(subject))
-    checks = [check for check in failing.checks if check.status == "fail" and (among is None or check.name in among)]
+    named = None if among is None else set(map(check_of, among))
+    checks = [check for check in failing.checks if check.status == "fail" and (named is None or check.name in named)]
     entry.checks, entry.reason = tuple(check.name for check in checks), _reasons(checks)
     seen = outcomes(pair.now.planned, names, errors_fail=True)
     entry.before, entry.after, entry.cause = str(pair.history(subject)), str(Tally.of(seen)), blame(now)
@@ -213,12 +217,17 @@ def _moved(pair: Pair, subject: str | None, status: str, steps: StepComparer) ->
 def _changed_output(pair: Pair, steps: StepComparer) -> Entry | None:
     assert pair.before
     before = [sample for sample in pair.before.planned if not sample.error]
+    shown: tuple[Entry, Sample] | None = None
     for sample in pair.now.planned if before else ():
         if not sample.error and not any(changes.same_answer(each, sample) for each in before):
             _describe_change(entry := _entry(pair.now), pair, before, sample)
-            entry.step = steps.parting(pair, before, sample)
-            return entry
-    return None
+            if shown is None or entry.notable:
+                shown = entry, sample
+            if entry.notable or not entry.fields:  # else a later sample may change a field that never varied
+                break
+    if shown:
+        shown[0].step = steps.parting(pair, before, shown[1])
+    return shown[0] if shown else None
 
 
 def _describe_change(entry: Entry, pair: Pair, before: list[Sample], now: Sample) -> Sample:
@@ -226,6 +235,9 @@ def _describe_change(entry: Entry, pair: Pair, before: list[Sample], now: Sample
     nearest, distance, usual = changes.novelty(before, now)
     entry.shape = tuple(changes.shape_changes(before, nearest, now))
     entry.distance, entry.notable = round(distance, 3), bool(entry.shape) or distance > usual or not usual
+    if not nearest.stand_in:
+        entry.fields = field_changes(nearest.output, now.output, pair.before.planned)
+        entry.notable |= any(not change.varies for change in entry.fields)
     entry.before_sample = next(index for index, sample in enumerate(pair.before.samples) if sample is nearest)
     entry.after_sample = next(index for index, sample in enumerate(pair.now.samples) if sample is now)
     return nearest

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.compare.budget import CASE_BUDGET
 from llmreg.compare.pairing import Names, Pair, Tally, outcomes, status_on
+from llmreg.compare.parts import parts_of
 from llmreg.compare.stats import fisher
 
 Evidence = Literal["confirmed", "flaky", "unconfirmed"]
@@ -100,7 +101,11 @@ def _tested_checks(pair: Pair) -> list[str | None]:
     checks = pair.shared_checks
     if any(sample.checks and sample.checks[-1].name == CAP_CHECK for sample in pair.now.planned):
         checks = [*checks, CAP_CHECK]
-    return [None, *(check for check in checks if pair.history(check) != whole)]
+    tested = [None, *(check for check in checks if pair.history(check) != whole)]
+    for check in checks:
+        if (own := pair.history(check)).failures:
+            tested += [part for part in parts_of(pair.now, check) if pair.history(part) != own]
+    return tested
 
 
 def weigh(before: Tally, seen: list[bool], planned: int, level: float) -> tuple[Evidence, int]:

@@ -11,7 +11,10 @@ from llmreg.compare.evidence import Evidence, Flip, strongest
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.groups import Group, groups_of, threshold_for
 from llmreg.compare.live_cases import live_flips, suspects_in
+from llmreg.compare.measured import MeasuredCheck, measured_in, part_groups
+from llmreg.compare.metric_rules import metric_rules, speaks_for
 from llmreg.compare.pairing import Names, Pair, answer_id, pair_up
+from llmreg.compare.parts import Aspect, Part
 from llmreg.compare.rates import RateTests
 from llmreg.compare.weakening import weakened_gate
 from llmreg.core.text import count, excerpt, some
@@ -90,12 +93,21 @@ class Gate:
         return [pair for pair, found in self.flipped.items() if strongest(found).evidence == wanted]
 
     @cached_property
+    def measured(self) -> list[MeasuredCheck]:
+        return measured_in(self.pairs, self.policy)
+
+    @cached_property
     def tests(self) -> RateTests:
-        return RateTests(self.groups if self.has_reference else [], self.policy, self.errors_fail, self._budget_share)
+        groups = []
+        if self.has_reference:
+            cases_can_block = bool(self.measured) and any(map(self.blocks_alone, self.pairs))
+            groups = [*self.groups, *part_groups(self.measured, cases_can_block)]
+        return RateTests(groups, self.policy, self.errors_fail, self._budget_share)
 
     @cached_property
     def rules(self) -> list[thresholds.Rule]:
-        return thresholds.evaluate(self._whole_groups, self.flipped, self.tests, self._split)
+        general = thresholds.evaluate(self._whole_groups, self.flipped, self.tests, self._split)
+        return [*general, *metric_rules(self.measured, self.policy, self.tests)]
 
     def _required(self, pair: Pair) -> Names:
         """The checks that have to pass, because no baseline entry or pass-rate threshold speaks for them."""
@@ -105,7 +117,8 @@ class Gate:
             return frozenset()  # the old version speaks for every check
         in_baseline = pair.before is not None and (pair.history(None).samples or pair.edits)
         names = pair.new_checks if in_baseline else (*pair.now.expects, CAP_CHECK)
-        return frozenset(name for name in names if not self._sets(pair, name, "min_pass_rate", "min_case_pass_rate"))
+        without_rate = (name for name in names if not self._sets(pair, name, "min_pass_rate", "min_case_pass_rate"))
+        return frozenset(name for name in without_rate if not speaks_for(self.policy, pair.now, name))
 
     def _sets(self, pair: Pair, check: str, *thresholds: str) -> bool:
         """Whether the suite file sets any of these thresholds for a check of this case."""
@@ -171,7 +184,10 @@ class Gate:
     def _fallen_rates(self, settled_only: bool) -> Iterator[Finding]:
         for group, measure, drop in self.tests.regressions(settled_only):
             fall = f"{drop.size * 100:.1f} points" if measure == "pass rate" else f"{drop.size:.3f}"
-            text = f"{_subject(group, measure)} fell by {fall}, beyond noise (p = {drop.p:.2g})"
+            moved = f"fell by {fall}"
+            if isinstance(group.check, Part) and group.check.aspect in (Aspect.NOT_LABEL, Aspect.NOT_ONLY_LABEL):
+                moved = f"fell, as {drop.size * len(group.pairs):,.0f} more cases are wrongly taken for it"
+            text = f"{_subject(group, measure)} {moved}, beyond noise (p = {drop.p:.2g})"
             yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept)
 
     def _missed_thresholds(self, settled_only: bool) -> Iterator[Finding]:
@@ -300,6 +316,8 @@ class Gate:
 
 
 def _subject(group: Group, measure: str) -> str:
+    if group.kind == "part":
+        return group.subject
     return f"the {measure}" if group.label == "all" else f"the {measure} of {group.label}"
 
 

@@ -5,17 +5,21 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from llmreg.compare.pairing import Pair
+from llmreg.compare.parts import check_of
 from llmreg.results.record import Result
 from llmreg.suite.spec import Policy, Rules, Thresholds
 
 
 class Group(NamedTuple):
-    kind: Literal["run", "suite", "tag", "check"]
+    kind: Literal["run", "suite", "tag", "check", "part"]
     label: str
     pairs: list[Pair]
     rules: Rules | None
     check: str | None = None
     has_scores: bool = False  # whether the check gives more than pass or fail
+    # Of a class or a field, for which `check` is a `Part`:
+    budget: float = 0  # of false alarms
+    subject: str = ""  # as a finding names it
 
     def by_target(self) -> "list[Group]":
         """Where targets are compared side by side, a good one must not hide a bad one."""
@@ -77,6 +81,7 @@ def _scored_checks(pairs: list[Pair]) -> set[str]:
 def threshold_for(policy: Policy, result: Result, check: str | None, *names: str) -> float | None:
     """The most specific value of any of these thresholds that applies to a result, or to one of its checks."""
     levels = [each for each in (policy.suites.get(result.suite), policy.run) if each]
+    check = check_of(check)
     candidates: list[Rules | None] = [each.checks.get(check) for each in levels] if check else []
     candidates += [each.tags.get(tag) for each in levels for tag in result.tags]
     for rules in (*candidates, *levels):

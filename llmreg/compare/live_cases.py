@@ -10,6 +10,7 @@ from functools import cache
 
 from llmreg.compare.evidence import MOST_ERRORS, Evidence, Flip
 from llmreg.compare.pairing import Pair, Tally, outcomes
+from llmreg.compare.parts import parts_of
 from llmreg.compare.stats import fisher
 
 # The bet. Each pair multiplies the stake by 1 + _BET * (old passed - new passed - _TOLERATED_FALL). Unless the case's
@@ -45,7 +46,8 @@ def suspects_in(pair: Pair, errors_fail: bool) -> list[str | None]:
         return []
     planned = pair.now.planned
     names = dict.fromkeys(check.name for sample in planned for check in sample.checks)
-    subjects = [None, *names] if len(names) > 1 else [None]
+    subjects: list[str | None] = [None, *names] if len(names) > 1 else [None]
+    subjects += [part for name in names for part in parts_of(pair.now, name)]
     tallies = {each: Tally.of(outcomes(planned, pair.names_today(each), errors_fail)) for each in subjects}
     return [each for each, tally in tallies.items() if tally.samples and not tally.mostly_passes]
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from llmreg.checks.grading import CAP_CHECK
+from llmreg.compare.parts import Part, shared_part
 from llmreg.core.hashes import differing
 from llmreg.core.text import digest
 from llmreg.core.types import Status, combined
@@ -65,6 +66,9 @@ def answer_id(answer: object) -> str:
 def status_on(sample: Sample, names: Names) -> Status:
     if names is None:
         return sample.status
+    for name in names:
+        if isinstance(name, Part):  # which always stands alone
+            return name.status(sample)
     status = combined(check for check in sample.checks if check.name in names)
     # The caps leave a result only where they were hit.
     return "pass" if status == "unchecked" and names == _CAP_ONLY and sample.status != "error" else status
@@ -159,6 +163,8 @@ class Pair:
             return self.names(check)
         if check is None:
             return frozenset({*self.renamed.values(), CAP_CHECK}) if self.renamed else frozenset()
+        if isinstance(check, Part) and check.check in self.renamed:
+            return frozenset((shared_part(self.renamed[check.check], check.aspect, check.name),))
         return frozenset((self.renamed[check],) if check in self.renamed else ())
 
     @property
@@ -179,6 +185,8 @@ class Pair:
     def record(self, check: str | None) -> Tally:
         """The baseline's counts, with those that have accumulated since."""
         history, added = self.history(check), self.now.accumulated
+        if isinstance(check, Part):  # accumulated samples tell only which checks failed
+            return history
         if not (added and history.samples and self.before and added.entry == whole_tally(self.before)):
             return history
         names = self.names_before(check)

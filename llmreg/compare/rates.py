@@ -22,6 +22,8 @@ LOOKS = {1: 0.3, 2: 0.16, 3: 0.1, 5: 0.06, 8: 0.0}
 _EARLY_LOOK_SHARE = 0.025
 # A suite, tag or check earns another look only when its p-value is within this factor of its level.
 _NEAR_MISS_FACTOR = 2
+# A class or a field with at most this many cases is cheap to sample again, and is followed as closely as a whole run.
+_FEW_CASES = 50
 _TOLERANCES: dict[Measure, tuple[str, ...]] = {"pass rate": ("max_drop",), "score": ("max_score_drop", "max_drop")}
 
 
@@ -44,7 +46,9 @@ class RateTests:
             pair: fresh[0].draw or pair for pair, fresh in self._fresh.items() if not pair.regraded
         }
         self._overall_share = share / max(1, len(whole_runs))
-        self._group_share = share / max(1, len(self.groups) - len(whole_runs) + len(scored))
+        self._share = share
+        self._parts = {group.label: group for group in self.groups if group.kind == "part"}
+        self._group_share = share / max(1, len(self.groups) - len(whole_runs) - len(self._parts) + len(scored))
         self.wanted = Wanted({}, {})  # more samples of every case in each group that looks down but is not settled
         self.awaiting_old: list[tuple[Group, Measure]] = []
         self._open: set[Drop] = set()  # the regressions that another look might yet clear
@@ -54,6 +58,10 @@ class RateTests:
             self.rates[id(group)] = self.rates[id(twin)] if twin else self._test(group, "pass rate")
         self.scores = {id(group): self._test(group, "score") for group in scored}
 
+    def drop_of(self, label: str) -> Drop | None:
+        """That of a class or a field, if it was tested."""
+        return self.rates[id(self._parts[label])] if label in self._parts else None
+
     def regressions(self, settled_only: bool = False) -> Iterator[tuple[Group, Measure, Drop]]:
         """Groups that are the same cases under another name, such as a suite's only check, are given once."""
         measures: dict[Measure, dict[int, Drop]] = {"pass rate": self.rates, "score": self.scores}
@@ -61,7 +69,7 @@ class RateTests:
         for group in self.groups:
             for measure, drops in measures.items():
                 drop = drops.get(id(group))
-                if drop and drop.is_regression and (drop.size, drop.p) not in seen:
+                if drop and drop.is_regression and (group.kind == "part" or (drop.size, drop.p) not in seen):
                     seen.add((drop.size, drop.p))
                     if not (settled_only and drop in self._open):
                         yield group, measure, drop
@@ -82,7 +90,7 @@ class RateTests:
             measure,
             budget=self._budget(group, measure),
             tolerated=self._tolerated(group, measure),
-            is_overall=group.kind == "run" and measure == "pass rate",
+            is_overall=(group.kind == "run" and measure == "pass rate") or _is_small_part(group),
             is_aggregate=self._is_aggregate(group),
             errors_fail=self._errors_fail,
         )
@@ -98,7 +106,7 @@ class RateTests:
     def _budget(self, group: Group, measure: Measure) -> float:
         if group.kind == "run" and measure == "pass rate":
             return OVERALL_BUDGET * self._overall_share
-        return GROUP_BUDGET * self._group_share
+        return group.budget * self._share if group.kind == "part" else GROUP_BUDGET * self._group_share
 
     def _level(self, group: Group, measure: Measure) -> float:
         """The level of the last look: the group's budget, less what the earlier looks spend."""
@@ -161,6 +169,8 @@ class RateTests:
             return False
         if group.kind == "run":
             return drop.p <= LOOKS[drop.look] * self._overall_share
+        if group.kind == "part" and drop.p <= LOOKS[drop.look] * min(1, _FEW_CASES / len(group.pairs)) ** 2:
+            return True
         return drop.p <= drop.level * _NEAR_MISS_FACTOR
 
     def _score_drop(self, group: Group) -> Drop:
@@ -191,6 +201,10 @@ def _is_the_only_check(group: Group, run: Group) -> bool:
         return False
     samples = (sample for pair in run.pairs for sample in (*pair.now.samples, *pair.now.old_samples))
     return all(len(sample.checks) == 1 for sample in samples)
+
+
+def _is_small_part(group: Group) -> bool:
+    return group.kind == "part" and len(group.pairs) <= _FEW_CASES
 
 
 def _asks_for_scores(group: Group) -> bool:

@@ -9,6 +9,7 @@ from llmreg.compare.drops import Drop, case_rate, case_score
 from llmreg.compare.evidence import Flip
 from llmreg.compare.groups import Group
 from llmreg.compare.pairing import Pair, status_on
+from llmreg.compare.parts import Part, check_of
 from llmreg.compare.rates import RateTests
 from llmreg.compare.stats import EPSILON
 from llmreg.core.text import some
@@ -16,7 +17,7 @@ from llmreg.results.summary import full_cost, latency_at, mean
 from llmreg.suite.spec import ScoreRules
 
 RuleVerdict = Literal["pass", "fail", "inconclusive", "not evaluated"]
-_Reading = tuple[float | None, RuleVerdict, str]  # the actual value, the verdict and a detail
+Reading = tuple[float | None, RuleVerdict, str]  # the actual value, the verdict and a detail
 _SHARE_OVER_P95 = 0.05
 
 
@@ -38,7 +39,7 @@ def evaluate(
             if (limit := getattr(whole.rules, name, None)) is None:
                 continue
             for group in [whole] if name == "max_cost" else split[id(whole)]:
-                found: _Reading = None, "not evaluated", "outside the selection"
+                found: Reading = None, "not evaluated", "outside the selection"
                 if group.pairs:
                     found = getattr(_Measure(group, limit, flipped, tests), name)()
                 rules.append(Rule(group.label, name, limit, *found))
@@ -53,14 +54,14 @@ class _Measure:
         self._names = frozenset((group.check,)) if group.check else None
         self._samples = [sample for pair in group.pairs for sample in pair.now.planned]
 
-    def _at_least(self, worst: float | None, best: float | None, detail: str = "") -> _Reading:
+    def _at_least(self, worst: float | None, best: float | None, detail: str = "") -> Reading:
         if worst is None or best is None:
             return None, "inconclusive", "no case here was checked"
         if worst >= self._limit - EPSILON:
             return worst, "pass", ""
         return (worst, "fail", detail) if best < self._limit - EPSILON else (worst, "inconclusive", "errors decide it")
 
-    def _at_most(self, actual: float | None, unknown: str = "") -> _Reading:
+    def _at_most(self, actual: float | None, unknown: str = "") -> Reading:
         if actual is not None and actual > self._limit + EPSILON:
             return actual, "fail", ""
         return (actual, "inconclusive", unknown) if unknown else (actual, "pass", "")
@@ -72,16 +73,16 @@ class _Measure:
                 errors = sum(status_on(sample, self._names) == "error" for sample in planned)
                 yield pair.now.case, rate, rate + errors / len(planned)
 
-    def min_pass_rate(self) -> _Reading:
+    def min_pass_rate(self) -> Reading:
         rates = list(self._case_rates())
         return self._at_least(mean(worst for _, worst, _ in rates), mean(best for _, _, best in rates))
 
-    def min_case_pass_rate(self) -> _Reading:
+    def min_case_pass_rate(self) -> Reading:
         rates = list(self._case_rates())
         under = some([case for case, _, best in rates if best < self._limit - EPSILON], 5)
         return self._at_least(min((r[1] for r in rates), default=None), min((r[2] for r in rates), default=None), under)
 
-    def min_score(self) -> _Reading:
+    def min_score(self) -> Reading:
         cases = [pair.now.planned for pair in self._group.pairs]
         errors_as_zero = [case_score(samples, self._names, errors_fail=True) for samples in cases]
         without_errors = [case_score(samples, self._names, errors_fail=False) for samples in cases]
@@ -89,12 +90,12 @@ class _Measure:
         best = mean(max(1, self._limit) if score is None else score for score in without_errors)
         return self._at_least(worst, best, f"the mean of {len(cases):,}")
 
-    def max_error_rate(self) -> _Reading:
+    def max_error_rate(self) -> Reading:
         errors = sum(status_on(s, self._names) == "error" if self._names else s.has_error for s in self._samples)
         rate = errors / len(self._samples)
         return rate, "inconclusive" if rate > self._limit + EPSILON else "pass", ""
 
-    def max_p95_latency(self) -> _Reading:
+    def max_p95_latency(self) -> Reading:
         # A call that timed out has no latency, and leaving it out must not bring the figure under the limit.
         missing = sum(sample.latency is None for sample in self._samples)
         slow = sum(sample.latency is None or sample.latency > self._limit for sample in self._samples)
@@ -102,13 +103,13 @@ class _Measure:
         unknown = f"{missing:,} samples have no latency" if could_be_over else ""
         return self._at_most(latency_at(self._samples, 0.95), unknown)
 
-    def max_cost(self) -> _Reading:
+    def max_cost(self) -> Reading:
         if (cost := full_cost(self._samples)) is not None:
             return self._at_most(cost)
         known = sum(full_cost([sample]) or 0 for sample in self._samples)
         return self._at_most(known or None, "some costs are unknown; give the model a 'price', or return 'cost'")
 
-    def max_newly_failing(self) -> _Reading:
+    def max_newly_failing(self) -> Reading:
         if not any(pair.before or pair.is_live for pair in self._group.pairs):
             return None, "not evaluated", "no baseline"
         return self._at_most(sum(map(self._newly_fails, self._group.pairs)))
@@ -118,21 +119,24 @@ class _Measure:
             return False
         if self._names is None:
             return True
+        flips = [flip for flip in self._flipped[pair] if flip.evidence != "flaky"]
+        if any(isinstance(flip.check, Part) and check_of(flip.check) == self._group.check for flip in flips):
+            return True
         if pair.is_live:
-            flips = [flip for flip in self._flipped[pair] if flip.evidence != "flaky"]
             return len(pair.now.expects) == 1 or any(flip.check == self._group.check for flip in flips)
         mostly_passes_now = (case_rate(pair.now.planned, self._names) or 0) > 0.5
         return pair.history(self._group.check).mostly_passes and not mostly_passes_now
 
-    def _drop(self, drop: Drop | None) -> _Reading:
-        if drop is None:
-            return None, "not evaluated", "no baseline"
-        if drop.is_regression or drop.size <= self._limit + EPSILON:
-            return drop.size, "fail" if drop.is_regression else "pass", ""
-        return drop.size, "pass", f"within noise (p = {drop.p:.2g})"
+    def max_drop(self) -> Reading:
+        return drop_reading(self._tests.rates.get(id(self._group)), self._limit)
 
-    def max_drop(self) -> _Reading:
-        return self._drop(self._tests.rates.get(id(self._group)))
+    def max_score_drop(self) -> Reading:
+        return drop_reading(self._tests.scores.get(id(self._group)), self._limit)
 
-    def max_score_drop(self) -> _Reading:
-        return self._drop(self._tests.scores.get(id(self._group)))
+
+def drop_reading(drop: Drop | None, limit: float) -> Reading:
+    if drop is None:
+        return None, "not evaluated", "no baseline"
+    if drop.is_regression or drop.size <= limit + EPSILON:
+        return drop.size, "fail" if drop.is_regression else "pass", ""
+    return drop.size, "pass", f"within noise (p = {drop.p:.2g})"

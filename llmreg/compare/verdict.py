@@ -12,6 +12,7 @@ from llmreg.compare.drops import Drop, case_rate, case_score
 from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence
 from llmreg.compare.gate import Gate
 from llmreg.compare.groups import Group
+from llmreg.compare.metrics import MetricsRow, metrics_row
 from llmreg.compare.pairing import Pair
 from llmreg.compare.stats import sign_test, wilson
 from llmreg.compare.steps import SETUP_PARTS
@@ -46,6 +47,7 @@ class Comparison(Lists, kw_only=True):
     headline: str
     findings: list[Finding]
     rates: list[RateRow]
+    metrics: list[MetricsRow]
     thresholds: list[Rule]
     changes: list[Change]
     notes: list[str]
@@ -93,6 +95,7 @@ def decide(
         headline=_red_headline(findings[0], gate, earlier, lists) if findings else _all_clear(gate, lists),
         findings=findings,
         rates=[row for group in gate.groups if (row := _rate_row(group, gate))],
+        metrics=[metrics_row(check, gate.tests) for check in gate.measured],
         thresholds=gate.rules,
         changes=changes,
         notes=[*current.run.notes, *_notes(gate, lists, changes)],

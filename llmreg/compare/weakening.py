@@ -9,12 +9,12 @@ from llmreg.core.case import Case
 from llmreg.core.text import as_text, digest, excerpt, some
 from llmreg.results.record import Report, Result, Weakening, is_own_id
 from llmreg.suite.project import Project, Selection
-from llmreg.suite.spec import CheckRules, Policy, Rules, Thresholds
+from llmreg.suite.spec import CheckRules, Policy, Rules, ScoreRules, Thresholds
 
 # Without these, nothing is tolerated. So setting one loosens the gate, unless a wider scope allowed as much already.
 _TOLERANCES = ("max_drop", "max_score_drop", "max_error_rate", "max_newly_failing")
 # These take the place of the rule that a case with no record must pass.
-_PASS_RATES = ("min_pass_rate", "min_case_pass_rate")
+_PASS_RATES = ("min_pass_rate", "min_case_pass_rate", "min_macro_f1", "min_recall", "min_precision")
 
 
 class CaseTerms(NamedTuple):
@@ -163,12 +163,14 @@ class Weakenings:
             scopes.append((f"tag {tag} in {whole}", old.tags.get(tag), new.tags.get(tag), _having_tag(tag)))
         for check in old.checks | new.checks:
             scopes.append((f"check {check} in {whole}", old.checks.get(check), new.checks.get(check), _having(check)))
-        for scope, old_rules, new_rules, applies in scopes:
-            for name in CheckRules.__struct_fields__:
-                was, now = getattr(old_rules, name, None), getattr(new_rules, name, None)
+        for outer, old_rules, new_rules, applies in scopes:
+            old_limits, new_limits = _limits(old_rules), _limits(new_rules)
+            for part, name in old_limits | new_limits:
+                scope = f"{part} in {outer}" if part else outer
+                was, now = old_limits.get((part, name)), new_limits.get((part, name))
                 if was is not None and now is None:
                     yield Weakening(f"{name} of {scope} was deleted (it was {was:g})", suite)
-                elif was is not None and (now < was if name.startswith("min_") else now > was):
+                elif was is not None and now is not None and (now < was if name.startswith("min_") else now > was):
                     yield Weakening(f"{name} of {scope} went from {was:g} to {now:g}", suite)
                 elif was is None and now is not None and self._loosens(suite, name, now, wider, applies):
                     yield Weakening(f"{name} of {scope} was set to {now:g}", suite)
@@ -197,6 +199,13 @@ class Weakenings:
         levels = _levels(self._before.policy, suite)
         rules = [*levels, *(level.tags.get(tag) for level in levels for tag in terms.tags)]
         return all(getattr(each, name, None) is None for each in rules for name in _PASS_RATES)
+
+
+def _limits(rules: Rules | None) -> dict[tuple[str, str], float]:
+    """By the class or the field, if any, and the rule."""
+    found = ((name, getattr(rules, name, None)) for name in ScoreRules.__struct_fields__)
+    limits = {("", name): limit for name, limit in found if limit is not None}
+    return limits | rules.metric_limits() if isinstance(rules, CheckRules) else limits
 
 
 def _having_tag(tag: str) -> Callable[[CaseTerms], bool]:

@@ -125,5 +125,5 @@ def case_blocks(result: Result, before: Result | None, report: Report | None = N
 
 def _difference(title: str, before: list[Sample], now: Sample) -> Iterator[Block]:
     answered = [sample for sample in before if not sample.error]
-    if answered and not now.error and (parts := list(sample_diff(novelty(answered, now)[0], now))):
+    if answered and not now.error and (parts := list(sample_diff(novelty(answered, now)[0], now, answered))):
         yield from (Heading(title), *parts)

@@ -1,17 +1,19 @@
 """One case of a diff, as a block."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from llmreg.compare.changes import Change, document_ids, parting_turn, steps
 from llmreg.compare.diff import Entry
+from llmreg.compare.field_diff import FieldChange, field_changes
 from llmreg.compare.steps import Difference, Parting
 from llmreg.compare.verdict import Comparison
-from llmreg.core.text import excerpt, some
+from llmreg.core.text import count, excerpt, some
 from llmreg.core.transcript import ModelStep
-from llmreg.render.blocks import Item, Line, LineDiff, Quote, WordDiff, line_diff, word_diff
+from llmreg.render.blocks import Item, Line, LineDiff, Mark, Quote, WordDiff, line_diff, word_diff
 from llmreg.results.record import Sample
 
 Part = Line | Quote | WordDiff | LineDiff
+_MOST_FIELDS = 20
 
 
 def title_of(entry: Entry, with_target: bool) -> str:
@@ -47,7 +49,7 @@ def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:
     if entry.after_sample is not None:
         sample = now.samples[entry.after_sample]
         if before and entry.before_sample is not None:
-            body += sample_diff(before.samples[entry.before_sample], sample)
+            body += sample_diff(before.samples[entry.before_sample], sample, before.planned)
         elif sample.cut_off:
             body.append(Line(f"the answer was {sample.cut_off}", "inconclusive"))
     return Item(title_of(entry, with_target), remark_on(entry), body)
@@ -68,7 +70,7 @@ def changes_to_show(parting: Parting, sample: Sample) -> list[Difference]:
     return changes
 
 
-def sample_diff(before: Sample, now: Sample) -> Iterator[Part]:
+def sample_diff(before: Sample, now: Sample, baseline: Sequence[Sample]) -> Iterator[Part]:
     old, new = document_ids(before), document_ids(now)
     if old != new:
         moves = {
@@ -83,7 +85,17 @@ def sample_diff(before: Sample, now: Sample) -> Iterator[Part]:
         yield Line(f"the conversations part at turn {parted[0]} ({parted[1]})")
         yield word_diff(parted[2], parted[3])
     if before.output != now.output and not (parted and parted[3] == now.output):
-        yield word_diff(before.output, now.output)
+        fields = field_changes(before.output, now.output, baseline)
+        yield from _field_parts(fields) if fields else [word_diff(before.output, now.output)]
+
+
+def _field_parts(changes: Sequence[FieldChange]) -> Iterator[Part]:
+    for change in changes[:_MOST_FIELDS]:
+        before, after = ("(missing)" if value is None else value for value in (change.before, change.after))
+        parts: list[tuple[Mark, str]] = [("same", f"{excerpt(change.field)}: "), *word_diff(before, after).parts]
+        yield WordDiff([*parts, ("same", " (varies in the baseline too)")] if change.varies else parts)
+    if len(changes) > _MOST_FIELDS:
+        yield Line(f"... and {count(len(changes) - _MOST_FIELDS, 'more field')}", "dim")
 
 
 def change_item(change: Change) -> Item:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from llmreg.compare.changes import Change, novelty, same_answer, steps, turns
 from llmreg.compare.diff import Entry
+from llmreg.compare.field_diff import FieldChange, field_changes
 from llmreg.compare.findings import sentence
 from llmreg.compare.pairing import Edit, is_old_version
 from llmreg.compare.scorecard import scorecards
@@ -22,6 +23,7 @@ from llmreg.core.text import as_text, printable
 from llmreg.core.types import Record
 from llmreg.render.blocks import Block, Line, Mark, Table, align, align_words
 from llmreg.render.entries import change_item, changes_to_show, remark_on
+from llmreg.render.metrics import metrics_blocks
 from llmreg.render.report import fallbacks, rule_blocks
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.history import HistoryLine, comparable
@@ -64,6 +66,7 @@ class Row(Record):
     shape: tuple[str, ...] = ()
     step: str = ""  # where it parted from the baseline
     edits: list[Rewrite] = []
+    fields: tuple[FieldChange, ...] = ()  # where both answers are JSON
     marks: Marks = None
     turn_marks: list[Marks] = []
     step_marks: Marks = None  # counts tool calls, not characters
@@ -112,6 +115,7 @@ def _page_data(report: Report, summary: Summary, comparison: Comparison, history
         "has_baseline": comparison.has_baseline or bool(report.run.against and report.run.against.setups),
         "changes": [_setup_change(change) for change in comparison.changes],
         "rates": comparison.rates,
+        "metrics": [{"row": row, "printed": _printed(metrics_blocks(row, None))} for row in comparison.metrics],
         "thresholds": _printed(rule_blocks(comparison.thresholds)),
         "scorecards": [{"card": card, "printed": _printed(scorecard_blocks(card))} for card in scorecards(report)],
         "history": comparable(history)[-_MOST_RUNS:],
@@ -215,6 +219,7 @@ def _row(entry: Entry, number: int, case: PageCase, of_error: bool) -> Row:
         before = case.baseline[row.before][1]
         if not (before.error or now.error):
             _mark_differences(row, before, now)
+            row.fields = field_changes(before.output, now.output, [sample for _, sample in case.baseline])
     return row
 
 

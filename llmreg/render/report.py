@@ -11,6 +11,7 @@ from llmreg.compare.verdict import Comparison
 from llmreg.core.text import count, dollars, excerpt, percent, some
 from llmreg.render.blocks import Block, Heading, Line, Table
 from llmreg.render.entries import change_item, entry_item, title_of
+from llmreg.render.metrics import metrics_blocks
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.record import Report
 from llmreg.results.summary import Summary
@@ -62,6 +63,8 @@ def report_blocks(report: Report, summary: Summary, comparison: Comparison, most
         yield Heading(f"Not run at {against.ref}")
         yield from (Line(text, "inconclusive") for text in fallbacks(report, comparison))
     yield from _rates(comparison, most and max(40, most))
+    for row in comparison.metrics:
+        yield from metrics_blocks(row, most)
     yield from rule_blocks(comparison.thresholds)
     for card in scorecards(report):
         yield from scorecard_blocks(card)
@@ -119,7 +122,7 @@ def rule_blocks(rules: list[Rule]) -> Iterator[Block]:
     def figure(rule: Rule, value: float | None) -> str:
         if value is None:
             return "-"
-        if rule.rule.endswith("rate") or rule.rule == "max_drop":
+        if rule.rule.endswith(("rate", "recall", "precision", "f1")) or rule.rule == "max_drop":
             return percent(value)
         return dollars(value) if rule.rule == "max_cost" else f"{value:.4g}" + " s" * (rule.rule == "max_p95_latency")
 

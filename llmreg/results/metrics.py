@@ -9,15 +9,14 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from llmreg.checks.classify import label_key
-from llmreg.checks.fields import field_names
+from llmreg.checks.fields import INVENTED, field_names
 from llmreg.core.convert import as_list
 from llmreg.core.types import CheckResult, Record
 from llmreg.results.definition import read_definition
 from llmreg.results.record import Result, Sample
 
-# The columns of a confusion matrix that are no class, and the row of the fields that no case expects.
+# The columns of a confusion matrix that are no class, and the row for labels that were given on top of the right ones.
 UNKNOWN, ERROR, MISSED, NOTHING = "(no known label)", "(error)", "(missed)", "(none)"
-OTHER_FIELDS = "(other fields)"
 _DIGITS = 12  # sums of fifths and thirds are rounded to this, so that a whole number is one
 
 
@@ -44,7 +43,7 @@ class ClassMetrics(Record):
 
 class FieldMetrics(Record):
     rate: float
-    support: int  # the cases that expect it, or in which it was invented
+    support: int  # the cases that expect it
 
 
 class Metrics(Record, kw_only=True):
@@ -154,10 +153,11 @@ class ClassCounts:
         return _share(math.fsum(self.of(label, errors_as).f1 for label in self.support), len(self.support))
 
     def lowest_macro_f1(self) -> float:
-        """A bound on what it would be if every error had been a wrong label: each class takes the harm in turn."""
-        most_harm = max((self.of(label).f1 - self.of(label, "wrong").f1 for label in self.support), default=0)
-        harms = math.fsum(self.of(label).f1 - self.of(label, "wrong").f1 for label in self.support)
-        return self.macro_f1() - _share(min(harms, most_harm * max(1, self.errors)), len(self.support))
+        """The least that it could be if every error had been a wrong label."""
+        # One more false hit lowers an F1 by at most that F1 over the sum of the class's predictions and its support.
+        sizes = {label: self.hits[label] + self.false_hits[label] + size for label, size in self.support.items()}
+        steepest = max((self.of(label).f1 / size for label, size in sizes.items()), default=0)
+        return self.macro_f1() - _share(steepest * self.errors, len(self.support))
 
 
 def _share(part: float, whole: float) -> float:
@@ -173,18 +173,12 @@ def wrong_fields(expectation: Expectation, check: CheckResult) -> tuple[str, ...
 
 def field_metrics(cases: Sequence[Graded], errors_pass: bool = False) -> dict[str, FieldMetrics]:
     support = Counter(name for case in cases for name in case.expectation.names)
-    known, faults = set(support), defaultdict[str, float](float)
+    support[INVENTED] = len(cases)
+    faults: dict[str, float] = defaultdict(float)
     for expectation, checks in cases:
-        invented = set()
         for check in checks:
-            if check.status == "fail" or (check.status == "error" and not errors_pass):
-                wrong = {name if name in known else OTHER_FIELDS for name in wrong_fields(expectation, check)}
-                invented |= wrong.difference(expectation.names)
-                for name in wrong:
-                    faults[name] += 1 / len(checks)
-        support.update(invented)
-    if OTHER_FIELDS in support:
-        support[OTHER_FIELDS] = len(cases)
+            for name in () if errors_pass and check.status == "error" else wrong_fields(expectation, check):
+                faults[name] += 1 / len(checks)
     return {name: FieldMetrics(_share(size - faults[name], size), size) for name, size in support.items()}
 
 

@@ -79,6 +79,12 @@ class Sample(Record):
         return BaselineAnswer(self.output, [Said(m.role, m.content) for m in self.messages or () if m.content])
 
     @property
+    def values_of_failures(self) -> dict[str, tuple[str, ...]]:
+        """A check that passed read just what it expects, so only these have to be kept."""
+        failed = (check for check in self.checks if check.status == "fail")
+        return dict(sorted((check.name, check.value) for check in failed if check.value is not None))
+
+    @property
     def calls_models(self) -> bool:
         return any(isinstance(step, ModelStep) for step in self.steps)
 

@@ -51,12 +51,18 @@ function sideBySide(row, focus) {
   );
 }
 
+function fieldCells({ field, before, after, varies }) {
+  const value = (json) => (json == null ? el("span.dim", "missing") : code(excerpt(json, 400)));
+  return [field, value(before), value(after), varies ? el("span.dim", "varies in the baseline too") : ""];
+}
+
 function explanation(row) {
   const tone = { newly_passing: "dim", errored: "error.toned" }[row.group] ?? "fail.toned";
   const reason = row.group === "newly_passing" ? row.reason?.replace(/^/gm, "failed before on ") : row.reason;
   return [
     reason && el(`div.reason.${tone}`, prose(reason)),
     row.shape && el("p.shape.error.toned", row.shape.join("; ")),
+    row.fields && table(["field", "before", "now", ""], row.fields.map(fieldCells)),
     row.step && el("p.shape.error.toned", row.step),
     row.edits?.map(rewrite),
   ];

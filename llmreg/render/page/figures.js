@@ -29,6 +29,7 @@ function ratesView() {
   return [
     data.thresholds.length > 0 && section("Thresholds", data.thresholds.map(printed)),
     section("Rates", data.rates.length ? ratesTable() : el("p.dim", "No case was checked.")),
+    data.metrics.map((each) => section(`Metrics (${each.row.scope})`, each.printed.map(printed))),
   ];
 }
 
