@@ -15,7 +15,9 @@ def metrics_blocks(row: MetricsRow, most: int | None) -> Iterator[Block]:
     """`most` limits the rows of each table."""
     now, before = row.now, row.before
     yield Heading(f"{'Fields' if now.fields else 'Classes'} ({row.scope})")
-    text = f"{'Wholly right' if now.fields else 'Accuracy'} {_beside(before.accuracy if before else None, now.accuracy)}"
+    text = (
+        f"{'Wholly right' if now.fields else 'Accuracy'} {_beside(before.accuracy if before else None, now.accuracy)}"
+    )
     if now.macro_f1 is not None:
         text += f", macro F1 {_beside(before.macro_f1 if before else None, now.macro_f1)}"
     text += f", in {count(now.cases, 'case')}"

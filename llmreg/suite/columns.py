@@ -5,6 +5,7 @@ from typing import Any
 from llmreg.core.cells import structure_in
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.templates import is_template, lone_variable, render_value
+from llmreg.suite.header import column_name
 
 
 def names_columns(written: Any) -> bool:
@@ -20,18 +21,19 @@ def object_from_columns(written: Any, row: dict[str, Any]) -> tuple[dict[str, An
         return _filled(written, row, "", blank), blank
     expected: dict[str, Any] = {}
     for name in written:
-        if name not in row:
+        column = name if name in row else column_name(name)
+        if column not in row:
             raise unknown("column", name, row)
         if any(other.startswith(name + ".") for other in written):
             raise UsageError(f"'fields' lists both '{name}' and a field inside it", "Keep one of them.")
-        if _is_blank(row[name]):
+        if _is_blank(row[column]):
             blank.append(name)
             continue
         *outer, key = name.split(".")
         inner = expected
         for each in outer:
             inner = inner.setdefault(each, {})
-        inner[key] = _cell_value(row[name])
+        inner[key] = _cell_value(row[column])
     outermost = {name.split(".")[0] for name in blank} - expected.keys()
     return expected, sorted({*blank, *outermost})
 
