@@ -58,7 +58,7 @@ def test_unknown_answers_and_errors_never_help(llmreg):
     answers = [("fraud", "Fraud")] * 2 + [("fraud", '["fraud", "other"]'), ("fraud", "no idea")]
     answers += [("other", "other")] * 3 + [("other", {"error": "timeout"})]
     classes = {"FRAUD": {"min_recall": 0.6, "min_precision": 0.9}, "other": {"min_recall": 0.9, "min_precision": 1}}
-    labelled(llmreg, answers, thresholds={"checks": {"intent": {"min_macro_f1": 0.7, "classes": classes}}})
+    labelled(llmreg, answers, thresholds={"checks": {"intent": {"min_macro_f1": 0.75, "classes": classes}}})
     assert "no known label: 2" in llmreg("run", code=1).out
     metrics = llmreg.report["summary"]["metrics"]["intent"]
     assert (metrics["accuracy"], metrics["unknown"], metrics["errors"]) == (5 / 8, 2, 1)
@@ -81,7 +81,9 @@ def test_a_good_target_does_not_hide_a_bad_one(llmreg):
     llmreg.rows("bad.jsonl", [{"id": label, "output": "a"} for label in "ab"])
     targets = {name: {"recorded": f"{name}.jsonl"} for name in ("good", "bad")}
     top = {"thresholds": {"checks": {"intent": {"classes": {"b": {"min_recall": 0.5}}}}}}
-    llmreg.suite(targets, [{"id": label, "input": "q", "vars": {"label": label}} for label in "ab"], top, checks=[CHECK])
+    llmreg.suite(
+        targets, [{"id": label, "input": "q", "vars": {"label": label}} for label in "ab"], top, checks=[CHECK]
+    )
     assert "min_recall is missed for check intent on bad, class b" in llmreg("run", code=1).out
     metrics = llmreg.report["summary"]["metrics"]["intent"]
     assert (metrics["target"], metrics["accuracy"], [each["accuracy"] for each in metrics["each"]]) == ("bad", 0.5, [0.5, 1])  # fmt: skip
@@ -131,7 +133,7 @@ def test_a_precision_falls_by_a_little_of_every_other_class(llmreg):
     llmreg("baseline")
     taken = [(label, "fraud" if n % 3 == 0 else answer) for n, (label, answer) in enumerate(right)]
     labelled(llmreg, taken + fixed, gate="aggregate")
-    said = " ".join(llmreg("run", "--format", "json", code=1).out.split())
+    said = " ".join(llmreg("run", code=1).out.split())
     assert "precision of fraud (check intent) fell, as 12 more cases are wrongly taken for it" in said
     assert [(each["measure"], each["name"]) for each in llmreg.report["diff"]["metrics"][0]["fell"]] == [("precision", "fraud")]  # fmt: skip
 

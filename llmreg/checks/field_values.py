@@ -36,7 +36,8 @@ def mismatch(expected: Any, found: Any, manner: Manner) -> str | None:
     if expected is None or found is None or isinstance(expected, dict | list) or isinstance(found, dict | list):
         return None if expected == found else ""
     if isinstance(found, bool) and isinstance(expected, str):  # a table's cell
-        return None if tick_word(expected) in (YES if found else NO) else ""
+        words = YES if found else NO
+        return None if tick_word(expected) in words else ""
     if isinstance(expected, bool) or isinstance(found, bool):
         return None if expected is found else ""
     if _plain(expected, manner) == _plain(found, manner):
