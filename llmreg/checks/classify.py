@@ -37,6 +37,7 @@ class Classify(Json, kw_only=True):
     path: str | None = None
     labels: list[str] = []
     multi_label: bool = False
+    ignore_case: bool = False  # for `extract`
 
     def __post_init__(self) -> None:
         expected = self.value
