@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from llmreg.authoring.incidents import said_in
 from llmreg.core.convert import plain
 from llmreg.core.errors import UsageError
 from llmreg.core.text import well_formed
@@ -24,7 +25,7 @@ class CaseDetails(Struct, kw_only=True):
 
     def applied_to(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         """A case for each row, as it is written in a suite file."""
-        self._validate(rows[0]["input"])
+        self._validate(said_in(rows[0]))
         given = {
             "id": self.id,
             "context": self.context,

@@ -1,74 +1,34 @@
-"""Saving incidents, and rows of a production log, as permanent cases."""
+"""Saving incidents and traces as permanent cases."""
 
-import random
 import re
 from pathlib import Path
 from typing import Any
 
-from llmreg.core import pii
-from llmreg.core.convert import plain
-from llmreg.core.errors import SampleError, UsageError, unknown
+from llmreg.core.case import Case
+from llmreg.core.errors import UsageError
 from llmreg.core.files import write_atomic
 from llmreg.core.locking import locked
 from llmreg.core.text import as_text, digest
-from llmreg.formats.reading import read_messages
 from llmreg.suite.append import edits_to_add
 from llmreg.suite.load import load_project
 from llmreg.suite.project import Project, Suite
-from llmreg.suite.rows import read_rows
-
-_INPUT_KEYS = ("input", "question", "query", "prompt", "message")
 
 
-def choose_suite(project: Project, name: str | None) -> Suite:
-    if name is None and len(project.suites) > 1:
-        raise UsageError("the file has several suites", f"Name one with --suite: {', '.join(project.suites)}.")
-    if name is not None and name not in project.suites:
-        raise unknown("suite", name, project.suites)
-    return project.suites[name or next(iter(project.suites))]
+def said_in(case: dict[str, Any]) -> str:
+    """All that the user says in a case as it is written."""
+    return "\n".join(case.get("turns", ())) or as_text(case.get("input"))
 
 
-def _gist(text: str) -> str:
-    return " ".join(text.casefold().split())
+def as_written(case: Case) -> dict[str, Any]:
+    return case.fields | {"turns": case.turns}
 
 
-def _question(fields: dict[str, Any]) -> tuple[str, str]:
-    return _gist(as_text(fields.get("input"))), as_text(fields.get("context"))
+def gist(case: dict[str, Any]) -> str:
+    return " ".join(said_in(case).casefold().split())
 
 
-def _input_of(row: dict[str, Any], field: str | None) -> str:
-    """Nothing, for the other events that a log holds."""
-    text = as_text(next((row[key] for key in ([field] if field else _INPUT_KEYS) if row.get(key)), None))
-    if text or field:
-        return text
-    try:
-        return next((each.content for each in read_messages(plain(row.get("messages"))) if each.role == "user"), "")
-    except SampleError:
-        return ""
-
-
-def sample_log(path: Path, suite: Suite, field: str | None, size: int, seed: int) -> list[dict[str, Any]]:
-    """A seeded sample of the inputs that the suite does not have yet, with contact details masked."""
-    seen, found = {_gist(as_text(case.fields.get("input"))) for case, _ in suite.cases}, []
-    rows = read_rows(path, _INPUT_KEYS)
-    inputs = [_input_of(row, field) for _, row in rows]
-    if rows and not any(inputs):
-        where = f"{path}:{rows[0][0]}"
-        if field:
-            raise unknown("field", field, rows[0][1], where)
-        raise UsageError(
-            f"no row has {', '.join(_INPUT_KEYS)} or a user message", "Name its field with --field.", where
-        )
-    for (_, row), text in zip(rows, inputs, strict=True):
-        text = pii.mask(text)
-        if text.strip() and _gist(text) not in seen:
-            seen.add(_gist(text))
-            found.append(
-                {"input": text} | ({"context": pii.mask(as_text(row["context"]))} if row.get("context") else {})
-            )
-    if not found:
-        raise UsageError("every input in the log is a case already", where=str(path))
-    return random.Random(seed).sample(found, min(size, len(found)))
+def _question(case: dict[str, Any]) -> tuple[str, str]:
+    return gist(case), as_text(case.get("context"))
 
 
 def add_cases(project: Project, suite: Suite, cases: list[dict[str, Any]]) -> tuple[list[Path], Suite]:
@@ -77,13 +37,13 @@ def add_cases(project: Project, suite: Suite, cases: list[dict[str, Any]]) -> tu
     _complete(cases, suite)
     with locked(project.path, *edits_to_add(project.path, suite.name, cases)):
         project = load_project(project.path)  # another command may have added cases since it was read
-        suite = choose_suite(project, suite.name)
+        suite = project.only_suite(suite.name)
         _refuse_repeats(unnamed, suite)
         return _write_cases(project, suite, cases)
 
 
 def _refuse_repeats(cases: list[dict[str, Any]], suite: Suite) -> None:
-    known = {_question(case.fields): case for case, _ in suite.cases}
+    known = {_question(as_written(case)): case for case, _ in suite.cases}
     for case in cases:
         if twin := known.get(_question(case)):
             raise UsageError(
@@ -94,8 +54,8 @@ def _refuse_repeats(cases: list[dict[str, Any]], suite: Suite) -> None:
 def _complete(cases: list[dict[str, Any]], suite: Suite) -> None:
     judged = any(entry.options.get("preset") == "matches_expected" for entry in suite.shared_checks)
     for index, case in enumerate(cases):
-        slug = "-".join(re.findall(r"\w+", case["input"].casefold())[:8])[:50]
-        cases[index] = case = {"id": case.get("id") or f"{slug}-{digest(case['input'], 2)}".lstrip("-")} | case
+        slug = "-".join(re.findall(r"\w+", said_in(case).casefold())[:8])[:50]
+        cases[index] = case = {"id": case.get("id") or f"{slug}-{digest(said_in(case), 2)}".lstrip("-")} | case
         if case.get("expected") and suite.resources.judges and not judged:
             case["checks"] = [*case.get("checks", ()), {"judge": {"preset": "matches_expected"}}]
         if not case.get("expected") and any("expected" in first.fields for first, _ in suite.cases[:1]):

@@ -17,27 +17,37 @@ def add(
     check: Annotated[list[str] | None, Option(metavar="YAML", help="Such as 'contains: 30 days'. Repeatable.")] = None,
     var: Annotated[list[str] | None, Option(metavar="NAME=VALUE", help="A template variable. Repeatable.")] = None,
     case_id: Annotated[str | None, Option("--id", help="Else made from the input.")] = None,
-    critical: Annotated[bool, Option(help="A critical case must always pass.")] = True,
-    log: Annotated[Path | None, Option("--from", metavar="LOG", help="Sample the inputs of a JSON Lines log.")] = None,
-    sample: Annotated[int, Option(min=1, help="How many rows of the log.")] = 10,
-    field: Annotated[str | None, Option(help="The log's field that holds the input.")] = None,
-    seed: Annotated[int, Option(help="For the sample of the log.")] = 0,
+    critical: Annotated[
+        bool | None, Option(help="A critical case must always pass. An incident is one, and a sampled trace is not.")
+    ] = None,
+    log: Annotated[Path | None, Option("--from", metavar="TRACES", help="Make cases of traces or a log.")] = None,
+    trace: Annotated[str | None, Option(metavar="ID", help="Only this trace, as an incident; else a sample.")] = None,
+    sample: Annotated[int, Option(min=1, help="How many traces.")] = 10,
+    field: flags.Fields = None,
+    seed: Annotated[int, Option(help="For the sample of the traces.")] = 0,
     run: Annotated[bool, Option("--run", help="Run what was added, to see it fail before the fix.")] = False,
     suite: Annotated[str | None, Option(help="Which suite, if the file has several.")] = None,
     config: flags.Config = None,
 ) -> None:
     """Save an incident as a permanent case."""
     from llmreg.authoring.details import CaseDetails
-    from llmreg.authoring.incidents import add_cases, choose_suite, sample_log
+    from llmreg.authoring.incidents import add_cases
+    from llmreg.core.errors import UsageError
     from llmreg.core.text import count, some
     from llmreg.render.terminal import write
     from llmreg.suite.load import load_project
     from llmreg.suite.locate import suite_file
 
     project = load_project(suite_file(config))
-    chosen = choose_suite(project, suite)
+    chosen = project.only_suite(suite)
+    if trace is not None and not log:
+        raise UsageError("--trace needs the file that holds the trace", "Name it with --from.")
     if log:
-        rows = sample_log(log, chosen, field, sample, seed)
+        from llmreg.authoring.from_traces import picked_case, sampled_cases
+        from llmreg.suite.log_rows import read_field_flags
+
+        fields = read_field_flags(field or [])
+        rows = sampled_cases(log, fields, chosen, sample, seed) if trace is None else [picked_case(log, fields, trace)]
     elif text is None and sys.stdin.isatty():
         rows = [{"input": prompt("What did the user send?")}]
         expected = expected or prompt("What is an acceptable answer?", default="", show_default=False)
@@ -46,6 +56,7 @@ def add(
         rows = [{"input": sys.stdin.buffer.read().decode("utf-8-sig", "surrogateescape").strip()}]
     else:
         rows = [{"input": text}]
+    is_incident = not log or trace is not None
     details = CaseDetails(
         id=case_id,
         context=context,
@@ -54,7 +65,7 @@ def add(
         avoid=avoid,
         variables=var or [],
         tags=tag or [],
-        critical=critical,
+        critical=is_incident if critical is None else critical,
         checks=check or [],
     )
     cases = details.applied_to(rows)

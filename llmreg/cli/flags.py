@@ -29,3 +29,7 @@ ReportOnly = Annotated[bool, Option("--report-only", help="Exit 0 whatever the v
 JUnit = Annotated[Path | None, Option(help="Also write JUnit XML here.")]
 ShowAll = Annotated[bool, Option("--all", help="List every case, not only the first of each group.")]
 ReportName = Annotated[Path | None, Argument(metavar="[REPORT]", help="A report; else reports/current.json.")]
+Fields = Annotated[
+    list[str] | None,
+    Option("--field", metavar="NAME=PLACE", help="The key or JSONPath of a log's input, output and so on. Repeatable."),
+]

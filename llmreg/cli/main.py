@@ -12,7 +12,7 @@ from llmreg.core.version import VERSION
 
 COMMANDS = (
     "init", "run", "baseline", "diff", "blame", "check-thresholds", "view", "show", "add", "validate", "noise",
-    "history", "scorecard", "review", "calibrate", "personas", "merge", "checks", "schema",
+    "history", "scorecard", "review", "calibrate", "personas", "merge", "monitor", "checks", "schema",
 )  # fmt: skip
 
 

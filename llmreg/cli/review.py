@@ -27,12 +27,12 @@ def review(
     from llmreg.render.terminal import write
     from llmreg.results.labels import read_labels
     from llmreg.results.lines import append_lines
-    from llmreg.suite.locate import labels_file, suite_file
+    from llmreg.suite.locate import labels_file, report_to_label, suite_file
     from llmreg.workflows.reviewing import export_sheet, labels_from_sheet, questions, still_to_ask
     from llmreg.workflows.verdicts import open_report
 
     path = labels_file(suite_file(config))
-    if not (asked := questions(open_report(report, config).report, seed, check)):
+    if not (asked := questions(open_report(report_to_label(report), config).report, seed, check)):
         raise UsageError("the report has no judged or unchecked output to label")
     if sheet:
         labels, dropped = labels_from_sheet(sheet, asked)

@@ -58,7 +58,8 @@ class _Rating(NamedTuple):
     reason: str
 
 
-def calibrate(report: Report, labels: list[Label]) -> Calibration:
+def labelled_checks(report: Report, labels: list[Label]) -> tuple[list[tuple[Label, Sample, CheckResult]], int]:
+    """Each judged check that has a label, with the last one given, and the number of labels that fit none."""
     by_case: dict[str, list[Result]] = defaultdict(list)
     for result in report.results:
         by_case[result.case].append(result)
@@ -68,9 +69,14 @@ def calibrate(report: Report, labels: list[Label]) -> Calibration:
         found = _graded(label, by_case[label.case])
         unmatched += not found and label.check != HUMAN
         matched |= {(id(sample), check.name): (label, sample, check) for sample, check in found}
+    return list(matched.values()), unmatched
+
+
+def calibrate(report: Report, labels: list[Label]) -> Calibration:
+    matched, unmatched = labelled_checks(report, labels)
     juries: dict[str, list[_Rating]] = defaultdict(list)
     jurors: dict[str, dict[str, list[_Rating]]] = defaultdict(lambda: defaultdict(list))
-    for label, sample, check in matched.values():
+    for label, sample, check in matched:
         rating = _Rating(label.case, len(sample.output), label.label, check.status, check.reason)
         juries[check.name].append(rating)
         for judge in dict.fromkeys(vote.judge for vote in check.votes):

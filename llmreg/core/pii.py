@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache
-from typing import NamedTuple
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 from llmreg.core.plaintext import PlainText
 from llmreg.core.secrets import REDACTED
@@ -49,6 +49,8 @@ _PHONE = (
     r"|0?[6-9]\d(?!000)\d{3}[ -]\d\d(?!000)\d{3})"  # India's, but not a range such as 60000-70000
     rf"(?![_-]?[{_LATIN}]|\.\d)"
 )
+_SHORTEST_DETAIL, _SHORTEST_PIECE = 6, 3  # in characters
+_SMALLEST_CARD = 10**13
 # As JSON, URLs and Markdown write them.
 _ESCAPE = r"\\u([\da-fA-F]{4})|%(0[AD]|20|40)|\\([@_.+-])|\\[nrt]"
 
@@ -120,3 +122,29 @@ def mask(text: str) -> str:
             pieces += [text[position : detail.start], f"[{detail.kind}]"]
         position = max(position, detail.end)
     return "".join(pieces) + text[position:]
+
+
+_mask_again = lru_cache(256)(mask)  # a conversation's steps repeat its texts
+
+
+def mask_within(data: Any) -> Any:
+    """The same for every text in a structure, and for a card number that is held as a number."""
+    if isinstance(data, str):
+        return data if len(data) < _SHORTEST_DETAIL else _mask_again(data)
+    if isinstance(data, dict):
+        return {mask_within(key): mask_within(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [mask_within(item) for item in data]
+    if isinstance(data, int) and data >= _SMALLEST_CARD and (masked := mask(str(data))) != str(data):
+        return masked
+    return data
+
+
+def mask_quoting(text: str, source: str) -> str:
+    """Mask a text that quotes `source`. A quotation that is cut short with `...` may hold part of a detail."""
+    text = mask(text)
+    for detail in set(find(source)) if "..." in text else ():
+        for size in range(len(detail.text), _SHORTEST_PIECE - 1, -1):
+            text = text.replace(f"{detail.text[:size]}...", f"[{detail.kind}]...")
+            text = text.replace(f"...{detail.text[-size:]}", f"...[{detail.kind}]")
+    return text

@@ -7,6 +7,7 @@ from typing import Any, TextIO
 
 import msgspec
 
+from llmreg.core.jsondata import json_pieces
 from llmreg.core.secrets import redact
 from llmreg.core.text import printable
 from llmreg.render.blocks import LINE_SIGNS, WORD_SIGNS, Block, Heading, Item, Line, LineDiff, Quote, Table, WordDiff
@@ -28,14 +29,23 @@ def write(text: str, stream: TextIO | None = None) -> None:
 
 
 def write_json(value: Any) -> None:
+    sys.stdout.write(_inert_json(msgspec.json.format(msgspec.json.encode(value), indent=2)) + "\n")
+
+
+def stream_json(value: dict[str, Any]) -> None:
+    """For a value with iterators in it, which may be too long to hold."""
+    sys.stdout.writelines(map(_inert_json, json_pieces(value)))
+    sys.stdout.write("\n")
+
+
+def _inert_json(encoded: bytes) -> str:
     """ASCII only, so that no locale, terminal or log can act on it; it parses to the same text."""
-    text = msgspec.json.format(msgspec.json.encode(value), indent=2).decode().replace("##[", "#\\u0023[")
 
     def escaped(match: re.Match[str]) -> str:
         units = match[0].encode("utf-16-be").hex()
         return "".join(f"\\u{units[at : at + 4]}" for at in range(0, len(units), 4))
 
-    sys.stdout.write(re.sub("[^\x00-\x7e]+", escaped, text) + "\n")
+    return re.sub("[^\x00-\x7e]+", escaped, encoded.decode().replace("##[", "#\\u0023["))
 
 
 def show(blocks: Iterable[Block]) -> None:

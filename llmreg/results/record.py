@@ -147,6 +147,7 @@ class Result(Record):
     files: dict[str, str] | None = None  # each attachment's name, and the hash of its content
     preamble: str = ""  # what was sent before the input, as a key of the run's `shared_inputs.preambles`
     prompt: str | None = None  # the first message as it was sent, where that is not the input itself
+    context: str = ""  # of a monitored trace, which has no case to hold it
     expected: str = ""
     note: str = ""
     expects: dict[str, str] = {}  # each check's name and definition
@@ -308,6 +309,7 @@ class Run(Record):
     commit: str = ""
     uncommitted: bool = False  # whether tracked files differed from the commit
     config: str = ""
+    traces: str = ""  # the export that `monitor` graded, in which case each result is a trace
     model: str | None = None
     selection: Selection | None = None
     left_out: dict[str, list[str]] = {}  # cases that exist but are outside the selected suites and tags

@@ -43,8 +43,12 @@ def mean(values: Iterable[float]) -> float | None:
 
 
 def latency_at(samples: Iterable[Sample], share: float) -> float | None:
-    """A percentile, interpolated between the two nearest times."""
-    times = sorted(sample.latency for sample in samples if sample.latency is not None)
+    return percentile((sample.latency for sample in samples if sample.latency is not None), share)
+
+
+def percentile(values: Iterable[float], share: float) -> float | None:
+    """Interpolated between the two nearest values."""
+    times = sorted(values)
     if not times:
         return None
     below, fraction = divmod((len(times) - 1) * share, 1)

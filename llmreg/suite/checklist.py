@@ -241,13 +241,13 @@ def read_checks(written: Any, resources: Resources, where: str, turn: int | None
 
 
 def bind_checks(entries: list[CheckEntry], fields: dict[str, Any]) -> list[BoundCheck]:
-    return [bound for _, bound in _bind_and_name(entries, fields) if bound]
+    return [bound for _, bound in bind_and_name(entries, fields) if bound]
 
 
 def bind_to_case(shared: list[CheckEntry], own: list[CheckEntry], case: Case) -> list[BoundCheck]:
     """The checks that apply. Those that a blank value skips are noted in the case."""
     entries, fields = shared + own, case.variables
-    named = _bind_and_name(entries, fields)
+    named = bind_and_name(entries, fields)
     checks = [bound for _, bound in named if bound]
     if len(checks) < len(entries):
         case.skipped_checks = tuple(name for name, bound in named if not bound)
@@ -256,7 +256,7 @@ def bind_to_case(shared: list[CheckEntry], own: list[CheckEntry], case: Case) ->
     return checks
 
 
-def _bind_and_name(entries: list[CheckEntry], fields: dict[str, Any]) -> list[tuple[str, BoundCheck | None]]:
+def bind_and_name(entries: list[CheckEntry], fields: dict[str, Any]) -> list[tuple[str, BoundCheck | None]]:
     """A check with no name is named for its kind: `contains`, then `contains 2`."""
     named, names = [], {CAP_CHECK}
     for entry in entries:

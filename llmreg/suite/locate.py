@@ -6,6 +6,7 @@ from llmreg.core.errors import UsageError
 
 REPORTS = Path("reports")
 CURRENT = REPORTS / "current.json"
+MONITORED = REPORTS / "monitor.json"
 HISTORY = REPORTS / "history.jsonl"
 PRINTED = REPORTS / "printed.log"
 SUITE_FILES = (Path("test_suite.yaml"), Path("evals/test_suite.yaml"))
@@ -44,3 +45,8 @@ def report_file(name: Path | str | None, config: Path | str | None = None) -> Pa
         command = "baseline" if "baseline" in path.name else "run"
         raise UsageError(f"there is no {' or '.join(map(str, places))}", f"'llmreg {command}' writes one.")
     return found[0]
+
+
+def report_to_label(name: Path | None) -> Path | None:
+    """Where only traces have been graded, their report needs no naming."""
+    return MONITORED if name is None and MONITORED.exists() and not CURRENT.exists() else name

@@ -128,6 +128,14 @@ class Project(Record):
     policy: Policy
     cache_days: float
 
+    def only_suite(self, name: str | None) -> Suite:
+        """For a command that works on one suite, which needs naming only if there are several."""
+        if name is None and len(self.suites) > 1:
+            raise UsageError("the file has several suites", f"Name one with --suite: {', '.join(self.suites)}.")
+        if name is not None and name not in self.suites:
+            raise unknown("suite", name, self.suites)
+        return self.suites[name or next(iter(self.suites))]
+
     def jobs(self) -> Iterator[Job]:
         for suite in self.suites.values():
             for case, checks in suite.cases:

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from llmreg.core.cells import json_constant, number, without_surrogates
 from llmreg.core.convert import mistyped
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.files import read_text
+from llmreg.core.jsondata import compiled_path, parse_json, query
 from llmreg.suite.yamlfile import MAX_DEPTH, load_yaml
 
 Row = tuple[int, dict[str, Any]]
@@ -24,7 +26,8 @@ _BETWEEN = re.compile(r"[\s,]*")
 def read_rows(
     path: Path, expected: Collection[str], columns: dict[str, str] | None = None, notes: list[str] | None = None
 ) -> list[Row]:
-    """`expected` names the columns by which a table's header is known. `columns` maps our names to the file's.
+    """`expected` names the columns by which a table's header is known. `columns` maps our names to the file's,
+    or to JSONPaths.
 
     `notes` is given for a file of cases, and receives a sentence for each part of it that is left out.
     """
@@ -34,7 +37,7 @@ def read_rows(
         from llmreg.suite.header import column_name
         from llmreg.suite.tables import read_table
 
-        columns = {ours: column_name(theirs) for ours, theirs in columns.items()}
+        columns = {ours: theirs if is_path(theirs) else column_name(theirs) for ours, theirs in columns.items()}
         rows = read_table(path, {*expected, *columns.values()}, notes)
     elif suffix in YAML:
         data = load_yaml(path)
@@ -55,18 +58,58 @@ def read_rows(
     for line, row in result:
         if not isinstance(row, dict):
             raise mistyped("each row", "a mapping", row, f"{path}:{line}")
-    for ours, theirs in columns.items():
-        if result and not any(theirs in row or ours in row for _, row in result):
-            raise unknown("column", theirs, result[0][1], f"{path}:{result[0][0]}")
     if columns:
-        for _, row in result:
-            mapped = {ours: row[theirs] for ours, theirs in columns.items() if theirs in row}
-            for theirs in columns.values():
-                row.pop(theirs, None)
-            row.update(mapped)
-            if "expected" in columns:  # other tools leave the key out where a table has a blank cell
-                row.setdefault("expected", "")
+        _map_columns(path, result, columns, {*expected, "messages"})
     return result
+
+
+def is_path(place: str) -> bool:
+    return place.startswith(("$.", "$["))
+
+
+def values_at(row: dict[str, Any], places: dict[str, str]) -> dict[str, Any]:
+    """By our name, what the row has at each key or JSONPath. A path that can match many values gives a list."""
+    found = {}
+    for name, place in places.items():
+        if place in row:
+            found[name] = row[place]
+        elif is_path(place) and (matches := query(place, row) or query(place, _with_cells_parsed(row))):
+            found[name] = matches[0] if len(matches) == 1 and _names_one(place) else matches
+    return found
+
+
+def _names_one(place: str) -> bool:
+    """A filter is the usual way to pick one item, such as the user's message."""
+    return "[?" in place or bool(compiled_path(place).singular_query())
+
+
+def _with_cells_parsed(row: dict[str, Any]) -> dict[str, Any]:
+    """Tables and many logs hold a structure as JSON text."""
+    parsed = dict(row)
+    for key, cell in row.items():
+        if isinstance(cell, str) and cell.startswith(("{", "[")):
+            with suppress(ValueError):
+                parsed[key] = parse_json(cell)
+    return parsed
+
+
+def _map_columns(path: Path, rows: list[Row], columns: dict[str, str], meaningful: set[str]) -> None:
+    try:
+        found = [values_at(row, columns) for _, row in rows]
+    except UsageError as error:
+        raise error.at(str(path)) from None
+    for ours, theirs in columns.items():
+        is_there = any(ours in each for each in found) or (not is_path(theirs) and any(ours in row for _, row in rows))
+        if rows and not is_there:
+            raise unknown("column", theirs, rows[0][1], f"{path}:{rows[0][0]}")
+    # The column that a path leads into is used up like any other, unless it has a meaning of its own.
+    holders = {re.split(r"[.\[\]'\"]+", theirs)[1] for theirs in columns.values() if is_path(theirs)} - meaningful
+    for (_, row), mapped in zip(rows, found, strict=True):
+        for source in (*columns.values(), *holders):
+            row.pop(source, None)
+        row.update(mapped)
+        if "expected" in columns:  # other tools leave the key out where a table has a blank cell
+            row.setdefault("expected", "")
 
 
 def _unwrapped(path: Path, line: int, whole: dict[str, Any], expected: set[str]) -> list[tuple[int, Any]]:

@@ -60,7 +60,7 @@ class RecordedTarget(Target):
         if not (rows := self._rows.get(turn.case.id)):
             raise SampleError(f"{self.spec.recorded} has no row with the id '{turn.case.id}'")
         row = rows[turn.caller.meter.sample]
-        reply = turn.caller.broker.without_keys(_read_row(row))
+        reply = turn.caller.broker.without_keys(read_row(row))
         reply.latency = amount(row.get("latency"), "latency")
         # Two recordings that agree on one repeat by chance are still two draws, so hash all the case's rows.
         reply.draw = digest([rows, turn.caller.meter.sample])
@@ -68,7 +68,7 @@ class RecordedTarget(Target):
         return with_reply(turn.transcript, reply, whole=True)
 
 
-def _read_row(row: dict[str, Any]) -> Reply:
+def read_row(row: dict[str, Any]) -> Reply:
     """A row's other columns are the log's own. A recording may be of a bare model, so its thinking is set apart."""
     fields = {"output": None} | {key: row[key] for key in READ_KEYS & row.keys()}
     for key in ("messages", "retrieved", "usage"):

@@ -89,7 +89,7 @@ def open_report(name: Source | None, config: Source | None, baseline: Source | N
     suite, used = _own_suite(report, config), report.run.baseline
     if baseline or (suite and not (used and (used.ref or used.named))):
         used = find_baseline(suite, baseline, None)
-    if used and not used.ref and not Path(used.path).exists():
+    if report.run.traces or (used and not used.ref and not Path(used.path).exists()):
         used = None
     return _judge(report, _held_to(used, report, suite), suite, _policy(report, suite), faults)
 
@@ -97,7 +97,11 @@ def open_report(name: Source | None, config: Source | None, baseline: Source | N
 def check_freshness(outcome: Outcome, config: Source | None) -> list[Finding]:
     """Why an opened report may no longer speak for its suite."""
     run, faults = outcome.report.run, [finding for finding in outcome.diff.findings if finding is UNFINISHED]
-    if suite := _own_suite(outcome.report, config):
+    if (suite := _own_suite(outcome.report, config)) and run.traces:
+        from llmreg.workflows.monitoring import changed_checks
+
+        faults += changed_checks(outcome.report, suite)
+    elif suite:
         selection = run.selection or Selection()
         faults += mismatches(outcome.report, load_project(suite, run.model).select(selection), selection)
     return faults
