@@ -1,14 +1,12 @@
 """Making cases of traces, with personal details masked."""
 
-import itertools
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from llmreg.authoring.incidents import as_written, gist
 from llmreg.core import pii
 from llmreg.core.errors import UsageError
-from llmreg.core.text import to_json
+from llmreg.core.text import digest, to_json
 from llmreg.core.transcript import Transcript
 from llmreg.formats.traces.payloads import INPUT_KEYS
 from llmreg.formats.traces.span import Trace
@@ -27,22 +25,30 @@ def picked_case(path: Path, fields: dict[str, str], trace_id: str) -> dict[str, 
 
 
 def sampled_cases(path: Path, fields: dict[str, str], suite: Suite, size: int, seed: int) -> list[dict[str, Any]]:
-    """A seeded sample of the inputs that the suite does not have yet."""
-    with TraceFile(path, fields, seed) as file:
-        if cases := list(itertools.islice(_new_cases(file, suite), size)):
-            return cases
-        if any(not _obstacle(trace) for trace in file):
-            raise UsageError("every input in the log is a case already", where=str(path))
-        problem = next((trace.problem for trace in file if not trace.transcript), "")
+    """A seeded sample of the distinct inputs that the suite does not have yet, each as it first appears."""
+    known = {gist(as_written(case)) for case, _ in suite.cases}
+    drawn: dict[str, Trace] = {}  # those whose inputs have the lowest hashes so far
+    has_inputs, problem = False, ""
+    with TraceFile(path, fields) as file:
+        for trace in file.in_file_order():
+            if _obstacle(trace):
+                problem = problem if trace.transcript else trace.problem
+                continue
+            has_inputs = True
+            if (said := gist({"turns": pii.mask_within(_turns(trace))})) not in known:
+                drawn.setdefault(digest([seed, said]), trace)
+            if len(drawn) > size:
+                del drawn[max(drawn)]
+    if drawn:
+        return [_case_of(trace) for trace in drawn.values()]
+    if has_inputs:
+        raise UsageError("every input in the log is a case already", where=str(path))
     raise UsageError(f"{_NO_INPUT}: {problem}" if problem else _NO_INPUT, "Name its field with --field.", str(path))
 
 
-def _new_cases(file: TraceFile, suite: Suite) -> Iterator[dict[str, Any]]:
-    seen = {gist(as_written(case)) for case, _ in suite.cases}
-    for trace in file:
-        if not _obstacle(trace) and gist(case := _case_of(trace)) not in seen:
-            seen.add(gist(case))
-            yield case
+def _turns(trace: Trace) -> list[str]:
+    messages = trace.transcript.messages if trace.transcript else []
+    return [message.content for message in messages if message.role == "user"]
 
 
 def _obstacle(trace: Trace) -> str:
@@ -56,7 +62,7 @@ def _obstacle(trace: Trace) -> str:
 def _case_of(trace: Trace) -> dict[str, Any]:
     transcript = trace.transcript
     assert transcript
-    turns = [message.content for message in transcript.messages if message.role == "user"]
+    turns = _turns(trace)
     case: dict[str, Any] = {"turns": turns} if len(turns) > 1 else {"input": turns[0]}
     documents = {each.id: each.text for step in transcript.retrievals for each in step.documents if each.text}
     if context := trace.context or [{"id": name, "text": text} for name, text in documents.items()]:

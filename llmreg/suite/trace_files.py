@@ -97,6 +97,10 @@ class TraceFile:
         """In an order that only the seed and the ids decide, so that any first part is a random sample."""
         return self._traces("", ())
 
+    def in_file_order(self) -> Iterator[Trace]:
+        for (place,) in self._index.execute("SELECT place FROM records GROUP BY place ORDER BY min(rowid)"):
+            yield from self._traces("WHERE place = ?", (place,))
+
     def find(self, trace_id: str) -> Trace:
         for name in (trace_id, trace_id.rpartition("#")[0]):
             for trace in self._traces("WHERE place = ?", (self._place(name),)):

@@ -113,7 +113,7 @@ class _Monitor:
         run = Run(id=new_run_id(), started=started.isoformat(timespec="seconds"), llmreg=VERSION, usage=monitored.usage)
         run.seconds, run.config = round(time.perf_counter() - clock, 3), self._project.path.as_posix()
         run.traces, run.thresholds, run.stopped = options.traces.as_posix(), policy, broker.redact(stopped)
-        document = {"format": FORMAT, "verdict": monitored.assessment.verdict, "run": run}
+        document: dict[str, Any] = {"format": FORMAT, "verdict": monitored.assessment.verdict, "run": run}
         document |= {"monitor": monitored.as_data(), "results": map(msgspec.Raw, self._results)}
         write_atomic(MONITORED, json_pieces(document))
         return monitored
