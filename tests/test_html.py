@@ -1,5 +1,6 @@
 """The HTML report, written by the real command and read in real Chromium."""
 
+import json
 import re
 import shutil
 from urllib.parse import urlencode
@@ -321,3 +322,34 @@ def test_ten_thousand_cases_are_drawn_only_as_they_are_needed(llmreg, visit):
     expect(names(page).nth(15)).to_be_focused()
     page.fill("#filter-text", "answer 9999.")
     expect(names(page)).to_have_text(["s/c9999"])
+
+
+def test_labels_are_given_blind_kept_across_a_reload_and_imported(llmreg, server, visit):
+    server.respond = lambda request: verdict(False, "the judge's secret")
+    llmreg.record({"007": "First answer.", "plain": "Second answer.", "left": "Third answer."})
+    judged = {"checks": [{"name": "warm", "judge": "The reply is warm."}]}
+    cases = [{"id": "007", "input": "q"} | judged, {"id": "plain", "input": "q"}, {"id": "left", "input": "q"}]
+    llmreg.suite({"recorded": "out.jsonl"}, cases, {"judges": [server.model()]})
+    llmreg("run", "--html", code=1)
+    page = visit(llmreg, "view=label")
+    assert not re.search("fail|secret", page.inner_text("body") + page.title())
+    first, second = (page.locator(".question", has_text=text) for text in ("First answer.", "Second answer."))
+    expect(first).to_contain_text("The reply is warm.")
+    first.get_by_role("button", name="Pass").click()
+    first.get_by_label("Comment").press_sequentially("'tis just 1/2 warm\nüber")
+    second.get_by_role("button", name="Fail").click()
+    page.get_by_label("Your name").fill("Ada")
+    page.reload()
+    expect(page.locator("#progress")).to_contain_text("2 of 3 answers labelled")
+    expect(first.locator("[aria-pressed=true]")).to_have_text("Pass")
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Save labels").click()
+    download.value.save_as(llmreg.path / download.value.suggested_filename)
+    assert "Added 2 labels" in llmreg("review", "--import", "llmreg-labels.jsonl").out
+    llmreg("review", "--by", "Bo", stdin="cpretty fine\np")
+    labels = {row["case"]: row for row in map(json.loads, llmreg.read("labels.jsonl").splitlines())}
+    assert {case: (row["check"], row["label"], row.get("comment"), row["by"]) for case, row in labels.items()} == {
+        "007": ("warm", "pass", "'tis just 1/2 warm\nüber", "Ada"),
+        "plain": ("human", "fail", None, "Ada"),
+        "left": ("human", "pass", "pretty fine", "Bo"),
+    }

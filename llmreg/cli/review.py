@@ -8,9 +8,9 @@ from llmreg.cli import flags
 from llmreg.core.errors import UsageError
 
 if TYPE_CHECKING:
-    from llmreg.workflows.reviewing import Question
+    from llmreg.results.questions import Question
 
-_KEYS = {"p": "pass", "y": "pass", "f": "fail", "n": "fail", "s": "skip", "q": "quit", "": "quit"}
+_KEYS = {"p": "pass", "y": "pass", "f": "fail", "n": "fail", "s": "skip", "c": "comment", "q": "quit", "": "quit"}
 
 
 def review(
@@ -20,46 +20,58 @@ def review(
     seed: Annotated[int, Option(help="The same seed draws the same outputs, so a review can be resumed.")] = 0,
     check: Annotated[str | None, Option(help="Only this judged check.")] = None,
     export: Annotated[Path | None, Option(metavar="CSV", help="Write the outputs to a sheet, to label there.")] = None,
-    sheet: Annotated[Path | None, Option("--import", metavar="FILE", help="Take the labels from a sheet.")] = None,
+    sheet: Annotated[Path | None, Option("--import", metavar="FILE", help="Take labels from a sheet or page.")] = None,
+    by: Annotated[str, Option(metavar="NAME", help="Who gives the labels, where they do not say.")] = "",
 ) -> None:
     """Label outputs pass or fail, blind to the judges. For a case with no checks, the label is its result."""
     from llmreg.core.text import count
     from llmreg.render.terminal import write
     from llmreg.results.labels import read_labels
     from llmreg.results.lines import append_lines
+    from llmreg.results.questions import questions
     from llmreg.suite.locate import labels_file, report_to_label, suite_file
-    from llmreg.workflows.reviewing import export_sheet, labels_from_sheet, questions, still_to_ask
+    from llmreg.workflows.reviewing import export_sheet, labels_from_sheet, still_to_ask
     from llmreg.workflows.verdicts import open_report
 
     path = labels_file(suite_file(config))
     if not (asked := questions(open_report(report_to_label(report), config).report, seed, check)):
         raise UsageError("the report has no judged or unchecked output to label")
     if sheet:
-        labels, dropped = labels_from_sheet(sheet, asked)
+        labels, dropped = labels_from_sheet(sheet, asked, by)
         append_lines(path, labels)
         remark = f" Dropped {dropped:,} whose output or case is not in the report." if dropped else ""
         write(f"Added {count(len(labels), 'label')} to {path}.{remark}")
         return
     todo = still_to_ask(asked, read_labels(path) if path.exists() else [], size)
     if export:
-        export_sheet(todo, export)
+        export_sheet(todo, export, by)
         write(f"Wrote {count(len(todo), 'row')} to {export}. Fill in 'label' with pass or fail, then use --import.")
         return
     given = 0
     for number, question in enumerate(todo, 1):
-        if (answer := _ask(question, f"{number} of {len(todo)}")) == "quit":
+        answer, comment = _ask(question, f"{number} of {len(todo)}")
+        if answer == "quit":
             break
         if answer != "skip":
-            append_lines(path, [question.labelled(answer)])
+            append_lines(path, [question.labelled(answer, comment, by)])
             given += 1
     write(f"\n{count(given, 'new label')} in {path}; {len(todo) - given:,} of this sample to go.")
 
 
-def _ask(question: "Question", position: str) -> str:
+def _ask(question: "Question", position: str) -> tuple[str, str]:
+    """What was chosen, and any comment."""
     from llmreg.render import terminal
     from llmreg.render.review import question_blocks
 
     terminal.show(question_blocks(position, question.result, question.sample, question.criterion))
+    comment = ""
+    while (answer := _read_choice()) == "comment":
+        terminal.write("Type the comment and press Enter, then p or f.")
+        comment = sys.stdin.readline().strip()
+    return answer, comment
+
+
+def _read_choice() -> str:
     while (key := (getchar() if sys.stdin.isatty() else sys.stdin.read(1)).lower()) not in _KEYS:
         pass
     return _KEYS[key]

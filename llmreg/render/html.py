@@ -27,12 +27,25 @@ from llmreg.render.metrics import metrics_blocks
 from llmreg.render.report import fallbacks, rule_blocks
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.history import HistoryLine, comparable
+from llmreg.results.labels import output_id
 from llmreg.results.messages import ShownMessage
+from llmreg.results.questions import questions
 from llmreg.results.record import Acceptance, Report, Result, Sample
 from llmreg.results.summary import Summary
 
 _STYLES = ("theme.css", "layout.css", "cases.css")
-_SCRIPTS = ("dom.js", "text.js", "transcript.js", "case.js", "list.js", "charts.js", "figures.js", "app.js")
+_SCRIPTS = (
+    "dom.js",
+    "storage.js",
+    "text.js",
+    "transcript.js",
+    "case.js",
+    "list.js",
+    "charts.js",
+    "figures.js",
+    "labels.js",
+    "app.js",
+)
 _POLICY = (
     "default-src 'none'; script-src {script}; style-src {style}; img-src data:; base-uri 'none'; form-action 'none'; "
     "require-trusted-types-for 'script'; trusted-types 'none'"
@@ -123,7 +136,20 @@ def _page_data(report: Report, summary: Summary, comparison: Comparison, history
         "run": replace(report.run, left_out={}, shared_inputs=None),
         "cases": cases,
         "groups": groups,
+        "questions": _questions(report, comparison),
     }
+
+
+def _questions(report: Report, comparison: Comparison) -> Iterator[dict[str, Any]]:
+    numbers = {key: number for number, key in enumerate(comparison.results)}
+    for question in questions(report):
+        yield {
+            "case": numbers[question.result.key],
+            "sample": question.result.samples.index(question.sample),
+            "check": question.check,
+            "output_id": output_id(question.sample),
+            "criterion": question.criterion,
+        }
 
 
 def _printed(blocks: Iterable[Block]) -> list[dict[str, Any]]:

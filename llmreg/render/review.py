@@ -18,4 +18,4 @@ def question_blocks(position: str, result: Result, sample: Sample, criterion: st
     yield Line("answer:", "dim")
     yield from answer_parts(sample)
     yield Heading(criterion)
-    yield Line("p pass, f fail, s skip, q quit", "dim")
+    yield Line("p pass, f fail, c comment first, s skip, q quit", "dim")

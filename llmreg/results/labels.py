@@ -34,6 +34,8 @@ class Label(Struct, omit_defaults=True):
     suite: str = ""
     target: str = ""
     output_id: str = ""
+    comment: str = ""
+    by: str = ""  # who gave it
 
 
 def output_id(sample: Sample) -> str:

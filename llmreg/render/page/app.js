@@ -6,11 +6,14 @@ const VIEWS = [
   data.scorecards.length && { name: "scorecard", title: "Scorecard", draw: scorecardView },
   data.history.length && { name: "history", title: "History", draw: historyView },
   { name: "run", title: "Run", draw: runView },
+  data.questions.length && { name: "label", title: "Label", draw: labelView, blind: true },
 ].filter(Boolean);
 
 // The list is kept while another view is shown, so that going back finds it as it was left.
 const list = { filters: new URLSearchParams(), element: null, scroll: 0, focused: null };
 let openCase = null; // its number in data.cases
+
+const TITLE = document.title;
 
 const viewHash = (view) => (view.draw ? `#view=${view.name}` : `#${list.filters}`);
 const go = (hash) => (location.hash = hash);
@@ -63,6 +66,8 @@ function route() {
     list.focused = document.activeElement.closest(".case-link");
   }
   openCase = null;
+  document.body.classList.toggle("blind", Boolean(view.blind));
+  document.title = view.blind ? "llmreg: labelling" : TITLE;
   if (view.draw) {
     refill(byId("view"), view.draw());
     scrollTo(0, 0);
@@ -97,10 +102,13 @@ function focusSearch() {
   byId("filter-text").focus();
 }
 
+const THEME = "llmreg theme";
+
 function toggleTheme() {
   const { dataset } = document.documentElement;
   const dark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
   dataset.theme = dark ? "light" : "dark";
+  remember(THEME, dataset.theme);
 }
 
 const KEYS = {
@@ -115,8 +123,8 @@ const KEYS = {
 
 function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing || byId("keys").open) return;
-  if (event.target.matches("input, select")) {
-    if (event.key !== "Escape" && !(event.key === "Enter" && event.target.matches("input"))) return;
+  if (event.target.matches("input, select, textarea")) {
+    if (event.key !== "Escape" && !(event.key === "Enter" && event.target.id === "filter-text")) return;
     event.target.blur();
     if (event.key === "Enter") stepThroughList(1);
   } else if (Object.hasOwn(KEYS, event.key)) KEYS[event.key]();
@@ -130,6 +138,7 @@ function start() {
   const remark = (text, index) => el(index < data.findings.length ? "li" : "li.dim", text);
   fill(byId("origin"), joined(config, commit && commit.slice(0, 7) + (uncommitted ? " + edits" : ""), started && moment(started)));
   fill(byId("findings"), remarks.length > 0 && paged(remarks, remark, 4, el("ul")));
+  if (recall(THEME)) document.documentElement.dataset.theme = recall(THEME);
   byId("theme").onclick = toggleTheme;
   byId("show-keys").onclick = KEYS["?"];
   byId("hide-keys").onclick = () => byId("keys").close();
