@@ -143,6 +143,7 @@ def test_nothing_to_grade_is_never_green_and_periods_are_compared(llmreg):
     ]
     assert drawn[0] == drawn[1] != drawn[2] and (drawn[0]["overall"]["traces"], drawn[0]["traces"]) == (50, 200)
     llmreg("check-thresholds", "monitor.json", code=3)
+    llmreg("diff", "monitor.json", "monitor.json", code=3)
 
 
 def test_judged_traces_are_reviewed_and_exported_in_the_judges_own_prompt(llmreg, server):

@@ -88,6 +88,7 @@ def test_what_was_not_recorded_or_cannot_be_read_is_a_problem(tmp_path):
         ("genai", r"\"content\":\"Order A1 has shipped.\",\"type\":\"text\"", r"\"type\":\"hologram\"", "hologram"),
         ("genai", r"has shipped.\",\"type\":\"text\"}],\"finish_reason\":\"stop\"}]", "has", "cannot read"),
         ("genai", "Order A1 has shipped.", "", "no answer"),
+        ("indexed", '"name": "openai.chat"', '"name": "openai.chat", "droppedAttributesCount": 3', "dropped"),
         ("langsmith", '"finish_reason": "stop"', '"finish_reason": "error"', "did not finish"),
         (
             "langfuse",
@@ -118,6 +119,9 @@ def test_the_answer_is_the_applications_and_unseen_calls_are_not_none(tmp_path):
     runs[0]["outputs"] = {"output": "Shipped. Call 415 555 0199."}
     edited = read_written(tmp_path, runs)[ORDER].transcript
     assert (edited.output, len(edited.tool_calls)) == ("Shipped. Call 415 555 0199.", 1)
+    structured = json.loads(json.dumps(runs).replace("Order A1 has shipped.", r"{\"answer\": \"yes\", \"sure\": true}"))
+    structured[0]["outputs"] = {"answer": "yes", "sure": True}
+    assert read_written(tmp_path, structured)[ORDER].transcript.output == '{"answer": "yes", "sure": true}'
     roots = read_written(tmp_path, [run for run in runs if not run["parent_run_id"]])[ORDER].transcript
     assert (roots.output, roots.shows_tool_calls) == (edited.output, False)
     no_models = read_written(tmp_path, [run for run in runs if run["run_type"] != "llm"])[ORDER].transcript

@@ -43,7 +43,9 @@ def sampled_cases(path: Path, fields: dict[str, str], suite: Suite, size: int, s
         return [_case_of(trace) for trace in drawn.values()]
     if has_inputs:
         raise UsageError("every input in the log is a case already", where=str(path))
-    raise UsageError(f"{_NO_INPUT}: {problem}" if problem else _NO_INPUT, "Name its field with --field.", str(path))
+    if problem:
+        raise UsageError(f"no trace shows what the user sent. One of them: {problem}", where=str(path))
+    raise UsageError(_NO_INPUT, "Name its field with --field.", str(path))
 
 
 def _turns(trace: Trace) -> list[str]:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from llmreg.checks.base import Context
 from llmreg.checks.grading import BoundCheck, grade_all
@@ -13,7 +13,7 @@ from llmreg.compare.calibration import labelled_checks
 from llmreg.core.case import Case
 from llmreg.core.errors import UsageError
 from llmreg.core.files import write_atomic
-from llmreg.core.messages import Message
+from llmreg.core.messages import Message, Role
 from llmreg.core.text import digest, to_json
 from llmreg.core.transcript import RetrievalStep, Step, ToolStep, Transcript
 from llmreg.core.types import CheckResult, Status, Vote
@@ -104,7 +104,7 @@ def _transcript(result: Result, sample: Sample) -> Transcript:
     asked = result.input if result.prompt is None else result.prompt
     messages = [] if sample.messages else [Message.of("user", asked), Message.of("assistant", sample.output)]
     for at, shown in enumerate(sample.messages or (), 1):
-        messages.append(Message.of("assistant" if shown.role == "assistant" else "user", shown.content))
+        messages.append(Message.of(cast(Role, shown.role), shown.content))
         steps += [ToolStep(c.name, c.args, c.id, c.result, c.problem, c.fault, at) for c in shown.tool_calls]
     return Transcript(sample.output, messages, steps=steps, shows_tool_calls=True)
 

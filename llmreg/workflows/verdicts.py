@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from llmreg.baseline.reading import load_report
 from llmreg.baseline.source import find_baseline, load_reference
-from llmreg.compare.findings import Finding
+from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.verdict import decide
 from llmreg.results.labels import apply_labels, read_labels
 from llmreg.results.record import BaselineSource, Report
@@ -142,4 +142,6 @@ def _judge(
         labels = read_labels(labels_file(suite))
         for each in filter(None, (report, baseline)):
             apply_labels(each, labels)
+    if report.run.traces:  # it leaves out most passing traces, and the earlier period
+        faults = [*faults, Finding("inconclusive", Kind.STALE, "these are traces, whose verdict llmreg monitor gives")]
     return Outcome(report, baseline, decide(report, baseline, policy, faults))

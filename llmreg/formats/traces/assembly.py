@@ -61,7 +61,9 @@ class _Assembly:
         # A model that a tool calls is not speaking to the user.
         own = [c for c in self._calls if all(each.kind != "tool" for each in self._ancestors(c.span))] or self._calls
         outer = self._outer_span(own[-1].span if own else None)
-        returned = payloads.said_by_application(outer) if outer and outer.output is not None else []
+        returned = []
+        if outer and outer.output is not None:
+            returned = payloads.said_by_application(outer, [message for call in own for message in call.said])
         answering = [call for call in own if call.said and returned and call.said[-1].content == returned[-1].content]
         main = next(reversed(answering or own), None)
 

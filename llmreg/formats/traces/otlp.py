@@ -56,6 +56,12 @@ def _span(record: dict[str, Any], logged: list[genai.Event]) -> Span:
         openinference.describe(span, attributes)
     else:
         genai.describe(span, attributes, [*map(_event, record.get("events") or ()), *logged])
+    if (
+        span.kind == "model"
+        and not span.error
+        and (record.get("droppedAttributesCount") or record.get("droppedEventsCount"))
+    ):
+        span.error = "some of its content was dropped at a limit, such as OTEL_SPAN_ATTRIBUTE_COUNT_LIMIT"
     return span
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from llmreg.core.errors import SampleError
 from llmreg.core.messages import Message, ToolUse
-from llmreg.core.text import as_text
+from llmreg.core.text import as_text, to_json
 from llmreg.core.transcript import Document
 from llmreg.formats.base import Unreadable
 from llmreg.formats.langchain import fields_of
@@ -87,10 +87,13 @@ def asked_of_application(span: Span) -> list[Message] | str:
     return next((each for each in candidates if isinstance(each, str)), "")
 
 
-def said_by_application(span: Span) -> list[Message]:
+def said_by_application(span: Span, replies: list[Message]) -> list[Message]:
     """Messages that end with its answer. Data in which no answer stands out is itself the answer."""
     written = span.output
     value = decoded(written)
+    for reply in reversed(replies):  # a model's structured answer is not taken apart, nor its text left in quotes
+        if reply.content and (value == decoded(reply.content) or written == to_json(reply.content)):
+            return [Message.of("assistant", reply.content)]
     if isinstance(value, dict) and not (is_reply(value) or is_message(value)):
         inner = first_of(value, *OUTPUT_KEYS, "messages")
         if inner is not None:
