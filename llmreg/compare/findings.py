@@ -5,6 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from llmreg.suite.project import Key
+
 Verdict = Literal["pass", "fail", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}
 
@@ -72,6 +74,7 @@ class Finding(Struct):
     kind: Kind
     text: str
     advice: str = ""
+    cases: tuple[Key, ...] = ()  # those that it holds against the change. A finding about a rate has none
 
 
 def sentence(finding: Finding) -> str:

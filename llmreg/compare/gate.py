@@ -1,7 +1,7 @@
 """The gate's rules, applied to one run and its baseline."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from llmreg.checks.grading import CAP_CHECK
@@ -20,6 +20,7 @@ from llmreg.compare.weakening import weakened_gate
 from llmreg.core.text import count, excerpt, some
 from llmreg.results.labels import is_label_graded, output_id
 from llmreg.results.record import Report
+from llmreg.suite.project import Key
 from llmreg.suite.spec import Policy
 
 # With --against, the old version gives a run at most this many samples for each case, or the second figure if more.
@@ -161,25 +162,26 @@ class Gate:
         if failed:
             checks, cases = some(sorted(set(failed.values()))), self._named(list(failed))
             text = f"the strict check {checks} failed in {count(len(failed), 'case')} ({cases})"
-            yield Finding("fail", Kind.STRICT, text, "One failing sample is enough; fix it.")
+            yield Finding("fail", Kind.STRICT, text, "One failing sample is enough; fix it.", _keys(failed))
 
     def _required_failures(self, settled_only: bool) -> Iterator[Finding]:
         outcomes = ((pair, *self.must_pass(pair)) for pair in self.not_all_passing)
         failed = [pair for pair, fails, wanted in outcomes if fails and not (settled_only and wanted)]
         if critical := [pair for pair in failed if pair.now.critical]:
             text = f"{count(len(critical), 'critical case')} failed ({self._named(critical)})"
-            yield Finding("fail", Kind.CRITICAL, text, "A critical case must pass, whatever the baseline says.")
+            advice = "A critical case must pass, whatever the baseline says."
+            yield Finding("fail", Kind.CRITICAL, text, advice, _keys(critical))
         if others := [pair for pair in failed if not pair.now.critical]:
             text = f"{count(len(others), 'case')} failed that no baseline or threshold covers ({self._named(others)})"
             advice = "Fix that, set a min_pass_rate, or record today's results with llmreg baseline."
-            yield Finding("fail", Kind.UNCOVERED, text, advice)
+            yield Finding("fail", Kind.UNCOVERED, text, advice, _keys(others))
 
     def _broken_cases(self) -> Iterator[Finding]:
         if broken := list(filter(self.blocks_alone, self.with_evidence("confirmed"))):
             flip = strongest(self.flipped[broken[0]])
             proof = f"{flip.before} -> {flip.now}, confirmed" if len(broken) == 1 else "each confirmed"
             text = f"{count(len(broken), 'case')} broke ({self._named(broken)}: {proof})"
-            yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept)
+            yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept, _keys(broken))
 
     def _fallen_rates(self, settled_only: bool) -> Iterator[Finding]:
         for group, measure, drop in self.tests.regressions(settled_only):
@@ -195,10 +197,11 @@ class Gate:
             if rule.verdict != "fail" or rule.rule in ("max_drop", "max_score_drop"):  # those are fallen rates
                 continue
             text = f"{rule.rule} is missed for {rule.scope} ({rule.actual:.4g} against {rule.limit:g})"
+            cases = _keys(thresholds.cases_against(rule, self.groups, self.flipped, self.tests))
             if rule.rule != "max_newly_failing":
-                yield Finding("fail", Kind.THRESHOLD, f"{text}: {rule.detail}" if rule.detail else text)
+                yield Finding("fail", Kind.THRESHOLD, f"{text}: {rule.detail}" if rule.detail else text, cases=cases)
             elif not settled_only:
-                yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept)
+                yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept, cases)
 
     def _incomplete_run(self) -> Iterator[Finding]:
         run = self.current.run
@@ -213,7 +216,9 @@ class Gate:
             if rule.verdict == "inconclusive":
                 detail = rule.detail or f"{rule.actual:.4g} against {rule.limit:g}"
                 kind = Kind.ERRORS if rule.rule == "max_error_rate" else Kind.THRESHOLD
-                yield Finding("inconclusive", kind, f"{rule.rule} does not hold for {rule.scope} ({detail})")
+                text = f"{rule.rule} does not hold for {rule.scope} ({detail})"
+                cases = _keys(thresholds.cases_against(rule, self.groups, self.flipped, self.tests))
+                yield Finding("inconclusive", kind, text, cases=cases)
 
     def _changed_expectations(self) -> Iterator[Finding]:
         parts = []
@@ -223,7 +228,8 @@ class Gate:
             parts.append(f"the suite lost {count(len(lost), 'case')} ({some(lost)})")
         if parts:
             advice = 'Put it on record with llmreg baseline --reason "what changed in the world".'
-            yield Finding("inconclusive", Kind.EXPECTATION, " and ".join(parts) + ", with no reason on record", advice)
+            text = " and ".join(parts) + ", with no reason on record"
+            yield Finding("inconclusive", Kind.EXPECTATION, text, advice, _keys(edited))
 
     def _ungraded_cases(self) -> Iterator[Finding]:
         unchecked = [pair for pair in self.pairs if not pair.now.expects or pair.now.status == "unchecked"]
@@ -233,14 +239,15 @@ class Gate:
         elif critical := [pair for pair in unchecked if pair.now.critical and not _awaits_label(pair)]:
             text = f"nothing checks the answer of {count(len(critical), 'critical case')} ({self._named(critical)})"
             advice = "Fill in what it expects, or give it a check of its own."
-            yield Finding("inconclusive", Kind.UNCHECKED, text, advice)
+            yield Finding("inconclusive", Kind.UNCHECKED, text, advice, _keys(critical))
         if misjudged := [pair for pair in self.pairs if _compared_with_another(pair)]:
             text = f"not_worse compared {count(len(misjudged), 'case')} with another baseline's answer"
             advice = "Run again with this baseline."
-            yield Finding("inconclusive", Kind.STALE, f"{text} ({self._named(misjudged)})", advice)
+            yield Finding("inconclusive", Kind.STALE, f"{text} ({self._named(misjudged)})", advice, _keys(misjudged))
         if unlabelled := [pair for pair in self.not_all_passing if _awaits_label(pair)]:
             text = f"the output changed in {count(len(unlabelled), 'case')} that a person had labelled"
-            yield Finding("inconclusive", Kind.UNLABELLED, f"{text} ({self._named(unlabelled)})", "Run llmreg review.")
+            text += f" ({self._named(unlabelled)})"
+            yield Finding("inconclusive", Kind.UNLABELLED, text, "Run llmreg review.", _keys(unlabelled))
 
     def _errors(self) -> Iterator[Finding]:
         """Errors that no max_error_rate speaks for fall under the default of 0."""
@@ -255,7 +262,8 @@ class Gate:
         if found:
             example = f"{self.name(found[0][0])}: {excerpt(found[0][1], 300)}"
             text = f"{count(len(found), 'sample')} ended in an error ({example})"
-            yield Finding("inconclusive", Kind.ERRORS, text, "Fix the cause and run again, or set max_error_rate.")
+            advice = "Fix the cause and run again, or set max_error_rate."
+            yield Finding("inconclusive", Kind.ERRORS, text, advice, _keys(pair for pair, _ in found))
 
     def _unsettled_flips(self) -> Iterator[Finding]:
         over_max_drop = {
@@ -277,14 +285,14 @@ class Gate:
         else:
             advice = "llmreg run, given this baseline, resamples them."
         text = f"{count(len(open_flips), 'case')} newly failed, which may be noise ({self._named(open_flips)})"
-        yield Finding("inconclusive", Kind.UNCONFIRMED, text, advice)
+        yield Finding("inconclusive", Kind.UNCONFIRMED, text, advice, _keys(open_flips))
 
     def _unsettled_against_old(self) -> Iterator[Finding]:
         """No threshold speaks for these: the old version could have settled them."""
         cases = [pair for pair in self.with_evidence("unconfirmed") if pair.is_live and self.blocks_alone(pair)]
         if cases:
             text = f"{count(len(cases), 'case')} failed that the old version may pass ({self._named(cases)})"
-            yield Finding("inconclusive", Kind.UNCONFIRMED, text, self._why_unsettled(cases))
+            yield Finding("inconclusive", Kind.UNCONFIRMED, text, self._why_unsettled(cases), _keys(cases))
         for group, measure in self.tests.awaiting_old[:1]:
             text = f"{_subject(group, measure)} may have fallen, and the old version gave too few samples to tell"
             yield Finding("inconclusive", Kind.UNCONFIRMED, text, self._why_unsettled(group.pairs))
@@ -313,6 +321,10 @@ class Gate:
         tolerating = ("max_newly_failing",) if over_max_drop else ("max_newly_failing", "max_drop")
         failing = {check.name for sample in pair.now.planned for check in sample.checks if check.status != "pass"}
         return all(self._sets(pair, name, *tolerating) for name in failing)
+
+
+def _keys(pairs: Iterable[Pair]) -> tuple[Key, ...]:
+    return tuple(dict.fromkeys(pair.now.key for pair in pairs))
 
 
 def _subject(group: Group, measure: str) -> str:

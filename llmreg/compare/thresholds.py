@@ -13,6 +13,7 @@ from llmreg.compare.parts import Part, check_of
 from llmreg.compare.rates import RateTests
 from llmreg.compare.stats import EPSILON
 from llmreg.core.text import some
+from llmreg.results.record import Sample
 from llmreg.results.summary import full_cost, latency_at, mean
 from llmreg.suite.spec import ScoreRules
 
@@ -46,6 +47,14 @@ def evaluate(
     return rules
 
 
+def cases_against(rule: Rule, groups: list[Group], flipped: dict[Pair, list[Flip]], tests: RateTests) -> list[Pair]:
+    """The cases that a rule which does not hold is about. One about a mean or a sum is about none."""
+    scopes = (
+        group for group in groups if group.label == rule.scope and getattr(group.rules, rule.rule, None) == rule.limit
+    )
+    return [pair for group in scopes for pair in _Measure(group, rule.limit, flipped, tests).offenders(rule.rule)]
+
+
 class _Measure:
     """One method for each threshold. A rule fails only if it would fail however the errors had turned out."""
 
@@ -53,6 +62,16 @@ class _Measure:
         self._group, self._limit, self._flipped, self._tests = group, limit, flipped, tests
         self._names = frozenset((group.check,)) if group.check else None
         self._samples = [sample for pair in group.pairs for sample in pair.now.planned]
+
+    def offenders(self, rule: str) -> list[Pair]:
+        if rule == "min_case_pass_rate":
+            return [pair for pair, worst, _ in self._case_rates() if worst < self._limit - EPSILON]
+        if rule == "max_error_rate":
+            return [pair for pair in self._group.pairs if any(map(self._is_error, pair.now.planned))]
+        return list(filter(self._newly_fails, self._group.pairs)) if rule == "max_newly_failing" else []
+
+    def _is_error(self, sample: Sample) -> bool:
+        return status_on(sample, self._names) == "error" if self._names else sample.has_error
 
     def _at_least(self, worst: float | None, best: float | None, detail: str = "") -> Reading:
         if worst is None or best is None:
@@ -66,12 +85,12 @@ class _Measure:
             return actual, "fail", ""
         return (actual, "inconclusive", unknown) if unknown else (actual, "pass", "")
 
-    def _case_rates(self) -> Iterator[tuple[str, float, float]]:
+    def _case_rates(self) -> Iterator[tuple[Pair, float, float]]:
         for pair in self._group.pairs:
             planned = pair.now.planned
             if pair.now.pass_rate is not None and (rate := case_rate(planned, self._names)) is not None:
                 errors = sum(status_on(sample, self._names) == "error" for sample in planned)
-                yield pair.now.case, rate, rate + errors / len(planned)
+                yield pair, rate, rate + errors / len(planned)
 
     def min_pass_rate(self) -> Reading:
         rates = list(self._case_rates())
@@ -79,7 +98,7 @@ class _Measure:
 
     def min_case_pass_rate(self) -> Reading:
         rates = list(self._case_rates())
-        under = some([case for case, _, best in rates if best < self._limit - EPSILON], 5)
+        under = some([pair.now.case for pair, _, best in rates if best < self._limit - EPSILON], 5)
         return self._at_least(min((r[1] for r in rates), default=None), min((r[2] for r in rates), default=None), under)
 
     def min_score(self) -> Reading:
@@ -91,7 +110,7 @@ class _Measure:
         return self._at_least(worst, best, f"the mean of {len(cases):,}")
 
     def max_error_rate(self) -> Reading:
-        errors = sum(status_on(s, self._names) == "error" if self._names else s.has_error for s in self._samples)
+        errors = sum(map(self._is_error, self._samples))
         rate = errors / len(self._samples)
         return rate, "inconclusive" if rate > self._limit + EPSILON else "pass", ""
 

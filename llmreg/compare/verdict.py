@@ -85,7 +85,8 @@ def decide(
         for finding in [*worst.failures(), *worst.uncertainties()][:1]:
             supposed = "the errors were failures" if has_errors else "the old version's errors were passes"
             text = f"if {supposed}, {finding.text}"
-            findings.append(Finding("inconclusive", Kind.MASKED, text, "Fix the cause of the errors and run again."))
+            advice = "Fix the cause of the errors and run again."
+            findings.append(Finding("inconclusive", Kind.MASKED, text, advice, finding.cases))
     earlier = Earlier(gate)
     lists = sort_cases(gate, earlier)
     changes = setup_changes(current, baseline, gate.pairs) + earlier.inner_changes(gate)

@@ -91,6 +91,7 @@ class Weakenings:
     def find(self, every_dropped_tag: bool = False) -> Iterator[Weakening]:
         """With `every_dropped_tag`, also those that would matter under another selection."""
         yield from self._thresholds("", self._before.policy.run, self._now.policy.run)
+        chosen = {key[:2] for key in self._selection.keys}
         for name, old in self._before.suites.items():
             new = self._now.suites.get(name)
             if new and self._selection.suites and name not in self._selection.suites:
@@ -101,6 +102,8 @@ class Weakenings:
                 if self._selection.tags and not set(terms.tags) & set(self._selection.tags):
                     continue
                 if not Selection(cases=self._selection.cases).covers(name, case, "", ()):
+                    continue
+                if chosen and (name, case) not in chosen:
                     continue
                 if not new or case not in new.cases:
                     yield Weakening(f"the case {name}/{case} was deleted", name, case, is_removal=True)

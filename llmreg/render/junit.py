@@ -2,19 +2,19 @@
 
 from xml.etree import ElementTree
 
-from llmreg.compare.diff import Entry
 from llmreg.compare.findings import sentence
+from llmreg.compare.standing import standings
 from llmreg.compare.verdict import Comparison
 from llmreg.core.text import excerpt, printable
 from llmreg.render.report import fallbacks
 from llmreg.results.record import Report
 
+_ELEMENTS = {"passed": "", "unchecked": "skipped", "accepted": "skipped", "failed": "failure", "inconclusive": "error"}
+
 
 def to_junit(report: Report, comparison: Comparison) -> bytes:
     root, suites = ElementTree.Element("testsuites", name="llmreg"), dict[str, ElementTree.Element]()
-    failed = {entry.key: entry for entry in (*comparison.failing, *comparison.newly_failing)}
-    excused = {entry.key: entry for entry in comparison.fails_on_old_too}
-    errored = {entry.key: entry for entry in comparison.errored}
+    by_case = standings(comparison)
 
     def add(suite: str, name: str, problem: str = "", text: str = "", **attributes: str) -> None:
         if suite not in suites:
@@ -25,21 +25,13 @@ def to_junit(report: Report, comparison: Comparison) -> bytes:
             ElementTree.SubElement(case, problem, message=printable(excerpt(text, 200))).text = printable(text)
 
     for result in report.results:
-        problem, text = ("skipped", "no checks") if result.status == "unchecked" else ("", "")
-        if entry := failed.get(result.key):
-            problem, text = "failure", _explanation(entry)
-        elif entry := excused.get(result.key):
-            problem, text = "skipped", _explanation(entry)
-        elif entry := errored.get(result.key):
-            problem, text = "error", entry.reason
-        if entry and (comparison.verdict == "pass" or entry.evidence == "flaky"):
-            problem = "skipped"
+        standing = by_case[result.key]
         seconds = f"{sum(sample.latency or 0 for sample in result.planned):.3f}"
         add(
             f"{result.suite}.{result.target}",
             result.case,
-            problem,
-            text,
+            _ELEMENTS[standing.state],
+            standing.explanation,
             time=seconds,
             file=result.file,
             line=str(result.line),
@@ -58,9 +50,3 @@ def to_junit(report: Report, comparison: Comparison) -> bytes:
             element.set(attribute, str(sum(1 for _ in element.iter(tag))))
     xml: bytes = ElementTree.tostring(root, "utf-8", xml_declaration=True)
     return xml
-
-
-def _explanation(entry: Entry) -> str:
-    if entry.fails_on_old:
-        return f"fails on the old version too: {entry.reason}"
-    return f"{entry.before} -> {entry.after}, {entry.evidence}: {entry.reason}" if entry.evidence else entry.reason

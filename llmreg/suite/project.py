@@ -29,6 +29,7 @@ class Selection(Record):
     tags: list[str] = []
     cases: list[str] = []
     targets: list[str] = []
+    keys: frozenset[Key] = frozenset()  # exactly these, where names cannot say it
 
     @classmethod
     def of(cls, *names: str | Sequence[str] | None) -> "Selection":
@@ -41,6 +42,7 @@ class Selection(Record):
             (not self.suites or suite in self.suites)
             and (not self.tags or any(tag in self.tags for tag in tags))
             and (not self.cases or _named(case, self.cases) or f"{suite}/{case}" in self.cases)
+            and (not self.keys or (suite, case, target) in self.keys)
             and (not self.targets or _named(target, self.targets))
         )
 

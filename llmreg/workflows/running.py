@@ -66,7 +66,10 @@ async def run_suite(
     if journal:
         _save(outcome, observer)
         resumable = bool(stopped) or any(result.status == "error" for result in report.results)
-        journal.finish(resumable, spot_check=bool(options.selection.cases or options.failed) and not options.resume)
+        journal.finish(
+            resumable,
+            spot_check=bool(options.selection.cases or options.selection.keys or options.failed) and not options.resume,
+        )
     if stopped and stopped.misuse:
         raise UsageError(str(stopped))
     return outcome
