@@ -9,6 +9,7 @@ A name such as `aggregate/stored/even/fall` has the gate, the reference, the sui
 with a five-sample baseline, `against` asks the old version too, and `bare` has only the old version. In an `even` suite
 every case is right 90% of the time. In a `steady` one, nine cases in ten nearly always are, and the rest nearly never.
 `fall` takes fraud's recall from 0.9 to 0.4. `hidden` does too, while the other classes improve by as many cases.
+`moved` is harmless: it gives the steady suite's mistakes to other cases, drawn at random.
 """
 
 import argparse
@@ -35,9 +36,11 @@ RARE = SIZES["fraud"]
 ALWAYS, NEVER = 0.995, 0.045  # nine of the first and one of the second make 0.9
 
 
-def true_rates(suite, change):
+def true_rates(suite, change, rng):
     """Each case's chance of the right label, before and after."""
     before = [0.9 if suite == "even" else (ALWAYS, NEVER)[n % 10 == 9] for n in range(len(LABELS))]
+    if change == "moved":
+        return [rng.sample(before, len(before)) for _ in range(2)]
     after = list(before)
     if change != "none":
         after[:RARE] = [0.4] * RARE if suite == "even" else [NEVER] * 5 + [0.9325] * 4 + [NEVER]
@@ -91,7 +94,7 @@ class Classifier:
 async def one_run(name, seed):
     """Whether it is blocked, whether the fall in fraud's recall is named, and the calls a case."""
     gate, reference, suite, change = name.split("/")
-    old, new = true_rates(suite, change)
+    old, new = true_rates(suite, change, random.Random(seed))
     classifier, policy = Classifier(old, new, f"{name} {seed}"), Policy(gate=gate)
     baseline = None if reference == "bare" else classifier.planned(old, 5)
     report = classifier.planned(new, 1)
@@ -118,7 +121,12 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first run's seed")
     parser.add_argument("--jobs", type=int, default=2)
     args = parser.parse_args()
-    parts = ("aggregate", "cases"), ("stored", "against", "bare"), ("even", "steady"), ("none", "fall", "hidden")
+    parts = (
+        ("aggregate", "cases"),
+        ("stored", "against", "bare"),
+        ("even", "steady"),
+        ("none", "moved", "fall", "hidden"),
+    )
     shares = [range(args.seed + n, args.seed + args.runs, args.jobs) for n in range(args.jobs)]
     with ProcessPoolExecutor(args.jobs) as pool:
         for name in map("/".join, itertools.product(*parts)):

@@ -153,7 +153,7 @@ class Fields(Json, kw_only=True):
             return list(self._faults(expected[wanted], found[given], name, f"{place}[{given}]"))
 
         if is_within(name, self.unordered) if isinstance(self.unordered, list) else self.unordered:
-            partners = _best_partners(len(expected), len(found), lambda wanted, given: len(faults(wanted, given)))
+            partners = _best_partners(expected, found, lambda wanted, given: len(faults(wanted, given)))
         else:
             partners = {index: index for index in range(min(len(expected), len(found)))}
         for index, item in enumerate(expected):
@@ -172,13 +172,14 @@ class Fields(Json, kw_only=True):
         return Manner(tolerance, is_within(name, self.as_text), self.ignore_case, self.locale)
 
 
-def _best_partners(expected: int, found: int, faults: Callable[[int, int], int]) -> dict[int, int]:
+def _best_partners(expected: list[Any], found: list[Any], faults: Callable[[int, int], int]) -> dict[int, int]:
     """For each expected item, the index of a found one: as many flawless pairs as there can be, then the nearest."""
     owners: dict[int, int] = {}
+    candidates = range(len(found))
 
     def place(item: int, tried: set[int]) -> bool:
         # Within a tolerance one item may fit several, so an earlier pair may have to make way.
-        for candidate in sorted(range(found), key=owners.__contains__):
+        for candidate in sorted(candidates, key=lambda each: (each in owners, found[each] != expected[item])):
             if candidate not in tried and not faults(item, candidate):
                 tried.add(candidate)
                 if candidate not in owners or place(owners[candidate], tried):
@@ -186,9 +187,9 @@ def _best_partners(expected: int, found: int, faults: Callable[[int, int], int])
                     return True
         return False
 
-    unplaced = [item for item in range(expected) if not place(item, set())]
+    unplaced = [item for item in range(len(expected)) if not place(item, set())]
     partners = {item: candidate for candidate, item in owners.items()}
-    rest = ((faults(item, each), item, each) for item in unplaced for each in range(found) if each not in owners)
+    rest = ((faults(item, each), item, each) for item in unplaced for each in candidates if each not in owners)
     for _, item, candidate in sorted(rest):
         if item not in partners and candidate not in owners:
             partners[item], owners[candidate] = candidate, item

@@ -14,7 +14,7 @@ Measure = Literal["pass rate", "score"]
 _SHARE_OF_TOLERATED = 0.5
 # Under `gate: aggregate`, a fall must also stand out from the differences between cases, by a t-test at this level.
 # One or two broken cases among steady ones do not, however often they are sampled.
-_SPREAD_LEVEL = 0.05
+SPREAD_LEVEL = 0.05
 
 
 class Drop(NamedTuple):
@@ -60,12 +60,12 @@ def several_fell(falls: Sequence[float]) -> bool:
     return sum(fall > EPSILON for fall in falls) > 1
 
 
-def is_widespread(falls: Sequence[float]) -> bool:
+def is_widespread(falls: Sequence[float], level: float) -> bool:
     """Whether the cases' falls are more than a few single cases."""
     if not several_fell(falls):
         return False
     fall, error = mean_and_error(falls)
-    return not error or t_cdf(-fall / error, len(falls) - 1) <= _SPREAD_LEVEL
+    return not error or t_cdf(-fall / error, len(falls) - 1) <= level
 
 
 def case_rate(samples: list[Sample], names: Names) -> float | None:

@@ -108,11 +108,12 @@ class LiveTest:
         tolerated: float,
         is_overall: bool,
         is_aggregate: bool,
+        spread_level: float,
         errors_fail: bool,
     ) -> None:
         self._check, self._measure, self._errors_fail = check, measure, errors_fail
         self._budget, self._tolerated = budget, tolerated
-        self._is_overall, self._is_aggregate = is_overall, is_aggregate
+        self._is_overall, self._is_aggregate, self._spread_level = is_overall, is_aggregate, spread_level
         self._size = len(pairs)
         first_with: dict[object, Pair] = {}
         cases = (
@@ -173,7 +174,7 @@ class LiveTest:
     def _old_version_leaves_doubt(self, look: Look) -> bool:
         old = [_NOTHING.plus(case.first(case.old, look.samples)) for case in self._cases]
         drop, falls = self._compare(old, look, paired_drop)
-        self.drop = drop = drop._replace(can_block=not self._is_aggregate or is_widespread(falls))
+        self.drop = drop = drop._replace(can_block=not self._is_aggregate or is_widespread(falls, self._spread_level))
         if drop.is_regression or drop.p > look.go_on_by_old:
             return False
         if drop.p <= drop.level:

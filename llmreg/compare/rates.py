@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from llmreg.compare.budget import GROUP_BUDGET, OVERALL_BUDGET
-from llmreg.compare.drops import Drop, Measure, Wanted, case_score, is_widespread, several_fell
+from llmreg.compare.drops import SPREAD_LEVEL, Drop, Measure, Wanted, case_score, is_widespread, several_fell
 from llmreg.compare.groups import Group, threshold_for
 from llmreg.compare.live_rates import LiveTest
 from llmreg.compare.pairing import Pair, Tally, outcomes
@@ -24,6 +24,8 @@ _EARLY_LOOK_SHARE = 0.025
 _NEAR_MISS_FACTOR = 2
 # A class or a field with at most this many cases is cheap to sample again, and is followed as closely as a whole run.
 _FEW_CASES = 50
+# Among at most this many cases, a t-test at this level needs four or five to break, which chance rarely brings about.
+_RARE_CASES, _SPREAD_LEVEL_IF_RARE = 20, 0.02
 _TOLERANCES: dict[Measure, tuple[str, ...]] = {"pass rate": ("max_drop",), "score": ("max_score_drop", "max_drop")}
 
 
@@ -92,6 +94,7 @@ class RateTests:
             tolerated=self._tolerated(group, measure),
             is_overall=(group.kind == "run" and measure == "pass rate") or _is_small_part(group),
             is_aggregate=self._is_aggregate(group),
+            spread_level=_spread_level(group),
             errors_fail=self._errors_fail,
         )
         self.wanted.include(test.wanted)
@@ -153,7 +156,7 @@ class RateTests:
                     cases[*before, *now] += 1
         level, tolerated = self._level(group, "pass rate"), self._tolerated(group, "pass rate")
         is_aggregate = self._is_aggregate(group)
-        can_block = not is_aggregate or is_widespread(falls)
+        can_block = not is_aggregate or is_widespread(falls, _spread_level(group))
         drop = Drop(mean(falls) or 0, paired_drop(cases), level, tolerated, look, can_block)
         if drop.is_regression and drop.p <= level * _EARLY_LOOK_SHARE:
             return drop
@@ -201,6 +204,13 @@ def _is_the_only_check(group: Group, run: Group) -> bool:
         return False
     samples = (sample for pair in run.pairs for sample in (*pair.now.samples, *pair.now.old_samples))
     return all(len(sample.checks) == 1 for sample in samples)
+
+
+def _spread_level(group: Group) -> float:
+    """A change that only moves mistakes to other cases would pass the usual level in one of many classes by chance."""
+    if group.kind != "part":
+        return SPREAD_LEVEL
+    return max(group.budget, _SPREAD_LEVEL_IF_RARE) if len(group.pairs) <= _RARE_CASES else group.budget
 
 
 def _is_small_part(group: Group) -> bool:
