@@ -117,7 +117,10 @@ def test_what_was_not_recorded_or_cannot_be_read_is_a_problem(tmp_path):
 def test_the_answer_is_the_applications_and_unseen_calls_are_not_none(tmp_path):
     runs = rows_of("langsmith")
     runs[0]["outputs"] = {"output": "Shipped. Call 415 555 0199."}
-    edited = read_written(tmp_path, runs)[ORDER].transcript
+    runs[0]["inputs"]["context"] = "The policy."
+    trace = read_written(tmp_path, runs)[ORDER]
+    edited = trace.transcript
+    assert trace.context == "The policy."
     assert (edited.output, len(edited.tool_calls)) == ("Shipped. Call 415 555 0199.", 1)
     structured = json.loads(json.dumps(runs).replace("Order A1 has shipped.", r"{\"answer\": \"yes\", \"sure\": true}"))
     structured[0]["outputs"] = {"answer": "yes", "sure": True}

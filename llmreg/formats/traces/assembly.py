@@ -23,10 +23,12 @@ def assemble(trace_id: str, spans: list[Span]) -> Trace:
     failed = [span for span in by_id.values() if span.error]
     problem = f"the span '{failed[-1].name}' failed: {excerpt(failed[-1].error, 300)}" if failed else ""
     try:
-        transcript = _Assembly(by_id).transcript()
+        assembly = _Assembly(by_id)
+        transcript = assembly.transcript()
     except SampleError as error:
         return Trace(trace_id, problem=problem or str(error))
-    return Trace(trace_id, transcript, problem or lack_of_answer(transcript))
+    context = payloads.context_of(assembly.outer) if assembly.outer else ""
+    return Trace(trace_id, transcript, problem or lack_of_answer(transcript), context)
 
 
 def lack_of_answer(transcript: Transcript) -> str:
@@ -45,6 +47,10 @@ class _Assembly:
             _Call(span, payloads.sent_to_model(span), [] if span.error else payloads.said_by_model(span))
             for span in self._of_kind("model")
         ]
+        # A model that a tool calls is not speaking to the user.
+        direct = [call for call in self._calls if all(each.kind != "tool" for each in self._ancestors(call.span))]
+        self._own_calls = direct or self._calls
+        self.outer = self._outer_span(self._own_calls[-1].span if self._own_calls else None)
 
     def _of_kind(self, kind: str) -> list[Span]:
         return [span for span in self._spans.values() if span.kind == kind]
@@ -58,9 +64,7 @@ class _Assembly:
         return list(reversed(found.values()))
 
     def transcript(self) -> Transcript:
-        # A model that a tool calls is not speaking to the user.
-        own = [c for c in self._calls if all(each.kind != "tool" for each in self._ancestors(c.span))] or self._calls
-        outer = self._outer_span(own[-1].span if own else None)
+        own, outer = self._own_calls, self.outer
         returned = []
         if outer and outer.output is not None:
             returned = payloads.said_by_application(outer, [message for call in own for message in call.said])

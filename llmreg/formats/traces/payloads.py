@@ -79,12 +79,17 @@ def asked_of_application(span: Span) -> list[Message] | str:
     value = _arguments(span)
     candidates = [value]
     if isinstance(value, dict):
-        candidates = [first_of(value, *INPUT_KEYS), *value.values()]
+        candidates = [first_of(value, *INPUT_KEYS), *(each for key, each in value.items() if key != "context")]
     elif isinstance(value, list):
         candidates += value
     if chat := next((each for each in candidates if is_chat(each)), None):
         return _read(chat)
     return next((each for each in candidates if isinstance(each, str)), "")
+
+
+def context_of(span: Span) -> str:
+    arguments = _arguments(span)
+    return as_text(arguments.get("context") or None) if isinstance(arguments, dict) else ""
 
 
 def said_by_application(span: Span, replies: list[Message]) -> list[Message]:

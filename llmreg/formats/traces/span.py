@@ -41,7 +41,7 @@ class Trace(Record):
     id: str
     transcript: Transcript | None = None
     problem: str = ""
-    context: str = ""  # what a log gives as the answer's context
+    context: str = ""  # a row's `context`, or the application's argument of that name
 
     @property
     def question(self) -> str:
