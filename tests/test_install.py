@@ -30,3 +30,21 @@ def test_an_installed_copy_runs_a_suite_in_an_unrelated_folder(llmreg, server, t
     llmreg("init", "--model", "openai/local", "--api-base", f"{server.url}/v1")
     llmreg("run", "--html")
     assert "Every rule holds: 2 of 2 cases pass" in llmreg.read("reports/current.html")
+
+    if source == "wheel":  # pytest finds the plugin by its entry point
+        server.take()
+        calls = []
+        for workers in (["-p", "no:xdist"], ["-n2"]):
+            command = [
+                sys.executable,
+                "-m",
+                "pytest",
+                "--llmreg",
+                "evals/test_suite.yaml",
+                "--llmreg-refresh",
+                *workers,
+            ]
+            done = subprocess.run(command, cwd=llmreg.path, env=llmreg.env, capture_output=True, text=True)
+            assert (done.returncode, "3 passed" in done.stdout) == (0, True), done.stdout + done.stderr
+            calls.append(len(server.take()))
+        assert calls[0] == calls[1] > 0

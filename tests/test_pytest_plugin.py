@@ -110,3 +110,22 @@ def test_the_entry_point_loads_nothing_else():
     code = "import sys, pytest; had = set(sys.modules); import llmreg.api.pytest_plugin; print(*set(sys.modules) - had)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert sorted(loaded) == ["llmreg", "llmreg.api", "llmreg.api.pytest_plugin"]
+
+
+@pytest.mark.parametrize(
+    ("thresholds", "held"),
+    [
+        ({"min_case_pass_rate": 0.9}, {"shaky": "failure", "known": "failure", "new": "failure"}),
+        ({"max_newly_failing": 0}, {"new": "failure"}),
+        ({"min_pass_rate": 0.9, "max_newly_failing": 1}, {}),
+    ],
+)
+def test_a_threshold_holds_only_the_cases_that_it_is_about(llmreg, thresholds, held):
+    outputs = {"fine": "ok", "shaky": ["ok", "ok", "no"], "known": "no", "new": "ok"}
+    llmreg.recorded(outputs, OK, thresholds=thresholds)
+    llmreg("baseline", code=None)
+    llmreg.record(outputs | {"new": "no"})
+    llmreg("run", "--junit", "junit.xml", code=1)
+    assert {name: tag for name, tag in outcomes(llmreg).items() if tag in ("failure", "error")} == held | {
+        "gate": "failure"
+    }

@@ -1,12 +1,13 @@
 """The functions that `import llmreg` offers."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 from llmreg.api.blocking import run_blocking
 from llmreg.core.envfile import load_dotenv
 from llmreg.runner.options import Observer, RunOptions
+from llmreg.suite.mapping import MAPPING_PATH
 from llmreg.suite.project import Selection
 from llmreg.workflows.outcome import Outcome
 from llmreg.workflows.running import run_suite
@@ -40,16 +41,18 @@ class _Warner(Observer):
         logging.getLogger("llmreg").warning(text)
 
 
-async def arun(config: Path | str | None = None, **arguments: Unpack[RunArguments]) -> Outcome:
+async def arun(config: Path | str | Mapping[str, Any] | None = None, **arguments: Unpack[RunArguments]) -> Outcome:
     """Run a suite and compare it with its baseline. A bad suite, file or key raises `UsageError`."""
     load_dotenv()
     rest = dict(arguments)
+    if isinstance(config, Mapping):
+        rest["mapping"], config = config, MAPPING_PATH
     selection = Selection.of(*(rest.pop(name, None) for name in ("suite", "tag", "case", "target")))  # type: ignore[arg-type]
     save = bool(rest.pop("save", False))
     return await run_suite(RunOptions(config=config, selection=selection, **rest), _Warner(), save)  # type: ignore[arg-type]
 
 
-def run(config: Path | str | None = None, **arguments: Unpack[RunArguments]) -> Outcome:
+def run(config: Path | str | Mapping[str, Any] | None = None, **arguments: Unpack[RunArguments]) -> Outcome:
     """`arun`, for code that is not async."""
     return run_blocking(arun(config, **arguments))
 

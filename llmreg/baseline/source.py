@@ -13,6 +13,7 @@ from llmreg.core.errors import UsageError
 from llmreg.results.record import BaselineSource, Report, Weakening
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import baseline_file, report_file
+from llmreg.suite.mapping import MAPPING_PATH
 from llmreg.suite.project import Key, Project, Selection
 
 if TYPE_CHECKING:
@@ -69,6 +70,8 @@ class Reference(Struct):
 
 def find_baseline(suite: Path | None, path: Path | str | None, ref: str | None) -> BaselineSource | None:
     """The one that is named, or else the one beside the suite file. With `ref`, it need not be on disk."""
+    if suite == MAPPING_PATH and not path:  # a baseline in the working folder belongs to some suite file
+        return None
     default = baseline_file(suite or Path("test_suite.yaml"))
     rules = suite.as_posix() if suite and ref else ""
     if path and not (ref and str(path) == default.name):

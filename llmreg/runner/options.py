@@ -1,6 +1,8 @@
 """What a caller can ask of a run, and how the run reports back while it works."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, field
 
@@ -12,6 +14,7 @@ from llmreg.suite.project import Selection
 
 class RunOptions(Struct, kw_only=True):
     config: Path | str | None = None
+    mapping: Mapping[str, Any] | None = None  # the suite itself, where `config` is `MAPPING_PATH`
     selection: Selection = field(default_factory=Selection)
     model: str | None = None
     repeats: int | None = None

@@ -57,7 +57,7 @@ def make_plan(options: RunOptions, observer: Observer, with_baseline: bool = Tru
     """Everything that can be wrong with the suite, the flags or the baseline is raised here."""
     started, started_on_clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
     _require_compatible(options)
-    project = load_project(suite_file(options.config), options.model)
+    project = load_project(suite_file(options.config), options.model, mapping=options.mapping)
     jobs = _select(project, options)
     source, reference = None, Reference()
     if with_baseline:
@@ -65,7 +65,7 @@ def make_plan(options: RunOptions, observer: Observer, with_baseline: bool = Tru
         reference = load_reference(source, project)
     baseline = reference.baseline
     labels_path = labels_file(project.path)
-    labels = read_labels(labels_path) if labels_path.exists() else []
+    labels = read_labels(labels_path) if options.mapping is None and labels_path.exists() else []
     if baseline:
         apply_labels(baseline, labels)
     elif options.baseline_ref and with_baseline:
@@ -122,6 +122,10 @@ def _require_compatible(options: RunOptions) -> None:
         raise UsageError(cause, "Use --no-cache to see fresh answers without keeping them.")
     if options.against == "":
         raise UsageError("--against needs a git ref, and is empty", "Name one, such as origin/main.")
+    if options.mapping is not None and options.against:
+        raise UsageError("'against' reads the old suite from git, and a mapping is not there", "Put it in a file.")
+    if options.mapping is not None and options.baseline_ref and not options.baseline:
+        raise UsageError("a suite that is a mapping has no baseline of its own at a ref", "Name one with 'baseline'.")
     for name in ("repeats", "concurrency"):
         if (value := getattr(options, name)) is not None and value < 1:
             raise UsageError(f"--{name} must be 1 or more")

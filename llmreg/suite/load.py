@@ -21,6 +21,7 @@ from llmreg.suite.cases import CaseReader
 from llmreg.suite.checklist import bind_to_case, read_checks
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.inputs import require_sendable_chat
+from llmreg.suite.mapping import as_loaded
 from llmreg.suite.matrix import changed, expand
 from llmreg.suite.metric_names import require_known_fields_in_options, require_known_parts
 from llmreg.suite.project import Project, Suite
@@ -36,21 +37,28 @@ from llmreg.targets.variables import dotenv_secrets
 _FAMILIES = r"gpt|^o\d|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|command|phi|smollm"
 
 
-def read_spec(path: Path) -> tuple[FileSpec, Any]:
+def read_spec(path: Path, mapping: Any = None) -> tuple[FileSpec, Any]:
     """The file's own keys, validated, and the mapping that knows their lines. No other file is opened."""
-    written = load_yaml(path)
+    written = load_yaml(path) if mapping is None else as_loaded(mapping)
     if isinstance(written, dict):
         # Keys that start with x- exist only to hold anchors.
         written = changed(written, {}, without=tuple(key for key in written if key.startswith("x-")))
-    return convert(written, FileSpec, f"{path}:1", "the suite file"), written
+    return convert(written, FileSpec, f"{path}:1" if mapping is None else str(path), "the suite file"), written
 
 
 def load_project(
-    path: Path, model: str | None = None, only_suite: str | None = None, folder: SuiteFolder | None = None
+    path: Path,
+    model: str | None = None,
+    only_suite: str | None = None,
+    folder: SuiteFolder | None = None,
+    mapping: Any = None,
 ) -> Project:
-    """`model` replaces the model of every model target. `only_suite` reads that suite's own checks and no cases."""
+    """`model` replaces the model of every model target. `only_suite` reads that suite's own checks and no cases.
+
+    A `mapping` is read in place of the file.
+    """
     redact.learn(dotenv_secrets([path.parent, Path()]))  # an application may load these for itself
-    spec, written = read_spec(path)
+    spec, written = read_spec(path, mapping)
     folder, suites = folder or SuiteFolder(path.parent), {}
     targets = {
         name: _read_targets(name, each, folder, place(written["targets"], name, str(path)), model)
