@@ -58,6 +58,7 @@ def test_an_item_fails_exactly_when_the_gate_holds_its_case(llmreg):
     llmreg("check-thresholds", "--junit", "own.xml", code=1)
     own = {"steady": "passed", "broken": "failure", "known": "skipped", "edited": "error", "bare": "skipped"}
     assert outcomes(llmreg, "own.xml") == own | {"gate": "failure"}
+    assert "3 failed" in run_pytest(llmreg, SUITE, "--last-failed", code=1)
     assert "1 failed, 1 passed" in run_pytest(llmreg, SUITE, "-x", code=1)
     text = run_pytest(llmreg, SUITE, "-k", "steady or known", code=0)
     assert "2 passed, 4 deselected, 1 xfailed" in text
@@ -129,3 +130,14 @@ def test_a_threshold_holds_only_the_cases_that_it_is_about(llmreg, thresholds, h
     assert {name: tag for name, tag in outcomes(llmreg).items() if tag in ("failure", "error")} == held | {
         "gate": "failure"
     }
+
+
+def test_a_flaky_failure_is_marked_and_green(llmreg, server):
+    server.respond = lambda request: "ok"
+    llmreg.suite(server.model(), [{"id": "a", "input": "a"}], checks=OK, repeats=1)
+    llmreg("baseline")
+    answers = iter(["no"])
+    server.respond = lambda request: next(answers, "ok")
+    text = run_pytest(llmreg, SUITE, "--llmreg-refresh", "-rx", code=0)
+    assert "1 passed, 1 xfailed" in text
+    assert "flaky: contains" in text

@@ -76,6 +76,7 @@ class SuiteFile(pytest.File):
         super().__init__(**node)
         self.run = run
         self.add_marker(MARK)
+        self.extra_keyword_matches.add(self.nodeid)  # so that -k can tell files of one name apart
 
     def collect(self) -> Iterator[pytest.Item]:
         jobs = self.run.load()
@@ -84,7 +85,8 @@ class SuiteFile(pytest.File):
         for job in jobs:
             suite, case, target = map(_escaped, job.key)
             name = f"{suite.replace('/', '%2F')}/{case}[{target}]"
-            yield CaseItem.from_parent(self, name=name, run=self.run, job=job)
+            # Given as text, since pytest would not otherwise match the brackets with an id that --last-failed stored.
+            yield CaseItem.from_parent(self, name=name, nodeid=f"{self.nodeid}::{name}", run=self.run, job=job)
         yield self.gate()
 
     def gate(self) -> "GateItem":

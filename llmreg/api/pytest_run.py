@@ -63,7 +63,8 @@ def rule(options: RunOptions, folder: Path) -> Ruling:
         return Ruling(False, "llmreg met an internal error.", [redact(traceback.format_exc())])
     diff = outcome.diff
     details = [*map(sentence, diff.findings[1:]), *fallbacks(outcome.report, diff), *diff.notes, *notices.lines]
-    return Ruling(bool(outcome), f"{outcome.verdict}. {outcome.headline}", list(map(redact, details)), standings(diff))
+    details.append(f"Verdict: {outcome.verdict}")
+    return Ruling(bool(outcome), outcome.headline, list(map(redact, details)), standings(diff))
 
 
 def rule_once(options: RunOptions, folder: Path, shared: Path) -> Ruling:

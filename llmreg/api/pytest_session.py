@@ -47,7 +47,9 @@ class SuitesPlugin:
 
     def _file(self, path: Path, parent: pytest.Collector) -> SuiteFile:
         run = self._runs[path]
-        self._files[run] = SuiteFile.from_parent(parent, path=path, run=run)
+        # pytest would leave the path out of the id of a file that is outside its root folder.
+        nodeid = Path(os.path.relpath(path, self._config.rootpath)).as_posix()
+        self._files[run] = SuiteFile.from_parent(parent, path=path, nodeid=nodeid, run=run)
         return self._files[run]
 
     @pytest.hookimpl(optionalhook=True)

@@ -34,8 +34,8 @@ class Selection(Record):
     @classmethod
     def of(cls, *names: str | Sequence[str] | None) -> "Selection":
         """From the flags --suite, --tag, --case and --target, in that order."""
-        suites, *others = ([each] if isinstance(each, str) else sorted(set(each or ())) for each in names)
-        return cls([] if "all" in suites else suites, *others)
+        suites, tags, cases, targets = ([each] if isinstance(each, str) else sorted(set(each or ())) for each in names)
+        return cls([] if "all" in suites else suites, tags, cases, targets)
 
     def covers(self, suite: str, case: str, target: str, tags: tuple[str, ...]) -> bool:
         return (
