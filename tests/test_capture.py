@@ -111,8 +111,8 @@ def test_calls_are_counted_priced_and_replayed(llmreg, server, app, kind):
 
 def test_an_edit_to_code_is_caught_with_no_call_and_its_key_is_stored_nowhere(llmreg, server, app):
     usual = server.respond
-    server.respond = lambda request: f"{usual(request)} {request.headers['authorization']}"
-    app()
+    server.respond = lambda request: f"{usual(request)} {request.headers['authorization']} late-secret-9876543210"
+    app("os.environ['LATE_API_KEY'] = 'late-secret-' + '9876543210'")
     llmreg("baseline")
     assert len(server.take()) == 30
     llmreg.edit("app.py", "def answer", "# a comment\ndef answer")
