@@ -1,6 +1,7 @@
-"""The HTML report, written by the real command and read in real Chromium."""
+"""The HTML report, written by the real command and read in real Chromium, or in Firefox with TEST_BROWSER=firefox."""
 
 import json
+import os
 import re
 import shutil
 from urllib.parse import urlencode
@@ -10,7 +11,12 @@ from conftest import Folder
 from playwright.sync_api import expect, sync_playwright
 from servers import ModelServer, Raw, Server, verdict
 
-CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome", "chrome"))), None)
+BROWSER = os.environ.get("TEST_BROWSER", "chromium")
+PROGRAMS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome", "chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
+PROGRAM = next(filter(None, map(shutil.which, PROGRAMS[BROWSER])), None)
 QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
@@ -18,13 +24,16 @@ QUIET = [
     "--no-first-run",
     "--disable-quic",
 ]
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no chromium on PATH")
+pytestmark = pytest.mark.skipif(not PROGRAM, reason=f"no {BROWSER} on PATH")
 
 
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+        if BROWSER == "firefox":  # this channel drives an ordinary Firefox over WebDriver BiDi
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=PROGRAM)
+        else:
+            yield playwright.chromium.launch(executable_path=PROGRAM, args=QUIET)
 
 
 @pytest.fixture
@@ -176,13 +185,14 @@ def test_a_case_has_a_link_that_shows_each_juror(shop, visit):
 
 
 def test_conversations_tool_calls_and_documents(shop, visit):
-    sides = visit(shop, "case=agent").locator(".sides")
-    current = sides.locator(".column").nth(1)
+    page = visit(shop, "case=agent")
+    expect(page.locator(".aligned .unchanged")).to_have_text("1 unchanged call · get_order")
+    expect(page.locator(".findings del")).to_have_text(["refund", "money"])
+    expect(page.locator(".findings ins")).to_have_text(["voucher", "voucher"])
+    current = page.locator(".sample").first
     expect(current.locator(".bubble.user .text")).to_have_text(["Refund my order.", "The blue shoes."])
-    expect(current.locator(".timeline li")).to_contain_text(["12345678901234567891", "voucher"])
-    expect(current.locator(".result").first).to_have_text("delivered 12 days ago")
-    expect(sides.locator("del")).to_have_text(["refund", "money"])
-    expect(sides.locator("ins")).to_have_text(["voucher", "voucher"])
+    expect(current.locator(".step .text").first).to_have_text('{"id": 12345678901234567891}')
+    expect(current.locator(".step")).to_contain_text(["delivered 12 days ago", "voucher"])
     retrieved = visit(shop, "case=reworded").locator(".sides .documents")
     expect(retrieved.locator("del, ins")).to_have_text(["sizes", "swaps"])
     retrieved.locator("summary").click()
@@ -212,7 +222,7 @@ def test_the_keyboard_reaches_everything(shop, visit):
     page.keyboard.press("k")
     expect(page.locator("h2:focus")).to_have_text("s/broke on t")
     page.keyboard.press("Escape")
-    expect(page.locator("a:focus")).to_have_text("s/fixed on t")
+    expect(page.locator("a:focus")).to_have_text("s/broke on t")
     page.keyboard.press("5")
     expect(page.locator("#tabs [aria-current=true]")).to_have_text("Run")
     page.keyboard.type("/about judged")
@@ -229,6 +239,7 @@ def test_the_theme_follows_the_system_until_it_is_switched(shop, visit):
     light, dark = (visit(shop, color_scheme=scheme) for scheme in ("light", "dark"))
     assert background(light) != background(dark)
     dark.keyboard.press("t")
+    dark.reload()
     assert background(light) == background(dark)
 
 
@@ -283,7 +294,7 @@ def test_markup_and_controls_stay_text_wherever_they_come_from(llmreg, server, v
     page = visit(llmreg)
     page.select_option("#filter-tag", markup)
     names(page).click()
-    for place in (".bubble .text", ".tool", ".result", ".documents summary", ".votes .text", ".facts .text"):
+    for place in (".bubble .text", ".tool", ".step-text .text", ".documents summary", ".votes .text", ".facts .text"):
         expect(page.locator(place).first).to_contain_text(spelt)
     for fragment in ("", "view=rates", "view=history", "view=run", urlencode({"case": text}), urlencode({"tag": text})):
         page.goto(f"{page.url.split('#')[0]}#{fragment}")

@@ -19,7 +19,7 @@ def review(
     size: Annotated[int, Option("--sample", min=1, help="How many outputs to draw.")] = 50,
     seed: Annotated[int, Option(help="The same seed draws the same outputs, so a review can be resumed.")] = 0,
     check: Annotated[str | None, Option(help="Only this judged check.")] = None,
-    export: Annotated[Path | None, Option(metavar="CSV", help="Write the outputs to a sheet, to label there.")] = None,
+    export: Annotated[Path | None, Option(metavar="FILE", help="Write a .csv or .html file to label in.")] = None,
     sheet: Annotated[Path | None, Option("--import", metavar="FILE", help="Take labels from a sheet or page.")] = None,
     by: Annotated[str, Option(metavar="NAME", help="Who gives the labels, where they do not say.")] = "",
 ) -> None:
@@ -30,11 +30,12 @@ def review(
     from llmreg.results.lines import append_lines
     from llmreg.results.questions import questions
     from llmreg.suite.locate import labels_file, report_to_label, suite_file
-    from llmreg.workflows.reviewing import export_sheet, labels_from_sheet, still_to_ask
+    from llmreg.workflows.reviewing import export_page, export_sheet, labels_from_sheet, still_to_ask
     from llmreg.workflows.verdicts import open_report
 
     path = labels_file(suite_file(config))
-    if not (asked := questions(open_report(report_to_label(report), config).report, seed, check)):
+    opened = open_report(report_to_label(report), config).report
+    if not (asked := questions(opened, seed, check)):
         raise UsageError("the report has no judged or unchecked output to label")
     if sheet:
         labels, dropped = labels_from_sheet(sheet, asked, by)
@@ -43,6 +44,10 @@ def review(
         write(f"Added {count(len(labels), 'label')} to {path}.{remark}")
         return
     todo = still_to_ask(asked, read_labels(path) if path.exists() else [], size)
+    if export and export.suffix.lower() == ".html":
+        export_page(todo, export, opened.run)
+        write(f"Wrote {count(len(todo), 'answer')} to {export}. Label them in a browser, save, then use --import.")
+        return
     if export:
         export_sheet(todo, export, by)
         write(f"Wrote {count(len(todo), 'row')} to {export}. Fill in 'label' with pass or fail, then use --import.")

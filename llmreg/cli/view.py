@@ -22,9 +22,11 @@ def view(
     import os
     import sys
 
+    from llmreg.suite.locate import report_file, report_to_label
     from llmreg.workflows.verdicts import open_report
 
-    page = write_page(open_report(report, config, baseline), output)
+    source = report_file(report_to_label(report), config)
+    page = write_page(open_report(source, config, baseline), output, source)
     has_screen = sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
     if browser and sys.stdout.isatty() and has_screen:
         import webbrowser
@@ -32,14 +34,10 @@ def view(
         webbrowser.open(page.resolve().as_uri())
 
 
-def write_page(outcome: "Outcome", path: Path | None = None) -> Path:
-    from llmreg.core.files import write_atomic
-    from llmreg.render.html import to_html
+def write_page(outcome: "Outcome", path: Path | None = None, source: Path | None = None) -> Path:
     from llmreg.render.terminal import write
-    from llmreg.results.history import read_history
-    from llmreg.suite.locate import CURRENT, HISTORY
+    from llmreg.workflows.viewing import save_page
 
-    path = path or CURRENT.with_suffix(".html")
-    write_atomic(path, to_html(outcome.report, outcome.summary, outcome.diff, read_history(HISTORY)))
+    path = save_page(outcome, path, source)
     write(f"Wrote {path}")
     return path

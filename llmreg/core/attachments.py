@@ -23,6 +23,10 @@ _SIGNATURES = {
 _paths: dict[tuple[str, str], Path] = {}  # where each attachment was loaded from, by its name and hash
 
 
+def media_type_of(content: bytes) -> str | None:
+    return next((kind for kind, start in _SIGNATURES.items() if re.match(start, content, re.DOTALL)), None)
+
+
 def load_attachment(path: Path, name: str) -> Image | File:
     """The type comes from the content, since a provider refuses a JPEG that is declared as a PNG."""
     try:
@@ -30,7 +34,7 @@ def load_attachment(path: Path, name: str) -> Image | File:
     except UsageError as error:
         error.fix = "Check the path, or attach a smaller file."
         raise
-    media_type = next((kind for kind, start in _SIGNATURES.items() if re.match(start, content, re.DOTALL)), None)
+    media_type = media_type_of(content)
     if media_type is None:
         fix = "Convert it to one of those. Put text in the case's input or in a variable."
         raise UsageError(f"{path} is not a PNG, JPEG, GIF or WebP image, nor a PDF", fix)

@@ -38,10 +38,50 @@ class Monitored(Struct, kw_only=True):
         return data | {"usage": self.usage, "notes": self.notes, "failing": self.failures()}
 
 
+class _Saved(Assessment):
+    """What `Monitored.as_data` gives."""
+
+    traces: int
+    left_out: dict[str, str]
+    usage: list[Usage]
+    notes: list[str]
+    failing: list[Failure]
+
+
+class _SavedReport(Struct):
+    monitor: _Saved
+
+
+def saved_monitoring(report: bytes) -> Monitored:
+    """From the content of a report of traces."""
+    saved = msgspec.json.decode(report, type=_SavedReport).monitor
+    return Monitored(
+        assessment=saved,
+        traces=saved.traces,
+        left_out=saved.left_out,
+        usage=saved.usage,
+        notes=saved.notes,
+        failures=lambda: iter(saved.failing),
+    )
+
+
 def monitor_blocks(monitored: Monitored, most: int | None) -> Iterator[Block]:
     found, overall = monitored.assessment, monitored.assessment.overall
     yield from _listed(monitored, "fail", "Failing traces", overall.failed, most)
     yield from _listed(monitored, "error", "Traces with errors", overall.errors, most and _MOST_ERRORS_SHOWN)
+    yield from figure_blocks(monitored)
+    for each in monitored.usage:
+        calls = f"{count(each.calls, 'call')}, {each.replayed:,} cached"
+        yield Line(f"{each.role} {each.name}: {calls}, {dollars(each.spent)}", "dim")
+    yield Line(f"The report is in {MONITORED}. To read a trace: llmreg show ID {MONITORED.name}", "dim")
+    yield Line(found.headline, found.verdict)
+    for finding in found.findings[1:]:
+        yield Line(sentence(finding), finding.verdict)
+    yield Heading(f"Verdict: {found.verdict}", found.verdict)
+
+
+def figure_blocks(monitored: Monitored) -> Iterator[Block]:
+    found, overall = monitored.assessment, monitored.assessment.overall
     yield Heading(f"Graded {overall.traces:,} of {count(monitored.traces, 'trace')}")
     compared = any(rate.before is not None for rate in found.checks)
     header = ["check", "rate", "95% interval", "passed", "failed", "errors", "score"]
@@ -58,14 +98,6 @@ def monitor_blocks(monitored: Monitored, most: int | None) -> Iterator[Block]:
         yield Line(f"Left out the check {name}: {why}.", "dim")
     for note in monitored.notes:
         yield Line(note, "dim")
-    for each in monitored.usage:
-        calls = f"{count(each.calls, 'call')}, {each.replayed:,} cached"
-        yield Line(f"{each.role} {each.name}: {calls}, {dollars(each.spent)}", "dim")
-    yield Line(f"The report is in {MONITORED}. To read a trace: llmreg show ID {MONITORED.name}", "dim")
-    yield Line(found.headline, found.verdict)
-    for finding in found.findings[1:]:
-        yield Line(sentence(finding), finding.verdict)
-    yield Heading(f"Verdict: {found.verdict}", found.verdict)
 
 
 def _listed(monitored: Monitored, status: Status, title: str, size: int, most: int | None) -> Iterator[Block]:

@@ -8,7 +8,12 @@ from llmreg.render.blocks import Line
 from llmreg.results.outline import Outline, Outliner
 
 _LONGEST_TEXT = 200
-_LABELS = {"tool": ("arguments", "result"), "retrieval": ("query", "documents")}
+STEP_LABELS = {
+    "model": ("input", "reply"),
+    "embedding": ("input", "reply"),
+    "tool": ("arguments", "result"),
+    "retrieval": ("query", "documents"),
+}
 
 
 def step_parts(steps: Sequence[Step], outlines: Sequence[Outline], outliner: Outliner) -> Iterator[Line]:
@@ -16,17 +21,17 @@ def step_parts(steps: Sequence[Step], outlines: Sequence[Outline], outliner: Out
     for number, (step, outline) in enumerate(zip(steps, outlines, strict=True), 1):
         facts = [f"{outline.kind} {excerpt(outline.name)}".rstrip()]
         if isinstance(step, ModelStep):
-            facts += _figures(step)
+            facts += step_figures(step)
         yield Line(f"step {number}: {', '.join(facts)}")
         prompt = outliner.prompt(outline.preamble)
         if prompt and first_use.setdefault(outline.preamble, number) != number:
             prompt = f"as in step {first_use[outline.preamble]}"
-        sent, received = _LABELS.get(outline.kind, ("input", "reply"))
+        sent, received = STEP_LABELS[outline.kind]
         texts = {"system prompt": prompt, sent: outline.input, received: outline.output, "problem": outline.problem}
         yield from (Line(f"  {name}: {excerpt(text, _LONGEST_TEXT)}", "dim") for name, text in texts.items() if text)
 
 
-def _figures(step: ModelStep) -> Iterator[str]:
+def step_figures(step: ModelStep) -> Iterator[str]:
     if step.tokens_in is not None:
         yield f"{count(step.tokens_in, 'token')} in and {step.tokens_out or 0:,} out"
     yield f"cost {dollars(step.cost)}"

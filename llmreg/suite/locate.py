@@ -7,6 +7,7 @@ from llmreg.core.errors import UsageError
 REPORTS = Path("reports")
 CURRENT = REPORTS / "current.json"
 MONITORED = REPORTS / "monitor.json"
+FINDINGS = REPORTS / "blame.json"
 HISTORY = REPORTS / "history.jsonl"
 PRINTED = REPORTS / "printed.log"
 SUITE_FILES = (Path("test_suite.yaml"), Path("evals/test_suite.yaml"))

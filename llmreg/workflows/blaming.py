@@ -27,10 +27,8 @@ from llmreg.runner.sampler import Sampler
 from llmreg.runner.session import Session
 from llmreg.runner.usercode import UserCode
 from llmreg.runner.versions import Bench, Unusable
-from llmreg.suite.locate import REPORTS
+from llmreg.suite.locate import FINDINGS
 from llmreg.workflows.broken_cases import BrokenCases, broken_cases
-
-FINDINGS = REPORTS / "blame.json"
 
 _LONGEST_PROBLEM = 400  # characters
 _TRIES = 3  # a sample that is an error this often shows a mix that cannot be run

@@ -7,6 +7,7 @@ from llmreg.core.files import write_atomic
 from llmreg.render.csv import to_csv
 from llmreg.results.labels import HUMAN, Label, read_labels, spelt_as_in
 from llmreg.results.questions import Question
+from llmreg.results.record import Run
 
 _COLUMNS = [
     "case", "check", "label", "criterion", "input", "expected", "note", "output", "suite", "output_id", "comment", "by",
@@ -24,9 +25,19 @@ def still_to_ask(asked: list[Question], labels: list[Label], size: int) -> list[
     return [question for question in (*asked[:size], *holding_up) if question.key not in done]
 
 
+def export_page(todo: list[Question], path: Path, run: Run) -> None:
+    from llmreg.render.html.labelling import labelling_page
+
+    write_atomic(path, labelling_page(run, todo))
+
+
 def export_sheet(todo: list[Question], path: Path, by: str = "") -> None:
     if path.suffix.lower() != ".csv" or path.exists():
-        raise UsageError("--export needs the name of a new .csv file", "An existing one may hold labels.", str(path))
+        raise UsageError(
+            "--export needs the name of a new .csv file, or of an .html file",
+            "An existing one may hold labels.",
+            str(path),
+        )
     rows = [_COLUMNS]
     for question in todo:
         (suite, case, check, output_id), result, sample = question.key, question.result, question.sample

@@ -1,7 +1,7 @@
 // Which view is shown, and the keys. The address's fragment holds all the state, so every view has a link.
 
 const VIEWS = [
-  { name: "cases", title: "Cases" },
+  { name: "cases", title: data.monitor ? "Traces" : "Cases" },
   { name: "rates", title: "Rates", draw: ratesView },
   data.scorecards.length && { name: "scorecard", title: "Scorecard", draw: scorecardView },
   data.history.length && { name: "history", title: "History", draw: historyView },
@@ -10,8 +10,8 @@ const VIEWS = [
 ].filter(Boolean);
 
 // The list is kept while another view is shown, so that going back finds it as it was left.
-const list = { filters: new URLSearchParams(), element: null, scroll: 0, focused: null };
-let openCase = null; // its number in data.cases
+const list = { filters: new URLSearchParams(), element: null, scroll: 0 };
+let openCase = null;
 
 const TITLE = document.title;
 
@@ -23,57 +23,82 @@ function drawTabs(current) {
   refill(byId("tabs"), VIEWS.map(tab));
 }
 
-function showList(filters) {
-  const unchanged = list.element && `${filters}` === `${list.filters}`;
-  if (!unchanged) {
-    const element = listView(filters, () => {
-      history.replaceState(null, "", `#${filters}`);
+const cardOf = (item) => [...(list.element?.querySelectorAll(".case") ?? [])].find((card) => card.item === item);
+
+function useFilters(filters) {
+  if (`${filters}` !== `${list.filters}`) Object.assign(list, { filters, element: null, scroll: 0 });
+}
+
+/** `justRead` is the case that the reader comes back from, if any. */
+function showList(filters, justRead) {
+  useFilters(filters);
+  if (!list.element || (justRead && !cardOf(justRead))) {
+    const onfilter = () => {
+      history.replaceState(null, "", viewHash(VIEWS[0]));
       drawTabs(VIEWS[0]);
-    });
-    Object.assign(list, { filters, element, scroll: 0, focused: null });
+    };
+    list.element = listView(list.filters, onfilter, justRead);
   }
   refill(byId("view"), list.element);
   scrollTo(0, list.scroll);
-  list.focused?.focus({ preventScroll: true });
+  focusCard(cardOf(justRead));
 }
 
-/** The case after or before the open one, in the order of the list and within its filters. */
-function neighbour(step) {
-  const order = [...new Set(filteredRows(list.filters).map((row) => row.case))];
-  return data.cases[order[order.indexOf(openCase) + step]]?.result;
+function focusCard(card) {
+  card?.querySelector(".case-link").focus({ preventScroll: true });
+  card?.scrollIntoView({ block: card.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
+}
+
+/** The cases in the order of the list and within its filters. */
+const listedCases = () => [...new Set(filteredRows(list.filters).map((row) => row.item))];
+
+function neighbour(step, order = listedCases()) {
+  return order[order.indexOf(openCase) + step]?.result;
+}
+
+function placeInList() {
+  const rows = filteredRows(list.filters);
+  const own = rows.find((row) => row.item === openCase);
+  const members = rows.filter((row) => row.group === own?.group);
+  return own && `${GROUPS[own.group].title}: ${number(members.indexOf(own) + 1)} of ${number(members.length)}`;
 }
 
 function showCase(address) {
+  // The address keeps the list's filters, so that they outlast a reload.
+  if (address.has("list")) useFilters(new URLSearchParams(address.get("list")));
+  else if (list.filters.size) history.replaceState(null, "", `#${address}&${new URLSearchParams({ list: list.filters })}`);
   const fits = (result, name) => !address.has(name) || result[name] === address.get(name);
-  openCase = data.cases.findIndex(({ result }) => ["case", "suite", "target"].every((name) => fits(result, name)));
-  const rows = allRows.filter((row) => row.case === openCase);
-  const [previous, next] = [neighbour(-1), neighbour(1)];
-  const steps = [previous && link(caseHash(previous), "Previous"), next && link(caseHash(next), "Next")];
-  refill(
-    byId("view"),
-    el("div.bar.steps", link(viewHash(VIEWS[0]), "← All cases"), el("span.grow"), steps),
-    rows.length ? casePage(rows) : el("p.empty", "This report has no such case."),
-  );
+  openCase = data.cases.find(({ result }) => ["case", "suite", "target"].every((name) => fits(result, name)));
+  const order = listedCases();
+  const [previous, next] = [neighbour(-1, order), neighbour(1, order)];
+  const steps = [
+    withAttributes(el("span.dim", placeInList()), { id: "place" }),
+    previous && link(caseHash(previous), "Previous"),
+    next && link(caseHash(next), "Next"),
+  ];
+  const page = el("div", openCase ? casePage(openCase) : el("p.empty", "This report has no such case."));
+  const pattern = searchPattern(list.filters);
+  if (pattern) highlight(page, pattern);
+  refill(byId("view"), el("div.bar.steps", link(viewHash(VIEWS[0]), "← Back to the list"), el("span.grow"), steps), page);
   scrollTo(0, 0);
-  byId("view").querySelector("h2[tabindex]")?.focus({ preventScroll: true });
+  page.querySelector("h2[tabindex]")?.focus({ preventScroll: true });
+  if (address.get("show") === "targets") byId("targets")?.scrollIntoView();
 }
 
 function route() {
   const address = new URLSearchParams(location.hash.slice(1));
   const view = VIEWS.find(({ name }) => name === address.get("view")) ?? VIEWS[0];
-  if (list.element?.isConnected) {
-    list.scroll = scrollY;
-    list.focused = document.activeElement.closest(".case-link");
-  }
+  const justRead = openCase;
+  if (list.element?.isConnected) list.scroll = scrollY;
   openCase = null;
   document.body.classList.toggle("blind", Boolean(view.blind));
+  document.body.classList.toggle("listing", !view.draw && !address.has("case"));
   document.title = view.blind ? "llmreg: labelling" : TITLE;
   if (view.draw) {
     refill(byId("view"), view.draw());
     scrollTo(0, 0);
   } else if (address.has("case")) showCase(address);
-  else showList(address);
-  byId("findings").hidden = !list.element?.isConnected;
+  else showList(address, justRead);
   drawTabs(view);
 }
 
@@ -83,13 +108,11 @@ function stepThroughList(step) {
   const more = step > 0 && current && !current.nextElementSibling && current.parentElement.nextElementSibling;
   if (more) more.click();
   const cards = [...document.querySelectorAll(".case")];
-  const card = cards[current ? cards.indexOf(current) + step : 0];
-  card?.querySelector(".case-link").focus({ preventScroll: true });
-  card?.scrollIntoView({ block: card.offsetHeight > innerHeight / 2 ? "start" : "nearest" });
+  focusCard(cards[current ? cards.indexOf(current) + step : 0]);
 }
 
 function stepThroughCases(step) {
-  if (openCase === null) return stepThroughList(step);
+  if (!openCase) return stepThroughList(step);
   const result = neighbour(step);
   if (result) go(caseHash(result));
 }
@@ -117,7 +140,7 @@ const KEYS = {
   t: toggleTheme,
   "/": focusSearch,
   "?": () => byId("keys").showModal(),
-  Escape: () => openCase !== null && go(viewHash(VIEWS[0])),
+  Escape: () => !document.body.matches(".listing, .blind") && go(viewHash(VIEWS[0])),
   ...Object.fromEntries(VIEWS.map((view, index) => [index + 1, () => go(viewHash(view))])),
 };
 
@@ -133,10 +156,10 @@ function onKey(event) {
 }
 
 function start() {
-  const { started, commit, uncommitted, config } = data.run;
+  const { started, commit, uncommitted, config, traces } = data.run;
   const remarks = [...data.findings, ...data.notes];
   const remark = (text, index) => el(index < data.findings.length ? "li" : "li.dim", text);
-  fill(byId("origin"), joined(config, commit && commit.slice(0, 7) + (uncommitted ? " + edits" : ""), started && moment(started)));
+  fill(byId("origin"), joined(traces, config, commit && commit.slice(0, 8) + (uncommitted ? " + edits" : ""), started && moment(started)));
   fill(byId("findings"), remarks.length > 0 && paged(remarks, remark, 4, el("ul")));
   if (recall(THEME)) document.documentElement.dataset.theme = recall(THEME);
   byId("theme").onclick = toggleTheme;

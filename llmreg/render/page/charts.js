@@ -37,6 +37,8 @@ function dot(x, y, radius, tone, tip) {
   return svg("circle", { class: `dot ${tone}`, cx: x, cy: y, r: radius }, svg("title", {}, tip));
 }
 
+const isThisRun = (run) => run.run === data.run.id;
+
 /** One figure over the runs. Each dot has the colour of its run's verdict; this report's is larger. */
 function historyChart(title, pick, format, isShare) {
   const runs = data.history;
@@ -48,8 +50,8 @@ function historyChart(title, pick, format, isShare) {
   const { chart, box, y } = frame(`${title} by run`, 380, 200, yTicks, format);
   const x = scale(0, runs.length - 1, box.left + 8, box.right - 8);
   const mark = ({ run, index, value }) => {
-    const radius = run.run === data.run.id ? 6 : runs.length > 50 ? 2.5 : 4;
-    const tip = joined(format(value), moment(run.started), run.commit.slice(0, 7), run.verdict);
+    const radius = isThisRun(run) ? 6 : runs.length > 50 ? 2.5 : 4;
+    const tip = joined(format(value), moment(run.started), run.commit, run.verdict);
     return dot(x(index), y(value), radius, verdictTone(run.verdict), tip);
   };
   fill(
@@ -59,13 +61,14 @@ function historyChart(title, pick, format, isShare) {
     label(box.left, box.bottom + 22, "start", moment(runs[0].started)),
     runs.length > 1 && label(box.right, box.bottom + 22, "end", moment(runs.at(-1).started)),
   );
-  return el("figure.card", el("figcaption", title, " ", el("span.dim", format(values.at(-1)))), chart);
+  const own = points.find(({ run }) => isThisRun(run));
+  return el("figure.card", el("figcaption", title, " ", own && el("span.dim", `${format(own.value)} in this run`)), chart);
 }
 
 /** Dots are numbered and named in a legend, since names beside them would collide where targets are alike. */
 function qualityAgainstCost(card) {
   const rows = card.rows.filter((row) => row.cost != null && row.quality != null);
-  if (!rows.length) return el("p.dim", "There is no plot of quality against cost, as no target has both.");
+  if (!rows.length) return null;
   const reference = card.rows.find((row) => row.target === card.reference);
   const floor = reference.quality == null ? null : Math.max(0, reference.quality - card.margin);
   const yTicks = shareTicks([...rows.map((row) => row.quality), floor ?? 1]);

@@ -59,7 +59,7 @@ function paged(items, draw, first, holder = el("div"), frame = holder) {
   let shown = 0;
   const more = button("", () => {
     const last = holder.lastElementChild;
-    show(Math.max(first, 100));
+    show(50);
     last?.nextElementSibling?.querySelector("a")?.focus({ preventScroll: true });
   });
   more.className = "more";
@@ -74,11 +74,20 @@ function paged(items, draw, first, holder = el("div"), frame = holder) {
   return whole;
 }
 
-function table(header, rows) {
+/** On a narrow screen, each row of a wide table becomes a card whose cells are labelled. */
+function table(header, rows, first = 50, cellsOf = (row) => row) {
   const body = el("tbody");
   const head = el("thead", el("tr", header.map((name) => el("th", name))));
-  const draw = (cells) => el("tr", cells.map((cell) => el("td", cell)));
-  return paged(rows, draw, 50, body, el("div.scroller", el("table", head, body)));
+  const cell = (content, index) => withAttributes(el("td", content), { "data-label": printable(header[index]) });
+  const frame = el(header.length > 3 ? "div.scroller.wide" : "div.scroller", el("table", head, body));
+  return paged(rows, (row) => el("tr", cellsOf(row).map(cell)), first, body, frame);
+}
+
+/** Its content is drawn only once it is open. */
+function disclosure(summary, draw, open = false) {
+  const details = Object.assign(el("details", el("summary", summary), open && draw()), { open });
+  if (!open) details.addEventListener("toggle", () => fill(details, draw()), { once: true });
+  return details;
 }
 
 const number = (value) => value.toLocaleString("en-US");

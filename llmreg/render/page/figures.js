@@ -1,16 +1,5 @@
 // The views that are about the whole run.
 
-const VERDICTS = ["pass", "fail", "inconclusive"];
-const verdictTone = (verdict) => (VERDICTS.includes(verdict) ? verdict : "unchecked");
-const verdictBadge = (verdict) => badge(verdict, verdictTone(verdict));
-
-/** A table or a line, as the terminal prints it. */
-function printed({ header, rows, text, tone }) {
-  if (!header) return el(tone === "dim" ? "p.dim" : "p", text);
-  const cell = (value, index) => (header[index] === "verdict" ? verdictBadge(value) : value);
-  return table(header, rows.map((cells) => cells.map(cell)));
-}
-
 function ratesTable() {
   const scores = (row) => [row.score_before, row.score].filter((score) => score != null);
   const columns = [
@@ -26,17 +15,17 @@ function ratesTable() {
 }
 
 function ratesView() {
+  if (data.monitor) return printed(data.monitor.printed);
   return [
-    data.thresholds.length > 0 && section("Thresholds", data.thresholds.map(printed)),
+    printed(data.thresholds),
     section("Rates", data.rates.length ? ratesTable() : el("p.dim", "No case was checked.")),
-    data.metrics.map((each) => section(`Metrics (${each.row.scope})`, each.printed.map(printed))),
+    data.metrics.map(printed),
   ];
 }
 
 function scorecardView() {
-  return data.scorecards.map(({ card, printed: blocks }) =>
-    section(`Scorecard: ${card.suite}`, qualityAgainstCost(card), blocks.map(printed)),
-  );
+  const draw = ({ card, printed: blocks }) => el("section", printed(blocks), disagreementTable(card), qualityAgainstCost(card));
+  return data.scorecards.map(draw);
 }
 
 function historyView() {
@@ -46,8 +35,8 @@ function historyView() {
     return historyChart(name, pick, (score) => score.toFixed(2), true);
   };
   const cells = (run) => [
-    [moment(run.started), run.run === data.run.id && el("span.dim", " (this run)")],
-    run.commit.slice(0, 7) || "-",
+    [moment(run.started), isThisRun(run) && el("span.dim", " (this run)")],
+    run.commit || "-",
     verdictBadge(run.verdict),
     number(run.cases),
     percent(run.pass_rate),
@@ -59,7 +48,8 @@ function historyView() {
     historyChart("Cost", (run) => run.cost, axisDollars),
     historyChart("p95 latency", (run) => run.p95_latency, seconds),
   ];
-  const legend = el("p.dim", "A dot has the colour of its run's verdict. The large one is this run.");
+  const thisRun = data.history.some(isThisRun) ? "The large one is this run." : "This run is not among them.";
+  const legend = el("p.dim", `These runs selected the same cases. A dot has the colour of its run's verdict. ${thisRun}`);
   const header = ["started", "commit", "verdict", "cases", "pass rate", "cost", "p95 latency"];
   return [
     section(`History of ${count(data.history.length, "run")}`, el("div.charts", charts), legend),
@@ -112,7 +102,7 @@ function runView() {
   );
   const header = ["role", "name", "calls", "replayed", "tokens in", "tokens out", "cost"];
   return [
-    section("Run", runFacts()),
+    data.summary && section("Run", runFacts()),
     usage.length > 0 && section("Calls", table(header, usage)),
     setups.length > 0 && section("Setup", paged(setups, (each) => setup(...each), 20)),
   ];

@@ -32,7 +32,7 @@ function saveLabels() {
 
 function questionCard(question, number, onchange) {
   const result = questionResult(question);
-  const sample = result.samples[question.sample];
+  const sample = data.cases[question.case].samples[question.sample];
   const change = (update) => {
     remember(labelKey(question), { ...labelOf(question), ...update });
     showChoice();
@@ -53,11 +53,13 @@ function questionCard(question, number, onchange) {
     "article.card.question",
     el("div.bar", el("h3", `Answer ${number}`), el("span.dim", excerpt(`${result.suite}/${result.case}`))),
     facts([
-      ["Input", !sample.messages && result.input && prose(result.input)],
+      ["Input", !sample.conversation && result.input && prose(result.input)],
+      ["Attached", !sample.conversation?.some((step) => step.files) && filesOf(result)],
+      ...variablesOf(result),
       ["Expected", result.expected && prose(result.expected)],
       ["Note", result.note && prose(result.note)],
     ]),
-    el("div.column", answer(sample)),
+    el("div.column", wholeAnswer(sample)),
     el("div.criterion", prose(question.criterion)),
     el("div.bar", choices, comment),
   );
@@ -91,6 +93,7 @@ function labelView() {
       "p.dim",
       "Choose Pass or Fail for as many answers as you like. This browser keeps your choices. When you are done, ",
       `save them and send the file to whoever runs the tests, who takes it in with: llmreg review --import ${LABEL_FILE}`,
+      data.run.traces && " monitor.json",
     ),
     el("div.filters.labelling", progress, name, save),
     cards,

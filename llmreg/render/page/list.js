@@ -1,5 +1,8 @@
 // The lists of cases, and their filters.
 
+const hasRows = (group) => data.cases.some((item) => item.rows.some((row) => row.group === group));
+const NOUN = data.monitor ? "trace" : "case";
+
 const GROUPS = {
   newly_failing: { title: "Newly failing", tone: "fail", draw: caseCard },
   fails_on_old_too: { title: "Fails on the old version too", tone: "error", draw: caseCard },
@@ -7,71 +10,57 @@ const GROUPS = {
   output_changed: { title: "Output changed", tone: "accent", draw: caseCard },
   expectation_changed: { title: "Expectation changed", tone: "error", draw: caseCard },
   errored: { title: "Errors", tone: "error", draw: caseCard },
-  failing: { title: data.groups.newly_failing.length ? "Also failing" : "Failing", tone: "fail", draw: caseCard },
+  failing: { title: hasRows("newly_failing") ? "Also failing" : "Failing", tone: "fail", draw: caseCard },
   added: { title: "Added", tone: "unchecked", draw: caseLine },
   removed: { title: "Removed", tone: "unchecked", draw: caseLine },
-  other: { title: "Other cases", tone: "unchecked", draw: caseLine },
+  other: { title: `Other ${NOUN}s`, tone: "unchecked", draw: caseLine },
 };
 const DIFF_GROUPS = ["newly_failing", "newly_passing", "output_changed"];
 const STATUSES = ["pass", "fail", "error", "unchecked"];
 const FLAGS = ["flaky", "critical"];
 
-const isCritical = (row) => Boolean(data.cases[row.case].result.critical);
+const isCritical = (row) => Boolean(row.item.result.critical);
+const rowsByGroup = Map.groupBy(
+  data.cases.flatMap((item) => item.rows.map((row) => Object.assign(row, { item }))),
+  (row) => row.group,
+);
+const rowsOf = (group) => rowsByGroup.get(group) ?? [];
 const allRows = Object.keys(GROUPS).flatMap((group) =>
-  data.groups[group]
-    .map((row) => Object.assign(row, { group, removed: group === "removed" }))
-    .sort((first, second) => isCritical(second) - isCritical(first)),
+  rowsOf(group).sort((first, second) => isCritical(second) - isCritical(first) || (first.rank ?? 0) - (second.rank ?? 0)),
 );
 
-function sampleTexts(sample) {
-  const call = ({ name, args, result }) => [name, args, result];
-  return [
-    sample.output,
-    sample.error,
-    sample.checks.map((check) => [check.reason, check.votes?.map((each) => each.reason)]),
-    sample.messages?.map((message) => [message.content, message.tool_calls?.map(call)]),
-    sample.retrieved?.map((each) => [each.id, each.text]),
-  ];
-}
-
-/** Built at the first search, not when the page opens. */
-function searchText(item) {
-  if (!item.searchText) {
-    const { suite, case: id, target, tags, input, expected, note, samples } = item.result;
-    const answers = [...samples, ...(item.baseline ?? []).map(([, sample]) => sample)].map(sampleTexts);
-    const texts = [`${suite}/${id}`, target, tags, input, expected, note, answers].flat(Infinity);
-    item.searchText = [...new Set(texts)].join("\n").toLowerCase();
-  }
-  return item.searchText;
-}
-
-function hasStatus(row, result, status) {
+function hasStatus(row, status) {
+  const { result } = row.item;
   if (FLAGS.includes(status)) return result[status] || row.evidence === status;
-  return row.group === status || (!row.removed && result.status === status);
+  return row.group === status || (row.group !== "removed" && result.status === status);
 }
 
 function filteredRows(filters) {
   const [status, suite, tag, target] = ["status", "suite", "tag", "target"].map((name) => filters.get(name));
-  const text = filters.get("text")?.trim().toLowerCase();
+  const pattern = searchPattern(filters);
   return allRows.filter((row) => {
-    const item = data.cases[row.case];
-    const { result } = item;
+    const { result } = row.item;
     return (
-      (!status || hasStatus(row, result, status)) &&
+      (!status || hasStatus(row, status)) &&
       (!suite || result.suite === suite) &&
       (!tag || result.tags?.includes(tag)) &&
       (!target || result.target === target) &&
-      (!text || searchText(item).includes(text))
+      (!pattern || pattern.test(searchText(row.item)))
     );
   });
 }
 
-function groupSections(rows) {
-  if (!rows.length) return el("p.empty", "No case matches these filters.");
+/** Each list is drawn at least as far as the case `reaching`. */
+function groupSections(rows, pattern, reaching) {
+  if (!rows.length) return el("p.empty", `No ${NOUN} matches these filters.`);
   return Object.entries(GROUPS).map(([group, { title, tone, draw }]) => {
     const members = rows.filter((row) => row.group === group);
     if (!members.length) return null;
-    const list = draw === caseLine ? paged(members, draw, 50, el("div.lines")) : paged(members, draw, 15);
+    const drawRow = (row) => Object.assign(withMatches(draw(row), row.item, pattern), { item: row.item });
+    const needed = members.findIndex((row) => row.item === reaching) + 1;
+    const cards = group === rows[0].group ? 15 : 5; // the first list is the one that matters most
+    const [first, holder] = draw === caseLine ? [50, el("div.lines")] : [cards, el("div")];
+    const list = paged(members, drawRow, Math.max(first, needed), holder);
     return withAttributes(section([title, " ", badge(number(members.length), tone)], list), { id: group });
   });
 }
@@ -95,7 +84,7 @@ function filterBar(filters, onchange) {
     const options = [...offered].map((value) => option(value, wording(value)));
     return control(name, el("select", option("", `Any ${name}`), options));
   };
-  const groups = Object.keys(GROUPS).filter((group) => data.groups[group].length);
+  const groups = Object.keys(GROUPS).filter((group) => rowsOf(group).length);
   return el(
     "div.filters",
     control("text", withAttributes(el("input"), { type: "search", placeholder: "Search inputs, answers and reasons" })),
@@ -106,43 +95,57 @@ function filterBar(filters, onchange) {
   );
 }
 
-function tallies() {
-  const { cases, passed, pass_rate: rate } = data.summary;
+/** A tile chooses a status, and keeps the other filters. */
+function tallies(filters) {
+  const withStatus = (status) => `#${new URLSearchParams({ ...Object.fromEntries(filters), status })}`;
   const tile = (hash, tone, figure, label) => el(`div.tile.${tone}`, link(hash, el("b", figure), label));
-  const worthATile = (group) =>
-    DIFF_GROUPS.includes(group) ? data.has_baseline : group !== "other" && data.groups[group].length;
+  const worthATile = (group) => rowsOf(group).length ? group !== "other" : DIFF_GROUPS.includes(group) && data.has_baseline;
   const groupTile = (group) => {
-    const size = data.groups[group].length;
-    return tile(`#status=${group}`, size ? GROUPS[group].tone : "unchecked", number(size), GROUPS[group].title);
+    const size = rowsOf(group).length;
+    return tile(withStatus(group), size ? GROUPS[group].tone : "unchecked", number(size), GROUPS[group].title);
   };
-  return el(
-    "div.tiles",
+  const { passed, traces, cases = traces } = data.monitor?.overall ?? data.summary;
+  return [
     Object.keys(GROUPS).filter(worthATile).map(groupTile),
-    tile("#status=pass", "plain", `${number(passed)} of ${number(cases)}`, "Cases pass"),
-    rate != null && tile("#view=rates", "plain", percent(rate), "Pass rate"),
-  );
+    tile(withStatus("pass"), "plain", `${number(passed)} of ${number(cases)}`, data.monitor ? "Traces pass" : "Cases pass"),
+    disagreements.length > 0 && tile("#view=scorecard", "accent", number(disagreements.length), "Targets disagree"),
+  ];
 }
 
 function setupChanges() {
   if (!data.changes.length) return null;
   const names = excerpt(data.changes.map((change) => change.what).join(", "));
-  const summary = el("summary", el("strong", "What changed in the setup"), " ", el("span.dim", names));
-  return withAttributes(el("details.card", summary, paged(data.changes, rewrite, 20)), { id: "changes" });
+  const summary = [el("strong", "What changed in the setup"), " ", el("span.dim", names)];
+  const changes = () => paged(data.changes, (change) => rewrite(change, ROOM.page), 20);
+  return withAttributes(el("div.card", disclosure(summary, changes)), { id: "changes" });
+}
+
+function blameCard() {
+  if (!data.blame) return null;
+  const summary = el("strong", "Which edit broke the cases");
+  return withAttributes(el("div.card", disclosure(summary, () => printed(data.blame.printed), true)), { id: "blame" });
+}
+
+function missingTraces() {
+  const missing = data.monitor ? data.monitor.overall.traces - data.cases.length : 0;
+  return missing > 0 && el("p.dim", `The report leaves out ${count(missing, "more trace")} that passed.`);
 }
 
 /** `onfilter` is called after the reader has changed `filters`. */
-function listView(filters, onfilter) {
-  const lists = el("div");
+function listView(filters, onfilter, reaching) {
+  const [tiles, above, lists] = [el("div.tiles"), el("div"), el("div")];
   const shown = withAttributes(el("span.dim"), { id: "shown", role: "status" });
-  const draw = () => {
+  const draw = (item) => {
     const rows = filteredRows(filters);
-    refill(shown, count(new Set(rows.map((row) => row.case)).size, "case"));
-    refill(lists, groupSections(rows));
+    refill(tiles, tallies(filters));
+    refill(shown, count(new Set(rows.map((row) => row.item)).size, NOUN));
+    refill(lists, groupSections(rows, searchPattern(filters), item));
   };
   const bar = filterBar(filters, () => {
     draw();
+    scrollBy(0, Math.min(0, above.getBoundingClientRect().bottom)); // back to the first result
     onfilter();
   });
-  draw();
-  return el("div", tallies(), setupChanges(), fill(bar, shown), lists);
+  draw(reaching);
+  return el("div", fill(above, tiles, missingTraces(), blameCard(), setupChanges()), fill(bar, shown), lists);
 }

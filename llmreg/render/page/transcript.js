@@ -1,62 +1,84 @@
-// One sample: its answer, conversation, tool calls, documents and grades.
+// One sample: its answer, conversation, steps, documents and grades.
 
-function toolCall(call, changed, side) {
-  const trouble = call.fault ? `injected fault: ${call.fault}` : call.problem;
-  return el(
-    trouble ? "li.error" : "li",
-    el(`${changed ? MARK_TAGS[side] : "span"}.tool`, call.name),
-    code(call.args),
-    trouble && el("div.toned", prose(trouble)),
-    call.result != null && el("div.result", code(call.result)),
-  );
+const STEP_KINDS = ["tool", "model", "embedding", "retrieval"];
+const CODE_LABELS = ["arguments", "result", "parameters", "tools"];
+const SETUP_LABELS = ["system prompt", "parameters", "tools"];
+
+const isSpoken = (step) => !STEP_KINDS.includes(step.kind);
+const textOf = (value) => (typeof value === "string" ? value : data.shared[value.shared]);
+const stepName = (step) => (step.kind === "tool" ? step.name : `${step.kind} ${step.name ?? ""}`.trim());
+
+/** `marks` are by label. Texts for which `isMinor` holds are folded to a line. */
+function stepTexts(step, { marks, side, room, isMinor }) {
+  const draw = ([label, value]) => {
+    const text = textOf(value);
+    const whole = () => (CODE_LABELS.includes(label) ? code : prose)(text, { marks: marks?.[label], side, room });
+    if (!label) return whole();
+    const isFolded = isMinor?.(label) && text.length > 80;
+    const body = isFolded ? disclosure(el("span.dim", excerpt(text)), whole) : whole();
+    return el("div.step-text", el("span.label", label), body);
+  };
+  return [
+    Object.entries(step.texts).map(draw),
+    step.files && attachments(step.files.map((file) => [file.name ?? "attachment", file.sha256])),
+    step.problem && el("div.error.toned", prose(step.problem)),
+  ];
 }
 
-/** With a row, what differs from the other side is marked. */
-function chat(sample, row, side) {
-  const changedSteps = (row?.step_marks?.[side] ?? []).flatMap((size, index) => Array(size).fill(index % 2 === 1));
-  const lastSaid = sample.messages.findLast((message) => message.role === "assistant" && message.content);
-  const gradedApart = sample.output && sample.output !== lastSaid?.content;
-  const parts = [];
-  let [turn, step, timeline] = [0, 0, null];
-  for (const message of sample.messages) {
-    const { role, content, tool_calls: calls = [] } = message;
-    if (content || !calls.length) {
-      // Turns pair by position, but the two answers pair with each other however many turns led to them.
-      const turnMarks = content && row?.turn_marks?.[turn++];
-      const text = prose(content, message === lastSaid && content === sample.output ? row?.marks : turnMarks, side);
-      parts.push(el(role === "user" ? "div.bubble.user" : "div.bubble", el("div.role", role), text));
-      timeline = null;
-    }
-    for (const call of calls) {
-      if (!timeline) parts.push((timeline = el("ol.timeline")));
-      const item = toolCall(call, changedSteps[step++], side);
-      fill(timeline, withAttributes(item, { "data-step": step }));
-    }
-  }
-  return [el("div.chat", parts), gradedApart && [el("h5", "Output"), prose(sample.output, row?.marks, side)]];
+/** What was said as bubbles, and the other steps as a numbered timeline. */
+function timeline(steps, room = ROOM.page) {
+  const isMinor = (label) => label === "result" || SETUP_LABELS.includes(label);
+  let counted = 0;
+  const draw = (step) => {
+    const texts = stepTexts(step, { room, isMinor });
+    if (isSpoken(step)) return el(`div.bubble.${step.kind}`, el("div.role", step.kind), texts);
+    const title = [el("span.tool", stepName(step)), " ", el("span.dim", step.figures)];
+    return withAttributes(el(step.problem ? "div.step.error" : "div.step", title, texts), { "data-step": ++counted });
+  };
+  return paged(steps, draw, 100, el("div.chat"));
 }
 
+/** Beside `other`, the documents that came, left or changed places are marked. */
 function documents(retrieved, other, side) {
-  const shared = other && new Set((other.retrieved ?? []).map((each) => each.id));
+  const [ownIds, otherIds] = [retrieved, other?.retrieved ?? []].map((list) => list.map((each) => each.id));
+  const [kept, keptByOther] = [ownIds.filter((id) => otherIds.includes(id)), otherIds.filter((id) => ownIds.includes(id))];
   const draw = ({ id, text }) => {
-    const name = el(shared && !shared.has(id) ? MARK_TAGS[side] : "span", id);
-    if (!text) return el("li", name);
-    return el("li", el("details", el("summary", name, " ", el("span.dim", excerpt(text))), prose(text)));
+    const moved = kept.indexOf(id) !== keptByOther.indexOf(id);
+    const name = [
+      el(other && (moved || !kept.includes(id)) ? MARK_TAGS[side] : "span", id),
+      moved && side === CURRENT && el("span.dim", ` (was number ${otherIds.indexOf(id) + 1})`),
+    ];
+    return el("li", text ? disclosure([name, " ", el("span.dim", excerpt(text))], () => prose(text)) : name);
   };
   const list = retrieved.length ? paged(retrieved, draw, 10, el("ol.documents")) : el("p.dim", "Nothing");
   return [el("h5", "Retrieved"), list];
 }
 
-/** `row`, `side` and `other` are given where the sample stands beside another. */
-function answer(sample, row, side, other) {
-  if (sample.error) return el("div.error.toned", prose(sample.error));
+/** The answer that was graded, without the conversation that led to it. `other` is the sample beside it. */
+function finalAnswer(sample, { other, ...options } = {}) {
+  if (sample.error) return el("div.error.toned", prose(sample.error, { room: options.room }));
   return [
-    sample.reasoning && el("details", el("summary.dim", "Reasoning (not graded)"), prose(sample.reasoning)),
-    sample.messages?.length ? chat(sample, row, side) : prose(sample.output, row?.marks, side),
-    sample.truncated && el("p.error.toned", "Cut off at the token limit."),
-    sample.stop === "filtered" && el("p.error.toned", "Cut off by the provider's filter."),
-    sample.retrieved && documents(sample.retrieved, other?.error ? null : other, side),
+    prose(sample.output, options),
+    sample.cut_off && el("p.error.toned", `The answer was ${sample.cut_off}.`),
+    sample.retrieved && documents(sample.retrieved, other?.error ? null : other, options.side),
   ];
+}
+
+function wholeAnswer(sample) {
+  if (sample.error || !sample.conversation) return finalAnswer(sample);
+  const lastSaid = sample.conversation.findLast((step) => step.kind === "assistant" && step.texts[""]);
+  return [
+    timeline(sample.conversation),
+    sample.output && sample.output !== lastSaid?.texts[""] && [el("h5", "Output"), prose(sample.output)],
+    sample.cut_off && el("p.error.toned", `The answer was ${sample.cut_off}.`),
+    sample.retrieved && documents(sample.retrieved),
+  ];
+}
+
+/** The names of a sample's tool calls, on one line. */
+function callNames(sample) {
+  const names = (sample.conversation ?? []).filter((step) => step.kind === "tool").map((step) => step.name);
+  return names.length > 0 && [el("h5", count(names.length, "tool call")), code(names.join(", "), { room: ROOM.glance })];
 }
 
 function vote({ judge, status, reason, about }) {
@@ -77,19 +99,21 @@ function sampleFacts(sample) {
     sample.latency != null && seconds(sample.latency),
     sample.cost && dollars(sample.cost),
     sample.tokens_out != null && `${number(sample.tokens_in ?? 0)} tokens in, ${number(sample.tokens_out)} out`,
-    sample.replayed_from && "replayed",
+    sample.replayed && "replayed from the cache",
   );
 }
 
-function sampleCard(sample, title) {
-  const graded = !sample.error && sample.checks.length > 0;
-  return el(
-    "article.card.sample",
-    el("div.bar", badge(sample.status), el("h3", title), el("span.dim", sampleFacts(sample))),
+function sampleCard(sample, title, open) {
+  const graded = !sample.error && sample.checks;
+  const body = () => [
+    sample.reasoning && disclosure(el("span.dim", "Reasoning (not graded)"), () => prose(sample.reasoning)),
     el(
       "div.columns",
-      column("Answer", answer(sample)),
+      column(sample.conversation ? "Conversation" : "Answer", wholeAnswer(sample)),
       graded && column("Checks", el("ul.grades", sample.checks.map(grade))),
     ),
-  );
+    sample.steps && el("div.column.inner", el("h4", "Steps inside the application"), timeline(sample.steps, ROOM.card)),
+  ];
+  const summary = [badge(sample.status), " ", el("h3", title), " ", el("span.dim", sampleFacts(sample))];
+  return el("article.card.sample", disclosure(summary, body, open));
 }

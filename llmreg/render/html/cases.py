@@ -1,0 +1,177 @@
+"""The cases of the page, each with its samples and its places in the lists."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from llmreg.compare.changes import novelty, same_answer
+from llmreg.compare.diff import Entry, Lists
+from llmreg.compare.field_diff import FieldChange, field_changes
+from llmreg.compare.pairing import is_old_version
+from llmreg.compare.verdict import Comparison
+from llmreg.core.types import Record
+from llmreg.render.entries import changes_to_show, remark_on
+from llmreg.render.html.differences import Marks, Pairing, conversation_places, inner_places, pairings, word_marks
+from llmreg.render.html.samples import PageSample, SharedTexts, page_sample
+from llmreg.results.outline import Outliner
+from llmreg.results.record import Acceptance, Report, Result, Sample
+from llmreg.suite.project import Key
+
+Answers = list[tuple[int, Sample]]  # each answer, and how often it was given
+
+
+class Rewrite(Record):
+    """An expectation, a step's text or a part of the setup, before and after."""
+
+    what: str
+    remark: str
+    before: str = ""
+    after: str = ""
+    marks: Marks = None
+
+    @classmethod
+    def of(cls, what: str, remark: str, before: str, after: str) -> "Rewrite":
+        return cls(what, remark, before, after, word_marks(before, after))
+
+
+class Row(Record):
+    """A case in one of the page's lists, with the two samples to set side by side."""
+
+    group: str
+    rank: int = 0  # its place in that list
+    after: int = 0
+    before: int | None = None
+    remark: str = ""
+    reason: str = ""
+    evidence: str | None = None
+    checks: tuple[str, ...] = ()
+    shape: tuple[str, ...] = ()
+    parting: str = ""  # the step at which it parted from the baseline
+    parting_changes: list[Rewrite] = []
+    edits: list[Rewrite] = []
+    fields: tuple[FieldChange, ...] = ()  # where both answers are JSON
+    marks: Marks = None
+    calls: list[Pairing] = []
+    turns: list[Pairing] = []
+    steps: list[Pairing] = []
+
+
+class PageCase(Record):
+    result: Result  # without its samples
+    samples: list[PageSample]
+    rows: list[Row] = []
+    baseline: list[PageSample] = []
+    accepted: Acceptance | None = None
+    is_old_version: bool = False  # whether `baseline` has the old version's answers
+    old_version: list[PageSample] = []  # those, where it has not
+
+
+def what_was_asked(result: Result) -> Result:
+    return replace(result, samples=[], old_samples=[], fingerprint="", question="", check_files=None, accumulated=None)
+
+
+class CaseWriter:
+    def __init__(self, report: Report, baseline: Report | None, comparison: Comparison, shared: SharedTexts) -> None:
+        self._baseline, self._comparison, self._shared = baseline, comparison, shared
+        self._outliner = Outliner(report)
+        self._baseline_outliner = Outliner(baseline or report)
+
+    def cases(self) -> Iterator[PageCase]:
+        """Each is made only as it is written. The removed ones come last."""
+        listed: dict[Key, list[tuple[str, int, Entry]]] = defaultdict(list)
+        for group in Lists.__struct_fields__:
+            for rank, entry in enumerate(getattr(self._comparison, group)):
+                listed[entry.key].append((group, rank, entry))
+        for key, (before, now) in self._comparison.results.items():
+            yield self._case(before, now, listed.get(key) or [("other", 0, Entry(*key, now.status))])
+        recorded = {result.key: result for result in self._baseline.results} if self._baseline else {}
+        for entry in self._comparison.removed:
+            result = recorded[entry.key]
+            answers = self._shown(_distinct_answers(result.samples), result, self._baseline_outliner)
+            yield PageCase(what_was_asked(result), [], [Row("removed", remark=f"was {entry.status}")], answers)
+
+    def _case(self, before: Result | None, now: Result, entries: list[tuple[str, int, Entry]]) -> PageCase:
+        samples = [page_sample(sample, now, self._outliner, self._shared) for sample in now.samples]
+        case, answers = PageCase(what_was_asked(now), samples), []
+        if before:
+            answers = _distinct_answers(before.samples)
+            case.accepted, case.is_old_version = before.accepted, is_old_version(before, now)
+            case.baseline = self._shown(answers, before, self._earlier_outliner(case))
+        if now.old_samples and not case.is_old_version:
+            case.old_version = self._shown(_distinct_answers(now.old_samples), now, self._outliner)
+        for group, rank, entry in entries:
+            case.rows.append(row := _row(group, rank, entry, now))
+            if before and answers:
+                row.before = _counterpart(answers, now.samples[row.after], entry.before_sample)
+                self._mark_differences(row, case, (before, answers[row.before][1]), (now, now.samples[row.after]))
+        return case
+
+    def _earlier_outliner(self, case: PageCase) -> Outliner:
+        return self._outliner if case.is_old_version else self._baseline_outliner
+
+    def _shown(self, answers: Answers, result: Result, outliner: Outliner) -> list[PageSample]:
+        return [replace(page_sample(each, result, outliner, self._shared), copies=copies) for copies, each in answers]
+
+    def _mark_differences(
+        self, row: Row, case: PageCase, before: tuple[Result, Sample], now: tuple[Result, Sample]
+    ) -> None:
+        old, new = case.baseline[row.before or 0], case.samples[row.after]
+        if old.error or new.error:
+            return
+        row.marks = word_marks(old.output, new.output)
+        row.fields = field_changes(old.output, new.output, before[0].planned)
+        if old.conversation or new.conversation:
+            sides = old.conversation, new.conversation
+            row.calls = pairings(conversation_places(*sides, of_tools=True), *sides, self._shared)
+            row.turns = pairings(conversation_places(*sides, of_tools=False), *sides, self._shared)
+        if old.steps and new.steps:
+            earlier, later = self._earlier_outliner(case), self._outliner
+            places = inner_places(earlier.outline(*before), later.outline(*now), earlier, later)
+            row.steps = pairings(places, old.steps, new.steps, self._shared)
+
+
+def _row(group: str, rank: int, entry: Entry, now: Result) -> Row:
+    row = Row(group, rank, reason=entry.reason, evidence=entry.evidence, checks=entry.checks, shape=entry.shape)
+    row.remark = remark_on(entry)
+    if entry.after_sample is not None:
+        row.after = entry.after_sample
+    elif group == "errored":
+        row.after = next(index for index, sample in enumerate(now.samples) if sample.has_error)
+    for edit in entry.edits:
+        row.edits.append(
+            Rewrite.of(edit.what, "removed" if edit.after is None else "edited", edit.before, edit.after or "")
+        )
+    if entry.step:
+        row.parting = entry.step.text
+        for change in changes_to_show(entry.step, now.samples[row.after]):
+            row.parting_changes.append(
+                Rewrite.of(change.what, f"step {entry.step.number}", change.before, change.after)
+            )
+    return row
+
+
+def _distinct_answers(samples: list[Sample]) -> Answers:
+    """Samples that a baseline file keeps as one answer follow each other."""
+    answers: Answers = []
+    for sample in samples:
+        last = answers[-1][1] if answers else None
+        is_counted_with_last = last and sample.stand_in and sample.variation is last.variation
+        if is_counted_with_last or (last and last.checks == sample.checks and same_answer(last, sample)):
+            answers[-1] = (answers[-1][0] + 1, answers[-1][1])
+        else:
+            answers.append((1, sample))
+    return answers
+
+
+def _counterpart(answers: Answers, now: Sample, chosen: int | None) -> int:
+    """Which of the baseline's answers to show: that of the sample which the diff chose, or else the nearest."""
+    if len(answers) == 1:
+        return 0
+    samples = [sample for _, sample in answers]
+    if chosen is not None:
+        for index, (copies, _) in enumerate(answers):
+            if (chosen := chosen - copies) < 0:
+                return index
+    nearest = next((sample for sample in samples if same_answer(sample, now)), None) or novelty(samples, now)[0]
+    return samples.index(nearest)

@@ -1,0 +1,132 @@
+"""The page of a report. Its sentences and tables are those of the terminal, so that both word them alike."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, to_builtins
+from msgspec.structs import replace
+
+from llmreg.compare.changes import Change
+from llmreg.compare.findings import sentence
+from llmreg.compare.scorecard import scorecards
+from llmreg.compare.verdict import Comparison
+from llmreg.render.blame import blame_blocks
+from llmreg.render.blocks import Block, Item
+from llmreg.render.entries import change_item
+from llmreg.render.html.cases import CaseWriter, Rewrite
+from llmreg.render.html.document import document
+from llmreg.render.html.labelling import page_question
+from llmreg.render.html.samples import SharedTexts
+from llmreg.render.html.sent import attached_files, preambles
+from llmreg.render.metrics import metrics_blocks
+from llmreg.render.monitor import Monitored, figure_blocks
+from llmreg.render.report import fallbacks, rule_blocks
+from llmreg.render.scorecard import scorecard_blocks
+from llmreg.results.blame import Blame
+from llmreg.results.history import HistoryLine
+from llmreg.results.questions import questions
+from llmreg.results.record import Report, Run
+from llmreg.results.summary import Summary
+
+_SCRIPTS = (
+    "blocks.js",
+    "differences.js",
+    "targets.js",
+    "case.js",
+    "search.js",
+    "list.js",
+    "charts.js",
+    "figures.js",
+    "app.js",
+)
+_MOST_RUNS = 200
+
+
+class Contents(Struct, kw_only=True):
+    report: Report
+    baseline: Report | None
+    summary: Summary
+    comparison: Comparison
+    history: list[HistoryLine]
+    blame: Blame | None = None
+    monitored: Monitored | None = None  # of a report of traces, whose verdict is not that of `comparison`
+
+
+def report_page(contents: Contents) -> Iterator[bytes]:
+    data = _page_data(contents)
+    judged = contents.monitored.assessment if contents.monitored else contents.comparison
+    data["findings"] = [sentence(finding) for finding in judged.findings[1:]]  # the first is the headline
+    if contents.monitored:
+        data |= _monitoring_data(contents.monitored)
+    title = f"llmreg: {judged.verdict}"
+    return document(title, "report.html", _SCRIPTS, data, verdict=judged.verdict, headline=judged.headline)
+
+
+def _page_data(contents: Contents) -> dict[str, Any]:
+    report, comparison, shared = contents.report, contents.comparison, SharedTexts()
+    run = report.run
+    return {
+        "notes": [*fallbacks(report, comparison), *comparison.notes],
+        "has_baseline": comparison.has_baseline or bool(run.against and run.against.setups),
+        "changes": [_setup_change(change) for change in comparison.changes],
+        "blame": contents.blame and _blame_data(contents.blame),
+        "rates": comparison.rates,
+        "metrics": [_printed(metrics_blocks(row, None)) for row in comparison.metrics],
+        "thresholds": _printed(rule_blocks(comparison.thresholds)),
+        "scorecards": [{"card": card, "printed": _printed(scorecard_blocks(card))} for card in scorecards(report)],
+        "history": _history(contents.history, run),
+        "summary": contents.summary,
+        "run": replace(run, left_out={}, shared_inputs=None),
+        "preambles": preambles(contents.baseline if comparison.removed else None, report),
+        "files": attached_files(report.results, Path(run.config).parent),
+        "questions": _questions(report, comparison),
+        "cases": CaseWriter(report, contents.baseline, comparison, shared).cases(),
+        "shared": shared.texts,  # filled as the cases are written, so it must follow them
+    }
+
+
+def _printed(blocks: Iterable[Block]) -> list[dict[str, Any]]:
+    return [_block_data(block) for block in blocks]
+
+
+def _block_data(block: Block) -> dict[str, Any]:
+    data = {"kind": type(block).__name__} | block._asdict()
+    return data | {"body": _printed(block.body)} if isinstance(block, Item) else data
+
+
+def _setup_change(change: Change) -> Rewrite:
+    item = change_item(change)
+    if not item.body:  # only a digest is on record
+        return Rewrite(item.title, item.remark)
+    return Rewrite.of(item.title, item.remark, change.before, change.after)
+
+
+def _blame_data(blame: Blame) -> dict[str, Any]:
+    culprits = [{"parts": [part.diff for part in each.parts], "cases": each.counts} for each in blame.culprits]
+    return {"printed": _printed(blame_blocks(blame)), "culprits": culprits}
+
+
+def _history(lines: list[HistoryLine], run: Run) -> list[dict[str, Any]]:
+    """The latest runs that selected the same cases as this one, or those from this one on if it is older."""
+    alike = [line for line in lines if line.selection == run.selection and not run.traces]
+    end = next((number for number, line in enumerate(alike, 1) if line.run == run.id), 0)
+    start = max(0, min(end - 1, len(alike) - _MOST_RUNS) if end else len(alike) - _MOST_RUNS)
+    return [to_builtins(line) | {"commit": line.short_commit} for line in alike[start : start + _MOST_RUNS]]
+
+
+def _questions(report: Report, comparison: Comparison) -> Iterator[dict[str, Any]]:
+    numbers = {key: number for number, key in enumerate(comparison.results)}
+    for question in questions(report):
+        result = question.result
+        yield page_question(question, numbers[result.key], result.samples.index(question.sample))
+
+
+def _monitoring_data(monitored: Monitored) -> dict[str, Any]:
+    """The report lacks most of the traces that passed, so no figure may come from its results."""
+    monitor = {
+        "overall": monitored.assessment.overall,
+        "printed": _printed(figure_blocks(monitored)),
+        "commands": {failure.id: failure.command for failure in monitored.failures()},
+    }
+    return {"monitor": monitor, "notes": [], "rates": [], "metrics": [], "thresholds": [], "summary": None}
