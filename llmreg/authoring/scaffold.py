@@ -11,23 +11,22 @@ from llmreg.core.files import read_text, write_atomic
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import default_suite_file
 
-_FOLDER = Path("evals")
+FOLDER = Path("evals")
 _GITIGNORE = Path(".gitignore")
 
 
 def set_up_project(starter: Starter) -> Iterator[str]:
     """Does each step as it is asked for the line that reports it."""
     existing = default_suite_file()
-    notes = [] if existing else _try_out(starter)
-    for path, text in starter.files(existing.parent if existing else _FOLDER).items():
+    notes = [] if existing else try_out(starter)
+    for path, text in starter.files(existing.parent if existing else FOLDER).items():
         is_unused_prompt = existing is not None and path.suffix == ".md"
         if path.exists():
             yield f"kept   {path}"
         elif not is_unused_prompt:
             write_atomic(path, text)
             yield f"wrote  {path}"
-    if added := _add_ignore_rules():
-        yield f"added  {', '.join(added)} to {_GITIGNORE}"
+    yield from add_ignore_rules()
     if existing:
         yield f"\n{existing} was already there, and is unchanged."
         return
@@ -39,7 +38,7 @@ def set_up_project(starter: Starter) -> Iterator[str]:
         yield f"  {number}. {step}"
 
 
-def _try_out(starter: Starter) -> list[str]:
+def try_out(starter: Starter) -> list[str]:
     """Load the suite from a scratch folder beside its own, where its paths lead to the same files. Gives its notes."""
     with tempfile.TemporaryDirectory(prefix=".llmreg-init-", dir=".") as scratch:
         folder = Path(Path(scratch).name)
@@ -51,12 +50,12 @@ def _try_out(starter: Starter) -> list[str]:
             project = load_project(folder / "test_suite.yaml")
         except UsageError as error:
             where = "" if error.where.startswith(str(folder)) else error.where.removeprefix(detour)
-            cause = error.cause.replace(str(folder), str(_FOLDER))
+            cause = error.cause.replace(str(folder), str(FOLDER))
             raise UsageError(f"nothing was written: {cause}", error.fix, where) from None
     return [note.replace(detour, "") for suite in project.suites.values() for note in suite.notes]
 
 
-def _add_ignore_rules() -> list[str]:
+def add_ignore_rules() -> Iterator[str]:
     rules = read_text(_GITIGNORE) if _GITIGNORE.exists() else ""
     missing = [rule for rule in IGNORED if rule not in rules.split()]
     if missing:
@@ -64,7 +63,7 @@ def _add_ignore_rules() -> list[str]:
             if rules and not rules.endswith("\n"):
                 file.write("\n")
             file.writelines(f"{rule}\n" for rule in missing)
-    return missing
+        yield f"added  {', '.join(missing)} to {_GITIGNORE}"
 
 
 def _next_steps(starter: Starter) -> Iterator[str]:

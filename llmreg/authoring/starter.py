@@ -46,12 +46,14 @@ class Starter:
         self.lacks_key = not api_base and provider in _MODELS and provider not in keyed
         self.is_local = urlsplit(api_base or "").hostname in ("localhost", "127.0.0.1", "::1")
         self.sheet = sheet
+        self.has_smoke_cases = not sheet or sheet.has_smoke_cases
 
     def files(self, folder: Path) -> dict[Path, str]:
-        suite = self._suite(folder)
+        own = {folder / "test_suite.yaml": self._suite(folder), folder / "prompts/system.md": self._system_prompt()}
+        return own | self.supporting_files(folder)
+
+    def supporting_files(self, folder: Path) -> dict[Path, str]:
         return {
-            folder / "test_suite.yaml": suite,
-            folder / "prompts/system.md": self._system_prompt(),
             folder / "llmreg.schema.json": json.dumps(suite_schema(), indent=1) + "\n",
             Path(".github/workflows/llmreg.yml"): self._workflow(),
             Path(".github/actions/llmreg/action.yml"): _template("action.yml"),
@@ -86,11 +88,10 @@ class Starter:
     def _workflow(self) -> str:
         secrets = "".join(f"\n          {name}: ${{{{ secrets.{name} }}}}" for name in self.keys)
         smoke = "${{ (github.event.pull_request || github.event.merge_group) && 'smoke' || '' }}"
-        has_smoke_cases = not self.sheet or self.sheet.has_smoke_cases
         values = {
             "package": _own_source()
             or "${{ vars.LLMREG_PACKAGE }}  # set this variable to llmreg's git URL, as git+https://...",
-            "tag": smoke if has_smoke_cases else f'""  # once some cases are tagged smoke: {smoke}',
+            "tag": smoke if self.has_smoke_cases else f'""  # once some cases are tagged smoke: {smoke}',
             "keys": f"        env:{secrets}" if secrets else "",
         }
         return (_template("workflow.yml") % values).rstrip("\n") + "\n"

@@ -63,6 +63,7 @@ class Context(Record):
     transcript: Transcript
     baseline: BaselineAnswer | None = None  # given to the checks that need it
     allow_cut_off: bool = False
+    cost: float | None = None  # of the whole sample, in dollars
 
 
 class Resources(Record):

@@ -57,8 +57,11 @@ class _Search(Check, kw_only=True):
 
 
 class _Whole(_Search, kw_only=True):
+    trim: bool = True
+
     def find(self, text: str) -> str | None:
-        answer, *options = (comparable(each, self.ignore_case, self.exact).strip() for each in (text, *self.options()))
+        texts = [comparable(each, self.ignore_case, self.exact) for each in (text, *self.options())]
+        answer, *options = map(str.strip, texts) if self.trim else texts
         return text if answer in options else None
 
 
@@ -170,6 +173,31 @@ class ContainsAny(_Part, kw_only=True):
         return f"contain {'any of ' if len(self.value) > 1 else ''}{listed}"
 
 
+class StartsWith(_Search, kw_only=True):
+    """The answer starts with this text, or with one of a list."""
+
+    example = "starts_with: Dear"
+    value: list[str]
+
+    def __post_init__(self) -> None:
+        require_text(*self.value)
+
+    def options(self) -> list[str]:
+        return self.value
+
+    def find(self, text: str) -> str | None:
+        readings = [text] if self.exact else [text.lstrip(), as_read(text).lstrip()]
+        for opening in self.value:
+            exact = self.exact or is_typography(opening)
+            wanted = comparable(opening, self.ignore_case, exact)
+            if any(comparable(each, self.ignore_case, exact).startswith(wanted) for each in readings):
+                return text
+        return None
+
+    def wanted(self, listed: str) -> str:
+        return f"start with {listed}"
+
+
 class Regex(_Search, kw_only=True):
     """The regular expression matches somewhere in the answer."""
 
@@ -212,6 +240,12 @@ class NotContainsAny(NotContains, kw_only=True):
     """No reply contains any of these texts."""
 
     example = "not_contains_any: [guarantee, promise]"
+
+
+class NotStartsWith(StartsWith, kw_only=True):
+    """No reply starts with this text, or with any of a list."""
+
+    example, negated, default_scope = "not_starts_with: [Sure, Certainly]", True, "every"
 
 
 class NotRegex(Regex, kw_only=True):

@@ -7,7 +7,8 @@ from typer import Option, prompt
 
 def init(
     sheet: Annotated[
-        Path | None, Option("--from", metavar="FILE", help="Build the suite round this file of cases.")
+        Path | None,
+        Option("--from", metavar="FILE", help="Build the suite round this file of cases, or from a promptfoo config."),
     ] = None,
     model: Annotated[str | None, Option(help="The model to test; else one that your keys allow.")] = None,
     api_base: Annotated[str | None, Option(metavar="URL", help="The model's server, such as a local one.")] = None,
@@ -17,6 +18,7 @@ def init(
     ] = None,
 ) -> None:
     """Write a starter suite, ignore rules and a GitHub workflow. Overwrites nothing."""
+    from llmreg.authoring.promptfoo.source import is_config
     from llmreg.authoring.scaffold import set_up_project
     from llmreg.authoring.sheet_suite import SheetSuite
     from llmreg.authoring.starter import Starter
@@ -26,6 +28,14 @@ def init(
 
     if (input_column or expected_column) and not sheet:
         raise UsageError("--input-column and --expected-column need --from", "Name the file that has the columns.")
+    if sheet and is_config(sheet):
+        from llmreg.authoring.promptfoo.project import import_config
+
+        if model or api_base or input_column or expected_column:
+            raise UsageError("a promptfoo config names its own models and variables", "Give --from alone.")
+        for line in import_config(sheet):
+            write(line)
+        return
     from_sheet = None
     if sheet:
         from_sheet = SheetSuite(Columns(sheet, input_column, expected_column, _ask if sys.stdin.isatty() else None))

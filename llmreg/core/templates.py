@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from llmreg.core.cells import structure_in
 from llmreg.core.errors import UsageError, unknown
-from llmreg.core.text import as_text
+from llmreg.core.text import as_text, excerpt, to_json
 
 if TYPE_CHECKING:
     from minijinja import Environment
@@ -18,6 +18,11 @@ _LONE_VARIABLE = re.compile(r"\{\{\s*([^\W\d]\w*)\s*\}\}")
 _USED_AS_LIST = re.compile(
     r"\bfor\s[\w\s,]+?\sin\s+(\w+)\b(?!\s*[.|(])"
     r"|(?<![\w.])(\w+)\s*(?:\[-?\d+\]|\|\s*(?:join|first|last|list|map|select|reject|sort|unique|batch)\b)"
+)
+_ORDERED_WITH_NUMBER = re.compile(
+    r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""  # a string literal, which is left alone
+    r"|(?=[<>]=?\s*-?\d)"
+    r"|\d\s*[<>]=?\s*[A-Za-z_](?:[\w.]|\[\d+\])*+(?!\s*[|(\[])"
 )
 
 
@@ -31,7 +36,14 @@ def _environment() -> "Environment":
         keep_trailing_newline=True,
         auto_escape_callback=lambda _name: False,
         finalizer=as_text,
+        filters={"_number": _require_number},
     )
+
+
+def _require_number(value: Any) -> Any:
+    if type(value) not in (int, float):
+        raise Undefined(f"{excerpt(to_json(value), 40)} is not a number")
+    return value
 
 
 @cache
@@ -99,3 +111,33 @@ def _render_text(source: str, variables: Mapping[str, Any]) -> str:
             raise UsageError(f"the template takes over {MAX_STEPS:,} steps", "Simplify its loops.") from None
         cause = f"line {error.line} of the template: {error.detail or error.kind}"
         raise UsageError(cause, "Put literal double braces between {% raw %} and {% endraw %}.") from None
+
+
+class Undefined(Exception):
+    """An expression used a key or an index that its data lacks, or needed a number and found none."""
+
+
+@cache
+def expression_variables(expression: str) -> frozenset[str]:
+    from minijinja import TemplateError
+
+    source = f"{{{{ ({expression}) }}}}"
+    try:
+        _compiled(source)
+    except TemplateError as error:
+        fix = "Write it with no braces round it, as in: output | length < 500."
+        raise UsageError(f"bad expression '{expression}': {error.detail or error.kind}", fix) from None
+    return frozenset(_environment().undeclared_variables_in_str(source)) - {"range", "dict"}
+
+
+def evaluate(expression: str, variables: Mapping[str, Any]) -> Any:
+    from minijinja import TemplateError
+
+    # MiniJinja holds any text or list to be greater than any number.
+    guarded = _ORDERED_WITH_NUMBER.sub(lambda found: found[1] or f"{found[0]} | _number ", expression)
+    try:
+        return _environment().eval_expr(guarded, **variables)
+    except TemplateError as error:
+        if error.kind == "UndefinedError":
+            raise Undefined(error.detail or "a value is undefined") from None
+        raise UsageError(f"the expression '{expression}' failed: {error.detail or error.kind}") from None

@@ -157,7 +157,8 @@ class Sampler:
             reference = BaselineAnswer.of(transcript)
         if isinstance(self.broker, DryRunBroker):
             checks = [check for check in checks if check.needs.endpoints]
-        context = Context(job.case, transcript, reference, job.target.allow_cut_off)
+        cost = total(reply.cost for reply in meter.replies)
+        context = Context(job.case, transcript, reference, job.target.allow_cut_off, cost)
         graded = await grade_all(checks, context, Services(suite.resources, caller))
         sample = _as_sample(transcript, graded, meter)
         if len(transcript.messages) > 2 or transcript.messages[-1].tool_calls or job.case.persona:

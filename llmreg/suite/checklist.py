@@ -1,6 +1,7 @@
 """A list of checks as written -> checks bound to one case."""
 
 import inspect
+import json
 from typing import Any, Literal
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from llmreg.checks import KINDS
 from llmreg.checks.base import Check, Resources
 from llmreg.checks.grading import CAP_CHECK, BoundCheck
+from llmreg.checks.groups import Group
 from llmreg.checks.patterns import pattern
 from llmreg.core.case import Case
 from llmreg.core.cells import list_in, names_in
@@ -50,13 +52,15 @@ class CheckEntry:
         self._fixed: BoundCheck | None = None
         try:
             self.options = self._gather(written, _part(written, lambda key: key not in common and key != self.kind))
+            self._members = self._read_members() if issubclass(self._type, Group) else []
             self._templates = {key: value for key, value in self.options.items() if is_template(value)}
             main = self._syntax.main or ""
             if self._syntax.takes_columns and names_columns(self.options.get(main)):
                 self._templates[main] = self.options[main]
             # An option that is named like a check, as `equals` in `json_path` is, says what is expected.
             self._given_main = {self._syntax.main, *self._syntax.from_case, *KINDS} & self._templates.keys()
-            if not (self._templates or is_template(self._common.extract) or self._syntax.case_defaults(self.options)):
+            varies = self._templates or is_template(self._common.extract) or self._syntax.case_defaults(self.options)
+            if not (varies or self._members):
                 self._fixed = self._build(self.options, self._common.extract)
         except UsageError as error:
             raise error.at(where) from None
@@ -69,7 +73,22 @@ class CheckEntry:
     def is_tailored_to(self, fields: dict[str, Any]) -> bool:
         """Whether it takes anything from this case, and so is more than a rule for every answer."""
         defaults = self._syntax.case_defaults(self.options).values()
+        if self._members:
+            return any(member.is_tailored_to(fields) for member in self._members)
         return bool(self._given_main) or any(not _is_blank(fields.get(field, "")) for field in defaults)
+
+    def _read_members(self) -> list["CheckEntry"]:
+        if not (members := read_checks(self.options.pop("checks", None), self._resources, self.where)):
+            raise UsageError(f"'{self.kind}' has no checks", "List them under it, each with its own '-'.")
+        return members
+
+    def _with_members(self, options: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
+        """A member that this case skips takes its weight with it."""
+        members = [bound for _, bound in bind_and_name(self._members, fields)]
+        weights = options.get("weights")
+        if isinstance(weights, list) and len(weights) == len(members):
+            options = options | {"weights": [weight for weight, bound in zip(weights, members, strict=True) if bound]}
+        return options | {"checks": [bound for bound in members if bound]}
 
     def _gather(self, written: dict[str, Any], options: Mapping) -> Mapping:
         """Options may stand beside the kind key or in a mapping under it."""
@@ -128,6 +147,8 @@ class CheckEntry:
                 if field in fields:
                     return None
                 raise UsageError(f"the check '{self.kind}' needs the case's '{field}'", f"Add '{field}' to the case.")
+        if self._members and not (options := self._with_members(options, fields))["checks"]:
+            return None
         extract = self._common.extract
         return self._build(options, render(extract, fields) if extract else None)
 
@@ -165,7 +186,11 @@ class CheckEntry:
             error.cause = error.cause.replace("'value'", f"'{self.kind}'", 1)
             raise
         scope = self._common.scope or check.default_scope
-        described = {self.kind: msgspec.to_builtins(check, order="sorted")}
+        shown, waits, strict = check, self._waits, check.strict_by_default
+        if isinstance(check, Group):
+            shown = msgspec.structs.replace(check, checks=[json.loads(each.definition) for each in check.members])
+            waits, strict = any(each.waits for each in check.members), any(each.strict for each in check.members)
+        described = {self.kind: msgspec.to_builtins(shown, order="sorted")}
         if described[self.kind].keys() == {main}:
             described[self.kind] = described[self.kind][main]
         if extract:
@@ -175,7 +200,7 @@ class CheckEntry:
             described["scope"] = scope
         if self._turn is not None:
             described["turn"] = self._turn + 1
-        strict = check.strict_by_default if self._common.strict is None else self._common.strict
+        strict = strict if self._common.strict is None else self._common.strict
         if strict != check.strict_by_default:
             described["strict"] = strict
         needs = check.needs(self._resources)
@@ -186,7 +211,7 @@ class CheckEntry:
         matching = {key: True for key in EXTRACT_OPTIONS if getattr(check, key, self._extract_options.get(key))}
         definition = to_json(described)
         return BoundCheck(
-            self.name or name, check, definition, needs, self._waits, scope, strict, extract, self._turn, matching
+            self.name or name, check, definition, needs, waits, scope, strict, extract, self._turn, matching
         )
 
 
