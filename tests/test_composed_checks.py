@@ -20,6 +20,8 @@ ROWS = [
     ('{"n": "1"}', {"expr": "json.n > 2"}, "fail"),
     ('{"n": "1"}', {"expr": "2 < json.n"}, "fail"),
     ('{"n": 1}', {"expr": "json.m != 2"}, "fail"),
+    ("1", {"expr": "output > limit"}, "fail"),
+    ("11", {"expr": "limit < json < 12"}, "pass"),
     ("a > 1", {"expr": "output == 'a > 1'"}, "pass"),
     ("I can’t", {"expr": '"can\'t" not in output'}, "fail"),
     ("x", {"expr": "json is not none"}, "fail"),

@@ -19,11 +19,6 @@ _USED_AS_LIST = re.compile(
     r"\bfor\s[\w\s,]+?\sin\s+(\w+)\b(?!\s*[.|(])"
     r"|(?<![\w.])(\w+)\s*(?:\[-?\d+\]|\|\s*(?:join|first|last|list|map|select|reject|sort|unique|batch)\b)"
 )
-_ORDERED_WITH_NUMBER = re.compile(
-    r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""  # a string literal, which is left alone
-    r"|(?=[<>]=?\s*-?\d)"
-    r"|\d\s*[<>]=?\s*[A-Za-z_](?:[\w.]|\[\d+\])*+(?!\s*[|(\[])"
-)
 
 
 @cache
@@ -130,13 +125,23 @@ def expression_variables(expression: str) -> frozenset[str]:
     return frozenset(_environment().undeclared_variables_in_str(source)) - {"range", "dict"}
 
 
+@cache
+def _guarded(expression: str, numbers: frozenset[str]) -> str:
+    """MiniJinja holds any text or list to be greater than any number, so what is ordered against one must be one."""
+    literal = r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+    number = "(?:" + "|".join([r"-?\d[\d.]*", *(rf"\b{name}\b" for name in numbers)]) + ")"
+    before_number = rf"(?=[<>]=?\s*{number}(?![\w.]|\s*\|))"
+    after_number = rf"(?<![\w.]){number}\s*[<>]=?\s*[A-Za-z_](?:[\w.]|\[\d+\])*+(?!\s*[|(\[])"
+    places = f"{literal}|{after_number}|{before_number}"
+    return re.sub(places, lambda found: found[1] or f"{found[0]} | _number ", expression)
+
+
 def evaluate(expression: str, variables: Mapping[str, Any]) -> Any:
     from minijinja import TemplateError
 
-    # MiniJinja holds any text or list to be greater than any number.
-    guarded = _ORDERED_WITH_NUMBER.sub(lambda found: found[1] or f"{found[0]} | _number ", expression)
+    numbers = frozenset(name for name, value in variables.items() if type(value) in (int, float))
     try:
-        return _environment().eval_expr(guarded, **variables)
+        return _environment().eval_expr(_guarded(expression, numbers), **variables)
     except TemplateError as error:
         if error.kind == "UndefinedError":
             raise Undefined(error.detail or "a value is undefined") from None

@@ -10,6 +10,7 @@ from llmreg.authoring.promptfoo.nunjucks import js_json, js_text
 from llmreg.authoring.promptfoo.python_code import PythonCode
 from llmreg.authoring.promptfoo.source import FILE, Gap, NotCarried, Source, entries
 from llmreg.checks import KINDS
+from llmreg.checks.judged import PRESETS
 from llmreg.checks.patterns import CHARACTER_CLASS, pattern
 from llmreg.core.convert import as_list, convert, place, plain
 from llmreg.core.errors import UsageError
@@ -182,6 +183,8 @@ class AssertionConverter:
                 raise NotCarried(f"the 'threshold' of '{kind}', since a 'judge' says pass or fail and gives no score")
             case _ if kind in _JUDGED:
                 rubric = js_json(value) if isinstance(value, dict | list) else _text(value)
+                if rubric in PRESETS:  # the bare word would name one of llmreg's own rubrics
+                    rubric += "."
                 return {"judge": _FACTUALITY + rubric if kind.endswith("factuality") else rubric}
         nearest = f". The nearest check is '{_NEAREST[kind]}'" if kind in _NEAREST else ""
         raise NotCarried(f"the assertion '{kind}'{nearest}")

@@ -12,7 +12,7 @@ from llmreg.authoring.promptfoo.nunjucks import escaped, in_texts, js_text, rend
 from llmreg.authoring.promptfoo.prompts import PromptWriter, Sent, read_prompts
 from llmreg.authoring.promptfoo.providers import ProviderReader
 from llmreg.authoring.promptfoo.python_code import PythonCode
-from llmreg.authoring.promptfoo.source import Gap, NotCarried, Source, mapping_at
+from llmreg.authoring.promptfoo.source import Gap, NotCarried, Source, learn_keys, mapping_at
 from llmreg.checks import KINDS
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.core.case import EXPECTATION_FIELDS
@@ -51,6 +51,7 @@ class Conversion:
         if not (self.targets or self._providers.gaps):
             raise UsageError("the config has no providers", "Add one under 'providers:'.", source.where)
         self._prompts = self._convert_prompts()
+        learn_keys([self._prompts, [[test.variables, test.assertions] for test in self._tests]])
         self._assertions = AssertionConverter(source, self._code, self._use_grader, self._answers_are_parsed())
         self.data = self._suite_file()
         numbers = {
@@ -116,8 +117,7 @@ class Conversion:
         cases: dict[str, dict[str, Any]] = {}
         for test in self._tests:
             case = self._case(test, for_each_case, shared)
-            texts = " ".join(js_text(value) for value in test.variables.values() if not isinstance(value, dict | list))
-            name = unused(slug(redact(test.description or texts)) or "test", cases)
+            name = unused(slug(redact(test.description or self._telling_values(test))) or "test", cases)
             cases[name] = {"id": name} | case
         targets = self._targets_with_prompts(run_options.get("maxConcurrency"))
         shared += (escaped(todo(gap)) for gap in dict.fromkeys([*self._gaps, *self._providers.gaps]))
@@ -127,6 +127,16 @@ class Conversion:
         suite = {"target": list(targets), "prompt": prompt, "repeats": run_options.get("repeat"), "checks": shared}
         suite = {key: value for key, value in suite.items() if value} | {"cases": list(cases.values())}
         return {"targets": targets, **self._graders, "suites": {"main": suite}}
+
+    def _telling_values(self, test: Test) -> str:
+        """Those of its variables that set it apart from other tests, for a name."""
+        own = (value for name, value in test.variables.items() if name not in self._same_in_all)
+        return " ".join(js_text(value) for value in own if not isinstance(value, dict | list))
+
+    @functools.cached_property
+    def _same_in_all(self) -> set[str]:
+        first, *others = (test.variables for test in self._tests)
+        return {name for name in first if others and all(other.get(name) == first[name] for other in others)}
 
     def _run_options(self) -> dict[str, Any]:
         config, where, options = self._source.config, self._source.where, {}
@@ -162,10 +172,14 @@ class Conversion:
         return self.targets
 
     def _request_template(self, text: str, renamed: dict[str, str]) -> str:
-        for name in sorted(variables_in(text) - {"prompt"}) if is_template(text) else ():
-            if any(name not in test.variables for test in self._tests):
-                self._gaps.append(Gap(self._source.where, f"an HTTP request with '{name}', which some tests lack"))
-                return str(escaped(text))
+        try:
+            for name in sorted(variables_in(text) - {"prompt"}):
+                if any(name not in test.variables for test in self._tests):
+                    raise NotCarried(f"the variable '{name}', which some tests lack")
+        except NotCarried as error:
+            where = place(self._source.config, "providers", self._source.where)
+            self._gaps.append(Gap(where, f"an HTTP request with {error}"))
+            return str(escaped(text))
         return translated(text, renamed)
 
     def _for_test(self, assertion: Written, test: Test) -> Converted:

@@ -87,7 +87,16 @@ def _prepared(template: str) -> str:
 
 @cache
 def variables_in(template: str) -> frozenset[str]:
-    return frozenset(_environment().undeclared_variables_in_str(_prepared(template)))
+    from minijinja import TemplateError
+
+    try:
+        return frozenset(_environment().undeclared_variables_in_str(_prepared(template)))
+    except TemplateError as error:
+        raise _unreadable(error) from None
+
+
+def _unreadable(error: Exception) -> NotCarried:
+    return NotCarried(f"a template that llmreg cannot read ({getattr(error, 'detail', None) or error})")
 
 
 def rendered(template: str, variables: dict[str, Any]) -> str:
@@ -102,7 +111,7 @@ def rendered(template: str, variables: dict[str, Any]) -> str:
     try:
         return _environment().render_str(_prepared(template), None, **variables)
     except (TemplateError, ValueError, TypeError) as error:
-        raise NotCarried(f"a template that llmreg cannot read ({getattr(error, 'detail', None) or error})") from None
+        raise _unreadable(error) from None
 
 
 def translated(template: str, renamed: dict[str, str], lists: frozenset[str] = frozenset()) -> str:

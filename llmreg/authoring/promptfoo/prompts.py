@@ -143,6 +143,10 @@ class PromptWriter:
             text = re.sub(r"\{\{\s*([\w.]+)\s*\|\s*dump\s*\}\}", r'"{{ \1 }}"', text)
         template, used = self._messages(text), set[str]()
         in_texts(template, lambda each: used.update(variables_in(each)))
+        if "{%" in text and any(
+            type(test.variables.get(name)) in (int, float) for test in self._tests for name in used
+        ):
+            raise NotCarried("a condition that may need a number, where a case's variables are text")
         template = in_texts(template, lambda each: translated(each, self._renamed, self._lists))
         additions = [{self._renamed.get(name, name): "" for name in sorted(used)} for _ in self._tests]
         for end in ("prefix", "suffix"):

@@ -7,7 +7,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from llmreg.authoring.promptfoo.names import slug, unused
-from llmreg.authoring.promptfoo.nunjucks import ENVIRONMENT_VARIABLE, in_texts, translated
+from llmreg.authoring.promptfoo.nunjucks import ENVIRONMENT_VARIABLE, in_texts
 from llmreg.authoring.promptfoo.python_code import PythonCode
 from llmreg.authoring.promptfoo.source import FILE, STRUCTURED, Gap, NotCarried, Source, entries, mapping_at
 from llmreg.core.convert import as_list, mistyped, place, plain
@@ -187,7 +187,7 @@ class ProviderReader:
             raise NotCarried(f"the HTTP provider {public_url(url)}, which does not post a mapping as its 'body'")
         self._report_others(config, _HTTP_KEYS, where)
         request = {"url": url, "headers": plain(config.get("headers")), "body": body}
-        request = in_texts(self._without_keys(request, "", where), lambda text: translated(text, {}))
+        request = self._without_keys(request, "", where)
         target = {"http": request.pop("url"), "method": method} | {
             key: value for key, value in request.items() if value
         }

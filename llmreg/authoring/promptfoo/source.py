@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -10,7 +11,9 @@ from llmreg.core.convert import Mapping, Sequence, mistyped, place
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_text
 from llmreg.core.secret_search import KeySearch
+from llmreg.core.secret_rules import Naming, is_secret
 from llmreg.core.secrets import redact
+from llmreg.core.text import to_json
 from llmreg.suite.yamlfile import MAX_DEPTH, load_yaml
 
 FILE = "file://"
@@ -70,6 +73,14 @@ def merged(*mappings: dict[str, Any]) -> Mapping:
     return result
 
 
+def learn_keys(data: Any) -> None:
+    """Tell the redactor of those that a name gives away, and of those whose shape does."""
+    search = KeySearch()
+    search.data(data)
+    words = set(re.findall(r"(?<![\w-])[\w-]{20,}", to_json(data).replace("\\n", " ")))
+    redact.learn([*search.found, *(word for word in words if is_secret(word, Naming.PLAIN))])
+
+
 class Source:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in STRUCTURED:
@@ -83,9 +94,7 @@ class Source:
     def load(self, path: Path) -> Any:
         """With every `$ref` replaced. The keys in the file become known to the redactor."""
         written = load_yaml(path)
-        search = KeySearch()
-        search.data(written)
-        redact.learn(search.found)
+        learn_keys(written)
         return self._resolved(written, written, path, 0)
 
     def files(self, reference: str, where: str, folder: Path | None = None) -> list[Path]:

@@ -3,16 +3,17 @@ prompts:
   - file://chat*.json
   - {label: looped, raw: '{% for k, v in info %}{{k}}={{v}};{% endfor %} {{ sizes }} {{ sizes.length }} {{ absent }}{{ id }}'}
   - {label: dumped, raw: 'Data: {{ info | dump }} {{ info.n + 1 }} {% if count > 2 %}many{% endif %} {{ topic | upper }}'}
+  - {label: bare, raw: 'Is {{ info }} {{ (listed | load).a }} {{ absent | default("x") }}{# no #}'}
 providers:
   - id: openai:gpt-4o-mini
     label: usual
     config: {apiBaseUrl: 'http://127.0.0.1:1/v1', apiKey: none}
-  - id: openai:chat:o3-mini
+  - id: openai:chat:o3
     label: reasoning
     config: {apiBaseUrl: 'http://127.0.0.1:1/v1', apiKey: none, temperature: 0.5, reasoning_effort: low}
   - file://claude.yaml
 defaultTest:
-  vars: {info: {n: 1, s: '<é>'}, sizes: [1, 2], count: 1, id: 7, history: []}
+  vars: {info: {n: 1, s: '<é>'}, sizes: [1, 2], count: 1, id: 7, history: [], listed: '{"a": [1.0, true]}'}
   assert: [{type: icontains, value: '{{topic}}', metric: on topic}]
 tests:
   - vars: {topic: file://topic.txt, count: 3}
