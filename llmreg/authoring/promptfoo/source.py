@@ -10,8 +10,8 @@ from urllib.parse import unquote
 from llmreg.core.convert import Mapping, Sequence, mistyped, place
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_text
-from llmreg.core.secret_search import KeySearch
 from llmreg.core.secret_rules import Naming, is_secret
+from llmreg.core.secret_search import KeySearch
 from llmreg.core.secrets import redact
 from llmreg.core.text import to_json
 from llmreg.suite.yamlfile import MAX_DEPTH, load_yaml

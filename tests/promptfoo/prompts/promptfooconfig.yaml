@@ -8,7 +8,7 @@ providers:
   - id: openai:gpt-4o-mini
     label: usual
     config: {apiBaseUrl: 'http://127.0.0.1:1/v1', apiKey: none}
-  - id: openai:chat:o3
+  - id: openai:chat:gpt-5.4-mini
     label: reasoning
     config: {apiBaseUrl: 'http://127.0.0.1:1/v1', apiKey: none, temperature: 0.5, reasoning_effort: low}
   - file://claude.yaml
