@@ -68,7 +68,7 @@ def _shown(value: Any) -> str:
 class Fields(Json, kw_only=True):
     """The answer is JSON with these fields, or those of these columns. Each field has a rate of its own."""
 
-    example = "{fields: {total: 12.5, due: 2024-03-01}, tolerance: {total: 0.01}}"
+    example = "{fields: {total: 12.5, due: '2024-03-01'}, tolerance: {total: 0.01}}"
     syntax = Syntax(main="expected_json", main_is_mapping=True, takes_columns=True)
     expected_json: Unparsed
     path: str | None = None
