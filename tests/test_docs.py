@@ -13,6 +13,7 @@ from conftest import ROOT
 
 from llmreg.checks import KINDS
 from llmreg.cli.main import COMMANDS, build_app
+from llmreg.formats.base import Unreadable
 from llmreg.suite.spec import SuiteSpec
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -81,15 +82,53 @@ def test_nothing_is_left_out(page, names):
     assert [name for name in names if f"`{name}`" not in text] == []
 
 
-def test_the_readmes_regression(llmreg):
+def test_the_readmes_regression(llmreg, server):
     readme = ROOT / "README.md"
-    shutil.copytree(ROOT / "evals", llmreg.path / "evals")
-    llmreg.write("evals/chunk_size.txt", "1\n")
-    printed = [llmreg(*words, code=1).out for words in commands(readme)]
-    (shown,) = blocks(readme, "text")
-    assert set(shown.splitlines()) <= set(printed[0].splitlines())
+    write_files(llmreg, readme)
+    llmreg.env |= {"OPENAI_BASE_URL": f"{server.url}/v1", "OPENAI_API_KEY": "sk-for-the-readme"}
+
+    def respond(request):
+        if "shipping" in request.said:
+            return "Shipping costs $5."
+        return "You have 30 days." if "30 days" in request.system else "Please see our returns policy."
+
+    server.respond = respond
+    init, first_run, second_run, blame = commands(readme)
+    edited_prompt, shown_by_run, shown_by_blame = blocks(readme, "text")
+    llmreg(*init)
+    llmreg(*first_run)
+    for words in (["init"], ["add", "."], ["commit", "-m", "Test the bot"]):
+        llmreg.git(*words)
+    llmreg.write("prompt.md", edited_prompt)
+    assert set(shown_by_run.splitlines()) <= set(llmreg(*second_run, code=1).out.splitlines())
+    assert set(shown_by_blame.splitlines()) <= set(llmreg(*blame).out.splitlines())
     assert f"There are {len(KINDS)} checks" in readme.read_text()
     assert blocks(readme, "sh")[1] in (ROOT / ".ci/run").read_text()
+
+
+def test_the_example_bot_catches_smaller_chunks(llmreg):
+    shutil.copytree(ROOT / "evals", llmreg.path / "evals")
+    llmreg.write("evals/chunk_size.txt", "1\n")
+    llmreg("run", "--suite", "all", code=1)
+    assert "free-shipping" in llmreg.listed("newly_failing")
+    llmreg("diff", "baseline.json", "current.json", code=1)
+    llmreg("check-thresholds", code=1)
+
+
+def test_the_check_and_the_format_that_the_manual_writes():
+    examples = {}
+    for code in blocks(ROOT / "docs/extending.md", "python"):
+        exec(code, examples)
+    check = examples["MaxLines"](value=2)
+    assert check.grade("a\nb", None).status == "pass"
+    assert check.grade("a\nb\nc", None).reason == "expected at most 2 lines, found 3"
+    [message] = examples["read_message"](
+        {"speaker": "bot", "says": "Hi", "calls": [{"tool": "find", "with": {"id": 1}}]}
+    )
+    assert (message.role, message.content, message.tool_calls[0].args) == ("assistant", "Hi", {"id": 1})
+    for unknown in ({"speaker": "bot", "says": "Hi", "extra": [1]}, {"speaker": "cat", "says": "Hi"}, {"says": "Hi"}):
+        with pytest.raises(Unreadable):
+            examples["read_message"](unknown)
 
 
 def test_getting_started(llmreg, server):
