@@ -21,7 +21,9 @@ class RunArguments(TypedDict, total=False):
     tag: str | Sequence[str]
     case: str | Sequence[str]
     target: str | Sequence[str]
-    model: str
+    sample: int
+    seed: int
+    model: str | Sequence[str]
     repeats: int
     concurrency: int
     refresh: bool
@@ -49,7 +51,10 @@ async def arun(config: Path | str | Mapping[str, Any] | None = None, **arguments
         rest["mapping"], config = config, MAPPING_PATH
     selection = Selection.of(*(rest.pop(name, None) for name in ("suite", "tag", "case", "target")))  # type: ignore[arg-type]
     save = bool(rest.pop("save", False))
-    return await run_suite(RunOptions(config=config, selection=selection, **rest), _Warner(), save)  # type: ignore[arg-type]
+    rest.pop("model", None)
+    options = RunOptions(config=config, selection=selection, **rest)  # type: ignore[arg-type]
+    options.use_models(arguments.get("model"))
+    return await run_suite(options, _Warner(), save)
 
 
 def run(config: Path | str | Mapping[str, Any] | None = None, **arguments: Unpack[RunArguments]) -> Outcome:

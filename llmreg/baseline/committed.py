@@ -1,19 +1,24 @@
 """The suite as it is at a git ref. The working tree is only read."""
 
+import contextlib
 import glob
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 
+from llmreg.baseline.ownership import LONGEST_HEADING, fits_best, owner_named_in
+from llmreg.baseline.reading import decode_report
 from llmreg.compare.weakening import Terms, terms_of
 from llmreg.core.errors import UsageError
 from llmreg.core.git import commit_of, git, git_names, git_text
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.load import load_project
-from llmreg.suite.locate import SUITE_FILES
+from llmreg.suite.locate import BASELINE, SUITE_FILES, looks_like_suite, may_be_sibling, named_for
+from llmreg.suite.project import Project
 from llmreg.suite.yamlfile import load_yaml, parse_yaml
 
 
@@ -81,12 +86,47 @@ def _suite_names(written: object) -> set[str]:
     return set(suites) if isinstance(suites, dict) else set()
 
 
+def baseline_at(commit: Commit, suite: Path) -> Path | None:
+    """The suite file's baseline there. Nothing in the working tree can give it to another file."""
+    own, plain = named_for(suite, BASELINE), suite.with_name(BASELINE)
+    if own in commit.files:
+        return own
+    if plain not in commit.files:
+        return None
+    content = commit.read(plain)
+    owner = owner_named_in(content[:LONGEST_HEADING])
+    if owner and suite.parent / owner in commit.files:
+        return plain if owner == suite.name else None
+    beside = sorted(path for path in commit.files if may_be_sibling(suite, path))
+    rivals = [
+        path for path in beside if named_for(path, BASELINE) not in commit.files and looks_like_suite(commit.read(path))
+    ]
+    if not rivals:
+        return plain
+    if suite not in commit.files:
+        return None
+    baseline = decode_report(content, f"{commit.ref}:{BASELINE}")
+    return plain if fits_best(suite, rivals, baseline, lambda path: _project_at(commit, path)) else None
+
+
+def has_living_owner(commit: Commit, baseline: Path) -> bool:
+    """Whether the suite file that a baseline there names is still in its place."""
+    owner = owner_named_in(commit.read(baseline)[:LONGEST_HEADING])
+    return bool(owner) and (baseline.parent / owner).is_file()
+
+
 def terms_at(commit: Commit, suite: Path) -> Terms:
     """Raises `UsageError` if the suite is not valid there. None of its code is run."""
+    with _project_at(commit, suite) as project:
+        return terms_of(project)
+
+
+@contextlib.contextmanager
+def _project_at(commit: Commit, suite: Path) -> Iterator[Project]:
     with tempfile.TemporaryDirectory(prefix="llmreg-") as scratch:
         folder = _CommittedFolder(commit, suite.parent, Path(scratch))
         try:
-            return terms_of(load_project(folder.path(suite.name), folder=folder))
+            yield load_project(folder.path(suite.name), folder=folder)
         except UsageError as error:
             raise UsageError(error.cause.replace(f"{folder.folder}{os.sep}", "")) from None
 

@@ -41,6 +41,7 @@ from llmreg.results.record import (
 from llmreg.suite.project import Key
 
 SLOTS = 499  # a prime
+HEADING_END = b',"entries":['
 _ID_BYTES = 4
 _LOST = "not on record, since a merge removed it"
 _encode = msgspec.json.encode
@@ -132,7 +133,8 @@ def checks_in_common(results: Iterable[Result]) -> set[tuple[str, str]]:
     return {check for check, times in uses.items() if times > 1}
 
 
-def encode_baseline(report: Report) -> Iterator[bytes]:
+def encode_baseline(report: Report, suite_file: str = "") -> Iterator[bytes]:
+    """`suite_file` is the name of the one that it belongs to."""
     writer = _Writer(report)
     entries: dict[int, dict[Key, bytes]] = defaultdict(dict)
     for removal in report.run.removals:
@@ -143,7 +145,8 @@ def encode_baseline(report: Report) -> Iterator[bytes]:
     shared: dict[int, set[bytes]] = defaultdict(set)
     for row in writer.shared():
         shared[_slot_of_shared(row)].add(_encode([row]) + b",\n")
-    yield b'{"format":%d,"kind":"baseline","entries":[\n' % FORMAT
+    owner = b',"suite_file":' + _encode(suite_file) if suite_file else b""
+    yield b'{"format":%d,"kind":"baseline"%b%b\n' % (FORMAT, owner, HEADING_END)
     for slot in range(SLOTS):
         yield b"%d,\n" % slot
         yield from sorted(shared[slot])

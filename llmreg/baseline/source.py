@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 
 from llmreg.baseline.overlay import is_newer, overlay
+from llmreg.baseline.ownership import baseline_file
 from llmreg.baseline.reading import decode_report, load_report
 from llmreg.compare.weakening import Terms, Weakenings, terms_of, under_new_ids
 from llmreg.core.errors import UsageError
 from llmreg.results.record import BaselineSource, Report, Weakening
 from llmreg.suite.load import load_project
-from llmreg.suite.locate import baseline_file, report_file
+from llmreg.suite.locate import BASELINE, report_file
 from llmreg.suite.mapping import MAPPING_PATH
 from llmreg.suite.project import Key, Project, Selection
 
@@ -74,7 +75,7 @@ def find_baseline(suite: Path | None, path: Path | str | None, ref: str | None) 
         return None
     default = baseline_file(suite or Path("test_suite.yaml"))
     rules = suite.as_posix() if suite and ref else ""
-    if path and not (ref and str(path) == default.name):
+    if path and not (ref and str(path) in (default.name, BASELINE)):
         return BaselineSource((Path(path) if ref else report_file(path, suite)).as_posix(), ref, True, rules)
     return BaselineSource(default.as_posix(), ref, suite=rules) if ref or default.exists() else None
 
@@ -90,14 +91,15 @@ def load_reference(source: BaselineSource | None, project: Project | None = None
 def reference_for(own: Report | None, source: BaselineSource | None, project: Project | None) -> Reference:
     if source is None or source.ref is None:
         return Reference(own, own)
-    from llmreg.baseline.committed import Commit, former_suite_file, terms_at
+    from llmreg.baseline.committed import Commit, baseline_at, former_suite_file, terms_at
 
     path, suite = Path(source.path), Path(source.suite)
     commit = Commit(source.ref, path.parent)
     reference, places = Reference(own=own), [path.resolve()]
+    former = None
     if source.suite and suite.is_file() and (former := former_suite_file(commit, suite)):
         # The baseline may have moved with the suite. One that is named must not hide the one beside the suite.
-        places += [former.with_name(path.name), baseline_file(former)]
+        places += [former.with_name(path.name)]
         now = terms_of(project or load_project(suite))
         try:
             reference.terms = under_new_ids(terms_at(commit, former), now), now
@@ -105,6 +107,9 @@ def reference_for(own: Report | None, source: BaselineSource | None, project: Pr
             reference.unreadable = Weakening(
                 f"its rules are unknown, since the suite is not valid there: {error.cause}"
             )
+    if source.suite and not (source.named and any(place in commit.files for place in places)):
+        # A file of the same name there may be another suite file's.
+        places = list(filter(None, [baseline_at(commit, former or suite.resolve())]))
     place = next((place for place in places if place in commit.files), None)
     committed = reference.committed = _read(commit, place) if place else _moved_baseline(commit, path, own)
     reference.baseline = overlay(committed, own, reference.terms_at_ref) if own else committed
@@ -119,6 +124,10 @@ def _moved_baseline(commit: "Commit", path: Path, own: Report | None) -> Report 
     """One that the branch lacks, and that has some of its cases."""
     if own is None:
         return None
+    from llmreg.baseline.committed import has_living_owner
+
     cases = {result.case for result in own.results}
-    deleted = (_read(commit, each) for each in commit.deleted if each.name == path.name)
+    deleted = (
+        _read(commit, each) for each in commit.deleted if each.name == path.name and not has_living_owner(commit, each)
+    )
     return next((old for old in deleted if any(result.case in cases for result in old.results)), None)

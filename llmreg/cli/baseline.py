@@ -7,7 +7,7 @@ from llmreg.cli import flags
 
 
 def baseline(
-    config: flags.Config = None,
+    config: flags.Configs = None,
     suite: flags.Suites = None,
     tag: flags.Tags = None,
     case: flags.Cases = None,
@@ -29,16 +29,17 @@ def baseline(
     import asyncio
 
     from llmreg.cli.finish import user_code_running
-    from llmreg.compare.findings import EXIT_CODES
+    from llmreg.cli.several import Batch, Done, files_named
+    from llmreg.compare.findings import sentence
     from llmreg.render import terminal
     from llmreg.render.baseline import recorded_blocks, refused_blocks, remarks
+    from llmreg.render.overview import EXIT_CODES
     from llmreg.render.progress import ConsoleObserver
     from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
     from llmreg.workflows.baselines import record_baseline
 
     options = RunOptions(
-        config=config,
         selection=Selection.of(suite, tag, case, target),
         model=model,
         repeats=repeats,
@@ -50,12 +51,19 @@ def baseline(
         baseline=path,
         baseline_ref=baseline_ref,
     )
-    with user_code_running():
-        recording = asyncio.run(record_baseline(options, ConsoleObserver(), reason, source, everything))
-    outcome = recording.outcome
-    if recording.refused:
-        terminal.show(refused_blocks(outcome.diff, recording.refused))
-        raise Exit(EXIT_CODES[recording.refused[0].verdict])
-    blocks = [*recorded_blocks(recording.path, outcome.report, outcome.diff, recording.skipped)]
-    blocks += remarks(recording.had_conflict, reason is not None and not recording.is_reason_used, recording.folded)
-    terminal.show(blocks)
+
+    def record(options: RunOptions, observer: ConsoleObserver) -> Done:
+        with user_code_running():
+            recording = asyncio.run(record_baseline(options, observer, reason, source, everything))
+        outcome = recording.outcome
+        if recording.refused:
+            terminal.show(refused_blocks(outcome.diff, recording.refused))
+            return Done(recording.refused[0].verdict, f"Not recorded. {sentence(recording.refused[0])}")
+        blocks = [*recorded_blocks(recording.path, outcome.report, outcome.diff, recording.skipped)]
+        blocks += remarks(recording.had_conflict, reason is not None and not recording.is_reason_used, recording.folded)
+        terminal.show(blocks)
+        return Done("done", f"{recording.path.as_posix()} is up to date.")
+
+    if several := files_named(config, options):
+        Batch(several, options, record).end()
+    raise Exit(EXIT_CODES[record(options, ConsoleObserver()).status])

@@ -16,7 +16,7 @@ def clear() -> None:
 
 
 def _report(clear: bool) -> None:
-    from llmreg.baseline.evidence_file import evidence_file
+    from llmreg.baseline.evidence_file import delete_evidence
     from llmreg.core.text import count
     from llmreg.providers.cache import ReplyCache
     from llmreg.render.terminal import write
@@ -26,7 +26,7 @@ def _report(clear: bool) -> None:
     if clear and requests:
         cache.clear()
     if clear:
-        evidence_file().unlink(missing_ok=True)
+        delete_evidence()
     cache.close()
     held = f"the answers to {count(requests, 'request')}"
     write(f"{cache.folder}: deleted {held}." if clear else f"{cache.folder}: {held}, {size / 2**20:.1f} MB.")

@@ -29,17 +29,20 @@ def calibrate(
     from llmreg.core.errors import UsageError
     from llmreg.render import terminal
     from llmreg.render.calibration import calibration_blocks
-    from llmreg.results.labels import read_labels
+    from llmreg.results.labels import labels_of, read_labels
     from llmreg.suite.locate import labels_file, report_to_label, suite_file
-    from llmreg.workflows.verdicts import check_freshness, open_report
+    from llmreg.workflows.verdicts import check_freshness, open_report, own_suite
 
-    path, outcome = labels or labels_file(suite_file(config)), open_report(report_to_label(report), config)
+    outcome = open_report(report_to_label(report), config)
+    config = own_suite(outcome.report, config)
+    path = labels or labels_file(suite_file(config))
+    given = read_labels(labels) if labels else labels_of(suite_file(config))
     if training:
         if min_kappa is not None:
             raise UsageError("--export-training measures nothing, so it cannot go with --min-kappa")
-        _export(outcome, read_labels(path) if labels or path.exists() else [], training, config, output_format)
+        _export(outcome, given, training, config, output_format)
         return
-    found = calibration.calibrate(outcome.report, read_labels(path))
+    found = calibration.calibrate(outcome.report, given)
     if not found.checks:
         raise UsageError(
             "no label fits a judged output of the report", "Label its outputs with llmreg review.", str(path)

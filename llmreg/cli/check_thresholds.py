@@ -7,7 +7,7 @@ from llmreg.cli import flags
 
 def check_thresholds(
     report: flags.ReportName = None,
-    config: flags.Config = None,
+    config: flags.Configs = None,
     suite: flags.Suites = None,
     tag: flags.Tags = None,
     case: flags.Cases = None,
@@ -21,14 +21,35 @@ def check_thresholds(
 ) -> None:
     """The CI gate: hold the last report to the baseline and the thresholds. Makes no call."""
     from llmreg.cli.finish import finish
+    from llmreg.cli.several import Batch, Done, files_named
     from llmreg.render import terminal
+    from llmreg.render.overview import worst_of
     from llmreg.render.report import rule_blocks, verdict_blocks
+    from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
     from llmreg.workflows.verdicts import check_report
 
-    outcome = check_report(report, config, Selection.of(suite, tag, case, target), model, baseline, baseline_ref)
+    def check(options: RunOptions, _observer: object = None) -> Done:
+        outcome = check_report(report, options.config, options.selection, model, baseline, baseline_ref)
+        if output_format == "text":
+            terminal.show([*rule_blocks(outcome.diff.thresholds), *verdict_blocks(outcome.diff)])
+        return Done.of(outcome)
+
+    selection = Selection.of(suite, tag, case, target)
+    options = RunOptions(selection=selection, model=model, baseline=baseline, baseline_ref=baseline_ref)
+    if several := files_named(config, options):
+        batch = Batch(several, options, check, is_quiet=output_format == "json")
+        if output_format == "json":
+            files = [
+                {"file": name, "verdict": done.status, "headline": done.remark}
+                | ({} if done.outcome is None else done.outcome.diff_data())
+                for name, done in batch.done.items()
+            ]
+            terminal.write_json({"verdict": worst_of(batch.endings), "files": files})
+        batch.publish(junit)
+        batch.end(report_only)
+    outcome = check(options).outcome
+    assert outcome is not None
     if output_format == "json":
         terminal.write_json(outcome.diff_data())
-    else:
-        terminal.show([*rule_blocks(outcome.diff.thresholds), *verdict_blocks(outcome.diff)])
     finish(outcome, report_only, junit)

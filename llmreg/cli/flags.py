@@ -8,9 +8,13 @@ from typer import Argument, Option
 Config = Annotated[
     Path | None, Option("--config", "-c", help="The suite file; else test_suite.yaml or evals/test_suite.yaml.")
 ]
+Configs = Annotated[
+    list[Path] | None,
+    Option("--config", "-c", help="A suite file or a glob; else test_suite.yaml or evals/test_suite.yaml. Repeatable."),
+]
 Suites = Annotated[list[str] | None, Option("--suite", help="A suite's name, or all (the default). Repeatable.")]
 Tags = Annotated[list[str] | None, Option("--tag", help="Only cases with this tag. Repeatable.")]
-Cases = Annotated[list[str] | None, Option("--case", help="Only the case with this id. Repeatable.")]
+Cases = Annotated[list[str] | None, Option("--case", help="Only cases with this id or glob. Repeatable.")]
 Targets = Annotated[list[str] | None, Option("--target", help="Only this target. Repeatable.")]
 ModelName = Annotated[str | None, Option("--model", help="Use this model in every model target.")]
 Concurrency = Annotated[int | None, Option(min=1, help="Most calls in flight; else 16 for each model.")]
@@ -18,9 +22,7 @@ Refresh = Annotated[bool, Option("--refresh", help="Ask again, and replace the c
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
 Offline = Annotated[bool, Option("--offline", help="Use only the cache; a miss is an error.")]
 MaxCost = Annotated[float | None, Option(min=0, help="Spend at most this many dollars.")]
-Baseline = Annotated[
-    Path | None, Option("--baseline", help="Use this baseline, not baseline.json beside the suite file.")
-]
+Baseline = Annotated[Path | None, Option("--baseline", help="Use this baseline, not the one beside the suite file.")]
 BaselineRef = Annotated[str | None, Option(help="Take the baseline from this git ref, such as origin/main.")]
 Against = Annotated[
     str | None, Option(metavar="REF", help="Compare with the targets as they are at this git ref, run live.")

@@ -2,11 +2,14 @@ from typing import Annotated, Literal
 
 from typer import Option
 
+from llmreg.cli import flags
+
 
 def history(
     case: Annotated[str | None, Option(metavar="ID", help="Show when this case began to fail.")] = None,
     last: Annotated[int, Option(min=1, help="How many runs to show.")] = 20,
     output_format: Annotated[Literal["text", "json"], Option("--format", help="How to print it.")] = "text",
+    config: flags.Config = None,
 ) -> None:
     """Show pass rate, scores, cost and latency over past runs."""
     from llmreg.core.errors import UsageError
@@ -15,9 +18,11 @@ def history(
     from llmreg.results.history import case_history, read_history
     from llmreg.suite.locate import HISTORY
 
-    if not (lines := read_history(HISTORY)[-last:]):
-        raise UsageError(f"there is no run in {HISTORY}", "Each 'llmreg run' adds one.")
-    found = case_history(HISTORY, case) if case else {}
+    if not (lines := read_history(HISTORY, config)[-last:]):
+        raise UsageError(
+            f"there is no run{f' of {config}' if config else ''} in {HISTORY}", "Each 'llmreg run' adds one."
+        )
+    found = case_history(HISTORY, case, config) if case else {}
     if output_format == "json":
         rows = [
             {"suite": suite, "target": target, "started": line.started, "commit": line.commit, "status": status}

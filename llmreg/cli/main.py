@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from llmreg.core.errors import UsageError
+from llmreg.cli.errors import explain
+from llmreg.cli.repeats import StrictCommand
 from llmreg.core.version import VERSION
 
 COMMANDS = (
@@ -41,7 +42,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     app = typer.Typer(callback=_root, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
         function = str(name).replace("-", "_")
-        app.command(name)(getattr(import_module(f"llmreg.cli.{function}"), function))
+        app.command(name, cls=StrictCommand)(getattr(import_module(f"llmreg.cli.{function}"), function))
     app.add_typer(import_module("llmreg.cli.cache").app, name="cache")
     return app
 
@@ -54,24 +55,4 @@ def main() -> None:
     try:
         build_app(next(iter(sys.argv[1:]), None))(prog_name="llmreg")
     except Exception as error:
-        sys.exit(_explain(error))
-
-
-def _explain(error: Exception) -> int:
-    import traceback
-
-    from llmreg.core.secrets import redact, secrets_in
-    from llmreg.render.terminal import write
-
-    redact.learn_environment()
-    redact.learn(secrets_in(str(error)))  # it may quote a setting that could not be read
-    if isinstance(error, OSError) and error.filename:
-        error = UsageError(str(error.strerror), where=str(error.filename))
-    if isinstance(error, UsageError):
-        write(f"Error: {error}", sys.stderr)
-        return 2
-    write(
-        "".join(traceback.format_exception(error)) + "This is a bug in llmreg. Please report it.",
-        sys.stderr,
-    )
-    return 4
+        sys.exit(explain(error))

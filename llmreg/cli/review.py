@@ -26,24 +26,24 @@ def review(
     """Label outputs pass or fail, blind to the judges. For a case with no checks, the label is its result."""
     from llmreg.core.text import count
     from llmreg.render.terminal import write
-    from llmreg.results.labels import read_labels
-    from llmreg.results.lines import append_lines
+    from llmreg.results.labels import add_labels, labels_of
     from llmreg.results.questions import questions
     from llmreg.suite.locate import labels_file, report_to_label, suite_file
     from llmreg.workflows.reviewing import export_page, export_sheet, labels_from_sheet, still_to_ask
-    from llmreg.workflows.verdicts import open_report
+    from llmreg.workflows.verdicts import open_report, own_suite
 
-    path = labels_file(suite_file(config))
     opened = open_report(report_to_label(report), config).report
+    suite = suite_file(own_suite(opened, config))
+    path = labels_file(suite)
     if not (asked := questions(opened, seed, check)):
         raise UsageError("the report has no judged or unchecked output to label")
     if sheet:
         labels, dropped = labels_from_sheet(sheet, asked, by)
-        append_lines(path, labels)
+        add_labels(suite, labels)
         remark = f" Dropped {dropped:,} whose output or case is not in the report." if dropped else ""
         write(f"Added {count(len(labels), 'label')} to {path}.{remark}")
         return
-    todo = still_to_ask(asked, read_labels(path) if path.exists() else [], size)
+    todo = still_to_ask(asked, labels_of(suite), size)
     if export and export.suffix.lower() == ".html":
         export_page(todo, export, opened.run)
         write(f"Wrote {count(len(todo), 'answer')} to {export}. Label them in a browser, save, then use --import.")
@@ -58,7 +58,7 @@ def review(
         if answer == "quit":
             break
         if answer != "skip":
-            append_lines(path, [question.labelled(answer, comment, by)])
+            add_labels(suite, [question.labelled(answer, comment, by)])
             given += 1
     write(f"\n{count(given, 'new label')} in {path}; {len(todo) - given:,} of this sample to go.")
 

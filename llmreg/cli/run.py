@@ -1,18 +1,28 @@
 import re
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Exit, Option
 
 from llmreg.cli import flags
 
+if TYPE_CHECKING:
+    from llmreg.cli.several import Done
+    from llmreg.render.progress import ConsoleObserver
+    from llmreg.runner.options import RunOptions
+
 
 def run(
-    config: flags.Config = None,
+    config: flags.Configs = None,
     suite: flags.Suites = None,
     tag: flags.Tags = None,
     case: flags.Cases = None,
     target: flags.Targets = None,
-    model: flags.ModelName = None,
+    sample: Annotated[int | None, Option(min=1, help="Only this many cases, across tags. Never passes.")] = None,
+    seed: Annotated[int | None, Option(help="Another seed gives --sample other cases; else 0.")] = None,
+    model: Annotated[
+        list[str] | None, Option(help="Use this model in every model target. Repeat it to compare: OLD, then NEW.")
+    ] = None,
     repeats: Annotated[int | None, Option(min=1, help="Samples of each case; else the suite's repeats.")] = None,
     concurrency: flags.Concurrency = None,
     refresh: flags.Refresh = False,
@@ -33,23 +43,17 @@ def run(
     show_all: flags.ShowAll = False,
 ) -> None:
     """Run the cases, compare with the baseline and write reports/current.json and current.md."""
-    if watch:
-        from llmreg.cli.watch import watch_suite
-
-        watch_suite(config)
-    import asyncio
-
-    from llmreg.cli.finish import finish, show, user_code_running
+    from llmreg.cli.finish import finish
+    from llmreg.cli.several import Batch, files_named
     from llmreg.render.progress import ConsoleObserver
-    from llmreg.render.terminal import write
+    from llmreg.results.latest import set_aside
     from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
-    from llmreg.workflows.running import forecast_run, run_suite
 
     options = RunOptions(
-        config=config,
         selection=Selection.of(suite, tag, case, target),
-        model=model,
+        sample=sample,
+        seed=seed,
         repeats=repeats,
         concurrency=concurrency,
         refresh=refresh,
@@ -63,24 +67,71 @@ def run(
         failed=failed,
         shard=_shard(shard) if shard else None,
     )
-    if dry_run:
-        forecast = asyncio.run(forecast_run(options, ConsoleObserver()))
-        closing = "Resampling suspects, if there are any, costs more. Nothing was spent."
-        if against:
-            closing = "Resampling suspects and asking the old version cost more. Nothing was spent."
-        write("\n".join([str(forecast), *forecast.lines(), closing]))
-        return
+    options.use_models(model)
+    several = files_named(config, options)
+    if watch:
+        if several:
+            raise BadParameter("it follows one suite file", param_hint="--watch")
+        from llmreg.cli.watch import watch_suite
+
+        watch_suite(options.config)
+    work = _forecast if dry_run else partial(_run_file, html=html, show_all=show_all)
+    if not several:
+        done = work(options, ConsoleObserver())
+        if done.outcome is not None:
+            finish(done.outcome, report_only, junit)
+        raise Exit(3 if done.status == "inconclusive" and not report_only else 0)
+    if not dry_run:
+        set_aside()
+    batch = Batch(several, options, work)
+    if not (dry_run or shard):
+        batch.write_markdown()
+        if html:
+            batch.write_index()
+        batch.publish(junit)
+    batch.end(report_only)
+
+
+def _forecast(options: "RunOptions", observer: "ConsoleObserver") -> "Done":
+    import asyncio
+
+    from llmreg.cli.several import Done
+    from llmreg.render.terminal import write
+    from llmreg.workflows.running import forecast_run
+
+    forecast = asyncio.run(forecast_run(options, observer))
+    closing = "Resampling suspects, if there are any, costs more. Nothing was spent."
+    if options.against:
+        closing = "Resampling suspects and asking the old version cost more. Nothing was spent."
+    write("\n".join([str(forecast), *forecast.lines(), closing]))
+    return Done("done", str(forecast))
+
+
+def _run_file(options: "RunOptions", observer: "ConsoleObserver", html: bool, show_all: bool) -> "Done":
+    import asyncio
+    from pathlib import Path
+
+    from llmreg.cli.finish import show, user_code_running
+    from llmreg.cli.several import Done
+    from llmreg.render.terminal import write
+    from llmreg.results.latest import own_report
+    from llmreg.suite.locate import CURRENT
+    from llmreg.workflows.running import run_suite
+
     with user_code_running():
-        outcome = asyncio.run(run_suite(options, ConsoleObserver()))
-    if shard:
-        write(f"Shard {shard}: {outcome.summary.cases:,} cases in reports/current.json, for llmreg merge.")
-        raise Exit(3 if outcome.report.run.stopped and not report_only else 0)
+        outcome = asyncio.run(run_suite(options, observer))
+    path = CURRENT if options.is_alone else own_report(Path(outcome.report.run.config))
+    if options.shard:
+        number, shards = options.shard
+        remark = f"Shard {number}/{shards}: {outcome.summary.cases:,} cases in {path.as_posix()}, for llmreg merge."
+        write(remark)
+        return Done("inconclusive" if outcome.report.run.stopped else "done", remark)
     show(outcome, show_all)
     if html:
         from llmreg.cli.view import write_page
 
-        write_page(outcome)
-    finish(outcome, report_only, junit)
+        write_page(outcome, path.with_suffix(".html"))
+    return Done.of(outcome)
 
 
 def _shard(text: str) -> tuple[int, int]:

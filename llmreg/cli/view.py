@@ -22,10 +22,11 @@ def view(
     import os
     import sys
 
-    from llmreg.suite.locate import report_file, report_to_label
+    from llmreg.results.latest import latest_report
+    from llmreg.suite.locate import report_to_label
     from llmreg.workflows.verdicts import open_report
 
-    source = report_file(report_to_label(report), config)
+    source = latest_report(report_to_label(report), config)
     page = write_page(open_report(source, config, baseline), output, source)
     has_screen = sys.platform != "linux" or "DISPLAY" in os.environ or "WAYLAND_DISPLAY" in os.environ
     if browser and sys.stdout.isatty() and has_screen:

@@ -10,7 +10,7 @@ from llmreg.suite.locate import suite_file
 from llmreg.workflows.watching import repeat_on_change
 
 
-def watch_suite(config: Path | None) -> NoReturn:
+def watch_suite(config: Path | str | None) -> NoReturn:
     command = [sys.executable, "-P", "-m", "llmreg", *(word for word in sys.argv[1:] if word != "--watch")]
     repeat_on_change(
         suite_file(config),

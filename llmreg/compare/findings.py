@@ -27,6 +27,8 @@ class Kind(StrEnum):
     MASKED = auto()  # the errors are allowed, but would change the verdict if they were failures
     STOPPED = auto()  # the run ended early
     RETRY = auto()  # the run was made with --failed
+    SAMPLED = auto()  # the run was made with --sample
+    CHOICE = auto()  # models were compared, and a later one is not shown to be as good as the first
     SHARD = auto()  # the run is one shard of several
     STALE = auto()  # the suite or the baseline has changed since the run
     UNFINISHED = auto()  # a later run started and died
@@ -34,7 +36,7 @@ class Kind(StrEnum):
     @property
     def blocks_baseline(self) -> bool:
         """The run is incomplete, so no reason can make it the baseline."""
-        return self in (Kind.STOPPED, Kind.ERRORS, Kind.RETRY, Kind.SHARD)
+        return self in (Kind.STOPPED, Kind.ERRORS, Kind.RETRY, Kind.SAMPLED, Kind.SHARD)
 
     @property
     def needs_reason(self) -> bool:

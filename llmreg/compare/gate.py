@@ -210,6 +210,10 @@ class Gate:
         if run.failed_only:
             text = "only the cases that had failed were run again, and a second try proves nothing"
             yield Finding("inconclusive", Kind.RETRY, text, "Run the whole suite for a verdict.")
+        for name, report in (("", self.current), (" in the earlier report", self.baseline)):
+            if report and report.run.sampled:
+                text = "only a sample of {:,} of the {:,} cases was run".format(*report.run.sampled) + name
+                yield Finding("inconclusive", Kind.SAMPLED, text, "Run without --sample for a verdict.")
 
     def _undecided_thresholds(self) -> Iterator[Finding]:
         for rule in self.rules:

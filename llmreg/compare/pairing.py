@@ -281,7 +281,7 @@ def pair_up(current: Report, baseline: Report | None) -> tuple[list[Pair], list[
         if selection.covers(suite, case, present.get((suite, target), target), result.tags)
         or (suite not in suites and case in cases)
     ]
-    if current.run.shard or current.run.failed_only:
+    if current.run.shard or current.run.failed_only or current.run.sampled:
         return pairs, []
     return _pair_by_input(pairs, removed, current) if removed else (pairs, removed)
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from llmreg.compare.changes import Change, setup_changes
+from llmreg.compare.choice import choice_findings, choice_headline
 from llmreg.compare.diff import Earlier, Entry, Lists, fixed_checks, sort_cases
 from llmreg.compare.drops import Drop, case_rate, case_score
 from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence
@@ -71,6 +72,8 @@ def decide(
     current: Report, baseline: Report | None, policy: Policy, report_faults: Sequence[Finding] = ()
 ) -> Comparison:
     """`report_faults` are reasons not to trust the report at all, such as its being stale. They decide alone."""
+    if current.run.models:
+        baseline = None
     gate = Gate(current, baseline, policy)
     if current.run.shard:
         text = "this is shard {} of {}, which has no verdict".format(*current.run.shard)
@@ -78,7 +81,9 @@ def decide(
             *report_faults,
             Finding("inconclusive", Kind.SHARD, text, "Join the shards with llmreg merge."),
         ]
-    findings = [*report_faults] or [*gate.failures(), *gate.uncertainties()]
+    findings = [*report_faults]
+    if not findings:
+        findings = choice_findings(current, policy) if current.run.models else [*gate.failures(), *gate.uncertainties()]
     has_errors = any(sample.has_error for pair in gate.not_all_passing for sample in pair.now.samples)
     if not findings and (has_errors or gate.old_side_has_errors):
         worst = Gate(current, baseline, policy, errors_fail=True)
@@ -123,6 +128,8 @@ def _red_headline(finding: Finding, gate: Gate, earlier: Earlier, lists: Lists) 
 def _all_clear(gate: Gate, lists: Lists) -> str:
     checked = [pair for pair in gate.pairs if pair.now.status != "unchecked"]
     passing = f"{sum(pair.now.status == 'pass' for pair in checked):,} of {count(len(checked), 'case')} pass"
+    if gate.current.run.models:
+        return choice_headline(gate.current)
     if not gate.has_reference:
         return f"Every rule holds: {passing}. There is no baseline to compare with; llmreg baseline records one."
     if all(pair.before and not pair.fresh for pair in gate.pairs) and not (gate.flipped or lists.fails_on_old_too):

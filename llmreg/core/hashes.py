@@ -12,7 +12,8 @@ ABSENT = "absent"  # a file that was looked for in vain counts too: creating it 
 _TEXT_UP_TO = 16 * 2**20
 _LENGTH = 16
 # Tools and runs leave these in a folder.
-_NOT_LISTED = frozenset({"__pycache__", "reports", "baseline.json", "labels.jsonl"})
+_NOT_LISTED = frozenset({"__pycache__", "reports"})
+_STORED = ("baseline.json", "labels.jsonl")  # how the names of a suite file's own end
 
 
 def file_hash(path: Path) -> str:
@@ -29,6 +30,7 @@ def current_hash(folder: Path, name: str) -> str:
     try:
         if name.endswith("/"):
             listed = (each for each in os.listdir(path) if not each.startswith(".") and each not in _NOT_LISTED)
+            listed = (each for each in listed if not each.endswith(_STORED))
             return digest(sorted(map(os.fsencode, listed)))
         return file_hash(path)[:_LENGTH] if path.is_file() else ABSENT
     except (OSError, ValueError):

@@ -31,7 +31,7 @@ class PrintLog:
         ending = "\n[The rest is left out.]" if self._size > _MOST_LOGGED else ""
         # A full disk is reported when the report is written.
         with contextlib.suppress(OSError):
-            self.path.parent.mkdir(exist_ok=True)
+            self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("a", encoding="utf-8") as file:
                 file.write(printable(f"==> {source} <==\n{text.rstrip()}{ending}\n"))
             self.is_written = True

@@ -16,7 +16,7 @@ _SHARED = r"(?i)\.env([._-].+)?|.+\.env|__pypackages__|\.tox|\.nox|\.pixi"
 _MARKS_OF_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 # What llmreg, other tools and applications write for themselves.
 _BY_PRODUCTS = (
-    r"reports|\.llmreg|baseline\.json|labels\.jsonl|__pycache__|\.\w+_cache|\.coverage|\.DS_Store|\.idea|\.vscode"
+    r"reports|\.llmreg|(.+\.)?(baseline\.json|labels\.jsonl)|__pycache__|\.\w+_cache|\.coverage|\.DS_Store|\.idea|\.vscode"
     r"|logs?|.+\.(log|pyc|swp|egg-info)"
 )
 _NEVER_FOLLOWED = 0  # the access time that a stand-in is given

@@ -41,13 +41,18 @@ def provider_of(model: str) -> str:
     return prefix if slash else str(entry(model).get("litellm_provider", ""))
 
 
-def retirement_notice(model: str, today: date) -> str | None:
-    """A warning for a model that its provider has retired, or soon will."""
+def retirement_date(model: str, today: date) -> date | None:
+    """None unless it is past or near."""
     try:
         retires = date.fromisoformat(entry(model)["deprecation_date"])
     except (KeyError, ValueError):
         return None
-    if (retires - today).days > NOTICE_DAYS:
+    return retires if (retires - today).days <= NOTICE_DAYS else None
+
+
+def retirement_notice(model: str, today: date) -> str | None:
+    """A warning for a model that its provider has retired, or soon will."""
+    if not (retires := retirement_date(model, today)):
         return None
     tense = "is to be retired" if retires > today else "was due to be retired"
     return f"{model} {tense} on {retires}, according to litellm's table. Move to a newer model."

@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 
 from llmreg.compare.verdict import Comparison
 from llmreg.core.text import digest, printable
-from llmreg.render.blocks import Block
+from llmreg.render.blocks import Block, Heading
 from llmreg.render.entries import remark_on
 from llmreg.render.markdown import to_markdown
 from llmreg.render.report import verdict_blocks
@@ -22,18 +23,34 @@ def in_actions() -> bool:
     return os.environ.get("GITHUB_ACTIONS") == "true"
 
 
-def publish(report: Report, comparison: Comparison, blocks: Iterable[Block]) -> None:
-    """Once for each report in a job, however many commands look at it. A verdict that then differs is added."""
+def publish(
+    report: Report, comparison: Comparison, blocks: Iterable[Block], title: str = "", files_left: int = 1
+) -> None:
+    """Once for each report in a job, however many commands look at it. A verdict that then differs is added.
+
+    Of several suite files each has a `title`, and shares the summary's room with the `files_left`.
+    """
     first_sight = _first_time(report.run.id or comparison.headline)
     if not _first_time([report.run.id or comparison.headline, comparison.verdict]):
         return
-    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with open(summary, "a", encoding="utf-8") as file:
-            room = max(1, SUMMARY_BYTES - file.tell())
-            file.write(to_markdown(blocks if first_sight else verdict_blocks(comparison), room) + "\n")
+    heading = [Heading(title)] if title else []
+    _add_to_summary(chain(heading, blocks if first_sight else verdict_blocks(comparison)), files_left)
     if first_sight:
         # On stderr, which the runner also reads, so that stdout stays valid JSON or Markdown.
         sys.stderr.write("".join(_annotations(comparison)))
+
+
+def publish_overview(blocks: list[Block], run_ids: list[str], errors: list[str]) -> None:
+    """The verdicts of several suite files, and the errors of those that have none."""
+    if _first_time([run_ids, blocks]):
+        _add_to_summary(blocks)
+        sys.stderr.write("".join(f"::error title=llmreg::{_message(error)}\n" for error in errors))
+
+
+def _add_to_summary(blocks: Iterable[Block], shares: int = 1) -> None:
+    if summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(summary, "a", encoding="utf-8") as file:
+            file.write(to_markdown(blocks, max(1, (SUMMARY_BYTES - file.tell()) // shares)) + "\n")
 
 
 def _first_time(what: object) -> bool:

@@ -1,5 +1,6 @@
 """JUnit XML. It fails exactly when the gate is not green: a failure that the gate accepts shows as skipped."""
 
+from collections.abc import Iterable
 from xml.etree import ElementTree
 
 from llmreg.compare.findings import sentence
@@ -13,12 +14,36 @@ _ELEMENTS = {"passed": "", "unchecked": "skipped", "accepted": "skipped", "faile
 
 
 def to_junit(report: Report, comparison: Comparison) -> bytes:
-    root, suites = ElementTree.Element("testsuites", name="llmreg"), dict[str, ElementTree.Element]()
+    return _document(_suites(report, comparison))
+
+
+def joined_junit(files: Iterable[tuple[str, tuple[Report, Comparison] | None, str, str]]) -> bytes:
+    """Each suite file has its name and its run, or else the element and the text that say why it has none."""
+    suites = []
+    for name, run, problem, text in files:
+        own = _suites(*run) if run else [_without_run(problem, printable(text))]
+        for suite in own:
+            suite.set("name", f"{printable(name)}: {suite.get('name')}")
+            for case in suite:
+                case.set("classname", suite.attrib["name"])
+        suites += own
+    return _document(suites)
+
+
+def _without_run(problem: str, text: str) -> ElementTree.Element:
+    suite = ElementTree.Element("testsuite", name="llmreg")
+    case = ElementTree.SubElement(suite, "testcase", name="gate")
+    ElementTree.SubElement(case, problem, message=excerpt(text, 200)).text = text
+    return suite
+
+
+def _suites(report: Report, comparison: Comparison) -> list[ElementTree.Element]:
+    suites: dict[str, ElementTree.Element] = {}
     by_case = standings(comparison)
 
     def add(suite: str, name: str, problem: str = "", text: str = "", **attributes: str) -> None:
         if suite not in suites:
-            suites[suite] = ElementTree.SubElement(root, "testsuite", name=printable(suite))
+            suites[suite] = ElementTree.Element("testsuite", name=printable(suite))
         attributes = {key: printable(value) for key, value in (attributes | {"name": name, "classname": suite}).items()}
         case = ElementTree.SubElement(suites[suite], "testcase", attributes)
         if problem:
@@ -40,7 +65,13 @@ def to_junit(report: Report, comparison: Comparison) -> bytes:
     add("llmreg", "gate", problem, "\n".join(map(sentence, comparison.findings)))
     for text in fallbacks(report, comparison):
         add("llmreg", text.partition(": ")[0], "skipped", text)
-    for element in (root, *suites.values()):
+    return list(suites.values())
+
+
+def _document(suites: list[ElementTree.Element]) -> bytes:
+    root = ElementTree.Element("testsuites", name="llmreg")
+    root.extend(suites)
+    for element in (root, *suites):
         for attribute, tag in {
             "tests": "testcase",
             "failures": "failure",

@@ -12,11 +12,15 @@ _LINE_EVERY = 10
 
 class ConsoleObserver(Observer):
     def __init__(self) -> None:
+        self.spent = 0.0
         self._bar: Any = None
         self._what, self._done, self._total, self._said_at = "", 0, 0, 0.0
 
     def notice(self, text: str) -> None:
         write(text, sys.stderr)
+
+    def charge(self, cost: float) -> None:
+        self.spent += cost
 
     def begin(self, what: str, samples: int) -> None:
         if what != self._what:

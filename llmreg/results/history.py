@@ -1,14 +1,18 @@
-"""One line for each run."""
+"""One line for each run. The lines of all suite files are in one file, and are read apart."""
 
+import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Raw, Struct
 
 from llmreg.core.errors import UsageError
 from llmreg.core.types import Status
 from llmreg.results.lines import append_lines, read_lines
 from llmreg.results.record import FORMAT, Report
 from llmreg.results.summary import Summary
+from llmreg.suite.load import read_spec
+from llmreg.suite.locate import default_suite_file, suite_id
 from llmreg.suite.project import Selection
 
 
@@ -25,6 +29,7 @@ class HistoryLine(Struct):
     p95_latency: float | None
     uncommitted: bool = False
     selection: Selection | None = None
+    config: str = ""  # the suite file; format 1 has none
 
     @property
     def short_commit(self) -> str:
@@ -44,11 +49,40 @@ def append_history(path: Path, report: Report, summary: Summary, verdict: str) -
     figures = summary.cases, summary.pass_rate, summary.scores, summary.cost, summary.p95_latency
     line = CaseHistoryLine(FORMAT, run.id, run.started, run.commit, verdict, *figures, statuses=statuses)
     line.uncommitted, line.selection = run.uncommitted, run.selection
+    line.config = suite_id(run.config)
     append_lines(path, [line])
 
 
-def read_history(path: Path) -> list[HistoryLine]:
-    return list(read_lines(path, HistoryLine)) if path.exists() else []
+class _Origin(Struct):
+    run: str
+    config: str = ""
+    statuses: dict[str, Raw] = {}
+
+
+def _runs_of(path: Path, suite: Path | None) -> set[str]:
+    """The ids of a suite file's runs. None means the default file if it has any, and else the one that ran last."""
+    origins = [(line.run, line.config, set(line.statuses)) for line in read_lines(path, _Origin)]
+    last = [Path(config) for _, config, _ in origins[-1:] if config]
+    for each in [suite] if suite else filter(None, [default_suite_file(), *last]):
+        if runs := set(_own_runs(origins, each)):
+            return runs
+    return set() if suite else {run for run, config, _ in origins if not config}
+
+
+def _own_runs(origins: list[tuple[str, str, set[str]]], suite: Path) -> Iterator[str]:
+    """A line that names no file is told by its suites."""
+    own, names = suite_id(suite), set[str]()
+    if not all(config for _, config, _ in origins):
+        with contextlib.suppress(UsageError):
+            names = set(read_spec(suite)[0].suites)
+    return (run for run, config, suites in origins if config == own or (not config and suites & names))
+
+
+def read_history(path: Path, suite: Path | None = None) -> list[HistoryLine]:
+    if not path.exists():
+        return []
+    runs = _runs_of(path, suite)
+    return [line for line in read_lines(path, HistoryLine) if line.run in runs]
 
 
 def comparable(lines: list[HistoryLine]) -> list[HistoryLine]:
@@ -57,10 +91,13 @@ def comparable(lines: list[HistoryLine]) -> list[HistoryLine]:
     return [line for line in lines if widest and line.selection == widest.selection]
 
 
-def case_history(path: Path, case: str) -> dict[tuple[str, str], list[tuple[HistoryLine, Status]]]:
+def case_history(
+    path: Path, case: str, suite_file: Path | None = None
+) -> dict[tuple[str, str], list[tuple[HistoryLine, Status]]]:
     """The case's status in each run that had it, by suite and target."""
     found: dict[tuple[str, str], list[tuple[HistoryLine, Status]]] = {}
-    for line in read_lines(path, CaseHistoryLine):
+    runs = _runs_of(path, suite_file)
+    for line in (line for line in read_lines(path, CaseHistoryLine) if line.run in runs):
         statuses, line.statuses = line.statuses, {}
         for suite, targets in statuses.items():
             names = {case, case.removeprefix(f"{suite}/")}

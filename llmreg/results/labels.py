@@ -13,7 +13,9 @@ from llmreg.core.errors import UsageError
 from llmreg.core.plaintext import plain_text
 from llmreg.core.text import as_text, digest
 from llmreg.core.types import CheckResult
+from llmreg.results.lines import append_lines
 from llmreg.results.record import Report, Result, Sample
+from llmreg.suite.locate import LABELS, labels_file, named_for
 from llmreg.suite.rows import TABLES, read_rows
 
 # The check that stands for a person's verdict on a case that has no other.
@@ -36,6 +38,7 @@ class Label(Struct, omit_defaults=True):
     output_id: str = ""
     comment: str = ""
     by: str = ""  # who gave it
+    suite_file: str = ""  # the name of the one that it was given for
 
 
 def output_id(sample: Sample) -> str:
@@ -62,6 +65,20 @@ def read_labels(path: Path) -> list[Label]:
                 cells["check"] = HUMAN
             labels.append(Label(label=_WORDS[word], **cells))
     return labels
+
+
+def labels_of(suite: Path) -> list[Label]:
+    """A suite file's labels: those in `labels.jsonl` that were not given for a file beside it, and then its own."""
+    shared, own = (
+        read_labels(path) if path.exists() else [] for path in (suite.with_name(LABELS), named_for(suite, LABELS))
+    )
+    names = {label.suite_file for label in shared} - {"", suite.name}
+    others = {name for name in names if (suite.parent / name).is_file()}
+    return [label for label in shared if label.suite_file not in others] + own
+
+
+def add_labels(suite: Path, labels: Iterable[Label]) -> None:
+    append_lines(labels_file(suite), [msgspec.structs.replace(label, suite_file=suite.name) for label in labels])
 
 
 def _as_typed(name: str) -> str:

@@ -317,6 +317,9 @@ class Run(Record):
     refresh: bool = False
     no_cache: bool = False
     failed_only: bool = False
+    sampled: tuple[int, int] | None = None  # with --sample, how many cases were run, and of how many
+    models: list[str] = []  # those that were compared; the first is the one in use
+    retirements: dict[str, str] = {}  # the dates that are near or past, for those models
     shard: tuple[int, int] | None = None
     baseline: BaselineSource | None = None
     against: Against | None = None

@@ -12,7 +12,7 @@ from llmreg.runner.parts import CONNECTION, Settings, SettingsChange, SuiteFile,
 from llmreg.runner.past_files import History, OldFiles
 from llmreg.runner.past_settings import past_settings
 from llmreg.runner.plan import Plan
-from llmreg.suite.locate import REPORTS, baseline_file, labels_file
+from llmreg.suite.locate import BASELINE, LABELS, REPORTS
 from llmreg.suite.project import Job
 from llmreg.targets.command import CommandTarget
 from llmreg.targets.python import PythonTarget
@@ -62,7 +62,10 @@ class Changes:
             assert self._plan.old_side
             assert self._plan.old_side.checkout
             suite = self._plan.project.path
-            own = [suite, baseline_file(suite), labels_file(suite), REPORTS, cache_folder()]
+            stored = [
+                path for kind in (BASELINE, LABELS) for path in (suite.with_name(kind), *suite.parent.glob(f"*.{kind}"))
+            ]
+            own = [suite, *stored, REPORTS, cache_folder()]
             files, lost = files_at(self._plan.old_side.checkout, own)
         return self._change(job, Settings(old.target.spec, old.prompt), files, lost)
 

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from llmreg.core.text import count
 from llmreg.core.version import VERSION
 from llmreg.providers.broker import OLD_TARGET, Broker
+from llmreg.providers.catalogue import retirement_date, retirement_notice
 from llmreg.providers.meter import Tally
 from llmreg.results.record import Against, Run, Setup, Usage
 from llmreg.runner.plan import Plan
@@ -26,6 +27,9 @@ def describe_run(plan: Plan, sampler: Sampler) -> Run:
     suites = {job.suite.name: job.suite for job in plan.jobs}
     notes = [note for suite in suites.values() for note in suite.notes]
     notes += (note for target in plan.targets for note in target.notes())
+    today = datetime.date.today()
+    captured = (inner for target in plan.targets if target.endpoint for inner in target.endpoint.inner_endpoints)
+    notes += filter(None, (retirement_notice(endpoint.name, today) for endpoint in captured))
     if sampler.retaken:
         notes.append(f"llmreg took {count(sampler.retaken, 'sample')} once more after an error.")
     return Run(
@@ -40,6 +44,9 @@ def describe_run(plan: Plan, sampler: Sampler) -> Run:
         selection=options.selection,
         left_out=plan.project.left_out(plan.jobs) if options.selection.tags or options.selection.suites else {},
         failed_only=options.failed,
+        sampled=plan.sampled,
+        models=list(options.models),
+        retirements={model: str(day) for model in options.models if (day := retirement_date(model, today))},
         shard=options.shard,
         baseline=plan.baseline_source,
         weakened=plan.weakened,

@@ -1,6 +1,6 @@
 """What a caller can ask of a run, and how the run reports back while it works."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,9 @@ class RunOptions(Struct, kw_only=True):
     mapping: Mapping[str, Any] | None = None  # the suite itself, where `config` is `MAPPING_PATH`
     selection: Selection = field(default_factory=Selection)
     model: str | None = None
+    models: tuple[str, ...] = ()  # to compare with each other, in place of `model`
+    sample: int | None = None
+    seed: int | None = None
     repeats: int | None = None
     concurrency: int | None = None
     refresh: bool = False
@@ -29,6 +32,15 @@ class RunOptions(Struct, kw_only=True):
     resume: bool = False
     failed: bool = False
     shard: tuple[int, int] | None = None
+    is_alone: bool = True  # false for one of several suite files, whose report does not go to reports/current.json
+
+    def use_models(self, names: str | Sequence[str] | None) -> None:
+        """From each --model: one replaces the suite's model, and several are compared."""
+        models = (names,) if isinstance(names, str) else tuple(names or ())
+        if len(models) > 1:
+            self.models = models
+        else:
+            self.model = next(iter(models), None)
 
 
 class Forecast(Struct):
@@ -74,6 +86,9 @@ class Observer:
     def advance(self) -> None: ...
 
     def end(self) -> None: ...
+
+    def charge(self, cost: float) -> None:
+        """What a session spent, however it ended."""
 
     def approves(self, forecast: Forecast) -> bool:
         return False

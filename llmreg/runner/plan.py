@@ -12,13 +12,16 @@ from llmreg.baseline.source import Reference, find_baseline, load_reference
 from llmreg.checks.base import BaselineAnswer
 from llmreg.core.errors import UsageError
 from llmreg.providers.endpoint import Endpoint
-from llmreg.results.labels import Label, apply_labels, read_labels
+from llmreg.results.labels import Label, apply_labels, labels_of
+from llmreg.results.latest import is_report_of, latest_report
 from llmreg.results.record import BaselineSource, Report, Weakening
 from llmreg.runner.options import Observer, RunOptions
 from llmreg.runner.shards import shard_of
+from llmreg.suite.contest import load_contest
 from llmreg.suite.load import load_project
-from llmreg.suite.locate import labels_file, report_file, suite_file
-from llmreg.suite.project import Job, Key, Project
+from llmreg.suite.locate import suite_file
+from llmreg.suite.project import Job, Key, NothingSelected, Project
+from llmreg.suite.sampling import sample_of
 from llmreg.targets.base import Target
 
 if TYPE_CHECKING:
@@ -40,6 +43,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     started_on_clock: float  # by `time.perf_counter`
     own_reference: bool = False  # whether an answer with no reference stands against itself
     least_repeats: int = 1
+    sampled: tuple[int, int] | None = None  # how many cases --sample took, and of how many
     weakened: list[Weakening] = []  # against the ref, with no reason on record
     accepted_failures: frozenset[Key] = frozenset()  # held to the baseline, however the old version does
     old_side: "OldSide | None" = None  # the session closes it
@@ -57,15 +61,15 @@ def make_plan(options: RunOptions, observer: Observer, with_baseline: bool = Tru
     """Everything that can be wrong with the suite, the flags or the baseline is raised here."""
     started, started_on_clock = datetime.datetime.now(datetime.UTC), time.perf_counter()
     _require_compatible(options)
-    project = load_project(suite_file(options.config), options.model, mapping=options.mapping)
-    jobs = _select(project, options)
+    project = project_for(options)
+    options = replace(options, selection=project.with_exact_ids(options.selection))
+    jobs, sampled = _sample(_select(project, options), options)
     source, reference = None, Reference()
     if with_baseline:
         source = find_baseline(project.path, options.baseline, options.baseline_ref or options.against)
         reference = load_reference(source, project)
     baseline = reference.baseline
-    labels_path = labels_file(project.path)
-    labels = read_labels(labels_path) if options.mapping is None and labels_path.exists() else []
+    labels = labels_of(project.path) if options.mapping is None else []
     if baseline:
         apply_labels(baseline, labels)
     elif options.baseline_ref and with_baseline:
@@ -85,13 +89,22 @@ def make_plan(options: RunOptions, observer: Observer, with_baseline: bool = Tru
         jobs=jobs,
         endpoints=endpoints,
         labels=labels,
-        baseline_source=source,
-        baseline=baseline,
+        sampled=sampled,
+        # Compared models are held to each other. The baseline only gives `not_worse` its answers.
+        baseline_source=None if options.models else source,
+        baseline=None if options.models else baseline,
         weakened=reference.weakenings(options.selection),
         references=references_in(baseline, jobs) if baseline and has_judges else {},
         started=started,
         started_on_clock=started_on_clock,
     )
+
+
+def project_for(options: RunOptions) -> Project:
+    path = suite_file(options.config)
+    if options.models:
+        return load_contest(path, options.models, options.mapping)
+    return load_project(path, options.model, mapping=options.mapping)
 
 
 def narrowed(plan: Plan, jobs: list[Job]) -> Plan:
@@ -126,7 +139,14 @@ def _require_compatible(options: RunOptions) -> None:
         raise UsageError("'against' reads the old suite from git, and a mapping is not there", "Put it in a file.")
     if options.mapping is not None and options.baseline_ref and not options.baseline:
         raise UsageError("a suite that is a mapping has no baseline of its own at a ref", "Name one with 'baseline'.")
-    for name in ("repeats", "concurrency"):
+    if options.seed is not None and options.sample is None:
+        raise UsageError("--seed chooses the cases of a sample, so it needs --sample")
+    if options.sample is not None and options.shard:
+        raise UsageError("--sample cannot go with --shard, since the shards could not be merged")
+    if options.models and (options.against or options.baseline_ref or options.shard or options.failed):
+        cause = "a comparison of models cannot go with --against, --baseline-ref, --shard or --failed"
+        raise UsageError(cause, "Give --model once to hold one model to the gate.")
+    for name in ("repeats", "concurrency", "sample"):
         if (value := getattr(options, name)) is not None and value < 1:
             raise UsageError(f"--{name} must be 1 or more")
     if options.max_cost is not None and not options.max_cost >= 0:  # written so as to refuse NaN too
@@ -136,15 +156,25 @@ def _require_compatible(options: RunOptions) -> None:
 def _select(project: Project, options: RunOptions) -> list[Job]:
     jobs = project.select(options.selection)
     if options.failed:
-        last = load_report(report_file(None)).results
-        failed = {result.key for result in last if any(s.status in ("fail", "error") for s in result.planned)}
+        path = latest_report(None, project.path)
+        last = load_report(path)
+        if not is_report_of(last.run.config, path, project.path):
+            raise UsageError(f"the last run was of {last.run.config}, not {project.path}", "Run without --failed.")
+        failed = {result.key for result in last.results if any(s.status in ("fail", "error") for s in result.planned)}
         jobs = [job for job in jobs if job.key in failed]
         if not jobs:
-            raise UsageError("no selected case failed or errored in the last run", "Run without --failed.")
+            raise NothingSelected("no selected case failed or errored in the last run", "Run without --failed.")
     if options.shard:
         number, shards = options.shard
         jobs = [job for job in jobs if shard_of(job, shards) == number]
     return jobs
+
+
+def _sample(jobs: list[Job], options: RunOptions) -> tuple[list[Job], tuple[int, int] | None]:
+    """A sample that holds every case is a full run."""
+    if options.sample is None or options.sample >= (cases := len({job.key[:2] for job in jobs})):
+        return jobs, None
+    return sample_of(jobs, options.sample, options.seed or 0), (options.sample, cases)
 
 
 def _prepare(jobs: list[Job]) -> list[Endpoint]:

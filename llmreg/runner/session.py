@@ -46,6 +46,7 @@ class Session:
 
     async def __aexit__(self, *_: object) -> None:
         self.observer.end()
+        self.observer.charge(self.broker.budget.spent)
         try:
             await self._user_code.stop()
         finally:
@@ -95,18 +96,19 @@ class Session:
 
     def _require_model_used(self) -> None:
         """Else the old model's results would pass for the new one's."""
-        model = self.plan.options.model
+        options = self.plan.options
         swapped = [target for target in self.plan.targets if "model" in target.setup]
-        # An answer that is replayed whole was given under the same flag, and the application did not run.
-        if (
-            not (model and swapped)
-            or self.plan.options.resume
-            or any(t.endpoint and t.endpoint.cacheable for t in swapped)
-        ):
+        if options.resume or not swapped:
             return
-        if not any(target.used_swapped_model for target in swapped):
-            cause = f"--model changed nothing: no target was seen to call the provider of {model}."
-            self.broker.dispatcher.stop(RunStopped(f"{cause}\nName a model of the provider in use.", misuse=True))
+        groups = [(options.model, swapped)] if options.model else []
+        if options.models:  # a single target that kept its model would show the two as equal
+            groups = [(target.setup["model"], [target]) for target in swapped]
+        for model, targets in groups:
+            # An answer that is replayed whole was given under the same flag, and the application did not run.
+            if not any(each.used_swapped_model or (each.endpoint and each.endpoint.cacheable) for each in targets):
+                who = f"the target {targets[0].name} was not" if options.models else "no target was"
+                cause = f"--model changed nothing: {who} seen to call the provider of {model}."
+                self.broker.dispatcher.stop(RunStopped(f"{cause}\nName a model of the provider in use.", misuse=True))
 
     async def sample_against(self, baseline: Report) -> Report:
         """Take the planned samples again, with `not_worse` comparing them with this baseline's answers."""
@@ -129,7 +131,7 @@ class Session:
 
     def _prepare_evidence(self, report: Report, baseline: Report) -> None:
         """Add what earlier runs left. This run's samples will count only for a case that asks the same question."""
-        if evidence := read_evidence(self.observer.notice):
+        if evidence := read_evidence(self.plan.project.path, self.observer.notice):
             attach(evidence, report, baseline)
         for job, result in zip(self.plan.jobs, report.results, strict=True):
             if result.samples[0].replayed_from is None or result.samples[-1].replayed_from is None:

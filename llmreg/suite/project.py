@@ -1,7 +1,12 @@
 """A loaded suite file, and the part of it that a command selects."""
 
-from collections.abc import Iterator, Sequence
+import glob
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from llmreg.checks.base import Resources
 from llmreg.checks.grading import BoundCheck
@@ -20,6 +25,11 @@ from llmreg.targets.mocks import mock_functions
 from llmreg.targets.prompt import Prompt
 
 Key = tuple[str, str, str]  # suite, case, target
+_GLOB = re.compile(r"[*?[]")
+
+
+class NothingSelected(UsageError):
+    """Where several suite files are run, this one is passed over."""
 
 
 class Selection(Record):
@@ -37,14 +47,42 @@ class Selection(Record):
         suites, tags, cases, targets = ([each] if isinstance(each, str) else sorted(set(each or ())) for each in names)
         return cls([] if "all" in suites else suites, tags, cases, targets)
 
+    def matched_in(self, known: Iterable[tuple[Key, tuple[str, ...]]]) -> "Selection":
+        """Those of its names that match one of these cases, each given with its tags."""
+        rows = list(known)
+        cases, targets = {key[:2] for key, _ in rows}, {key[2] for key, _ in rows}
+        ids, tags = {case for _, case in cases}, {tag for _, each in rows for tag in each}
+        return Selection(
+            [name for name in self.suites if any(suite == name for suite, _ in cases)],
+            [name for name in self.tags if name in tags],
+            [name for name in self.cases if name in ids or any(_names_case(*case, [name]) for case in cases)],
+            [name for name in self.targets if any(_named(target, [name]) for target in targets)],
+        )
+
+    def by_kind(self) -> dict[str, list[str]]:
+        return {"suite": self.suites, "tag": self.tags, "case": self.cases, "target": self.targets}
+
     def covers(self, suite: str, case: str, target: str, tags: tuple[str, ...]) -> bool:
         return (
             (not self.suites or suite in self.suites)
             and (not self.tags or any(tag in self.tags for tag in tags))
-            and (not self.cases or _named(case, self.cases) or f"{suite}/{case}" in self.cases)
+            and (not self.cases or _names_case(suite, case, self.cases))
             and (not self.keys or (suite, case, target) in self.keys)
             and (not self.targets or _named(target, self.targets))
         )
+
+
+def _names_case(suite: str, case: str, wanted: list[str]) -> bool:
+    full = f"{suite}/{case}"
+    if _named(case, wanted) or full in wanted:
+        return True
+    # Only a glob with a slash is held to the suite's name, or `s*` would match every case of the suite `support`.
+    globs = filter(_GLOB.search, wanted)
+    return any(
+        fnmatchcase(name, each) or fnmatchcase(name, f"{each}/*")
+        for each in globs
+        for name in ((case, full) if "/" in each else (case,))
+    )
 
 
 def _named(name: str, wanted: list[str]) -> bool:
@@ -151,21 +189,28 @@ class Project(Record):
             name: [c.id for c, _ in suite.cases if (name, c.id) not in chosen] for name, suite in self.suites.items()
         }
 
+    def with_exact_ids(self, selection: Selection) -> Selection:
+        """A name such as `size[1]` that is a case's id means that case alone, so it is made a glob for just that."""
+        if not any(map(_GLOB.search, selection.cases)):
+            return selection
+        ids = {name for job in self.jobs() for name in (job.case.id, f"{job.suite.name}/{job.case.id}")}
+        return replace(selection, cases=[glob.escape(name) if name in ids else name for name in selection.cases])
+
     def select(self, selection: Selection) -> list[Job]:
+        selection = self.with_exact_ids(selection)
         jobs = list(self.jobs())
         if selection == Selection():
             return jobs
         known = {
-            "suite": (selection.suites, set(self.suites)),
-            "tag": (selection.tags, {tag for job in jobs for tag in job.case.tags}),
-            "case": (selection.cases, {job.case.id for job in jobs}),
-            "target": (selection.targets, {job.target.name for job in jobs}),
+            "suite": set(self.suites),
+            "tag": {tag for job in jobs for tag in job.case.tags},
+            "case": {job.case.id for job in jobs},
+            "target": {job.target.name for job in jobs},
         }
-        printed = {f"{job.suite.name}/{job.case.id}" for job in jobs} if selection.cases else set()
-        for what, (wanted, names) in known.items():
-            for name in sorted(set(wanted) - printed) if what == "case" else wanted:
-                if name not in names and (what in ("suite", "tag") or not any(_named(each, [name]) for each in names)):
-                    raise unknown(what, name, sorted(names))
+        matched = selection.matched_in((job.key, job.case.tags) for job in jobs).by_kind()
+        for what, wanted in selection.by_kind().items():
+            for name in sorted(set(wanted) - set(matched[what])):
+                raise unknown(what, name, sorted(known[what]))
         if not (chosen := [job for job in jobs if selection.covers(*job.key, job.case.tags)]):
             raise UsageError("no case matches all of --suite, --tag, --case and --target", "Drop one of them.")
         return chosen

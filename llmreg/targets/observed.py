@@ -162,6 +162,8 @@ class Observed:
     @cached_property
     def _llmregs_own(self) -> list[Path]:
         beside_suite = [self._folder / name for name in ("baseline.json", "labels.jsonl")]
-        reports = [Path("reports", name).absolute() for name in ("current.json", "current.md", "history.jsonl")]
+        beside_suite += [*self._folder.glob("*.baseline.json"), *self._folder.glob("*.labels.jsonl")]
+        names = ("current.json", "current.md", "history.jsonl", "suites")
+        reports = [Path("reports", name).absolute() for name in names]
         cache = Path(os.environ.get("LLMREG_CACHE_DIR") or ".llmreg").resolve()
         return [_LLMREG, cache, *beside_suite, *reports]

@@ -6,7 +6,7 @@ inputs:
     description: What pip installs llmreg from, such as a git URL or a wheel. The default is this action's own copy.
     default: ""
   config:
-    description: The suite file, if it is not test_suite.yaml or evals/test_suite.yaml.
+    description: Suite files or globs, one on each line, if not test_suite.yaml or evals/test_suite.yaml.
     default: ""
   suite:
     description: The suite to run.
@@ -21,7 +21,7 @@ inputs:
     description: On a pull request or in a merge queue, also run the base's version, so that only what the change broke blocks.
     default: "true"
   max-cost:
-    description: The most that the run may spend, in dollars.
+    description: The most that the run may spend on all its suite files, in dollars.
     default: ""
   name:
     description: Tells the cache, artifact and comment of one use of this action from another's.
@@ -73,7 +73,9 @@ runs:
       run: |
         flags=(--suite "$SUITE")
         old=""
-        [ -z "$CONFIG" ] || flags+=(--config "$CONFIG")
+        while read -r file; do
+          [ -z "$file" ] || flags+=(--config "$file")
+        done <<< "$CONFIG"
         [ -z "$TAG" ] || flags+=(--tag "$TAG")
         if [ -n "${GITHUB_BASE_REF:-}" ]; then
           # The base branch's baseline, so that a pull request cannot quietly replace it.

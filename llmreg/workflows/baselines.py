@@ -13,6 +13,7 @@ from llmreg.baseline.evidence import fold_in
 from llmreg.baseline.evidence_file import read_evidence
 from llmreg.baseline.file import encode_baseline
 from llmreg.baseline.outdated import Outdated
+from llmreg.baseline.ownership import baseline_file, owner_of
 from llmreg.baseline.source import Reference, reference_for
 from llmreg.compare.evidence import BEST_OF
 from llmreg.compare.findings import Finding, Kind
@@ -31,10 +32,11 @@ from llmreg.runner.options import Observer, RunOptions
 from llmreg.runner.plan import Plan, make_plan, narrowed, needs_reference, references_in
 from llmreg.runner.session import Session
 from llmreg.runner.staleness import mismatches, narrow
-from llmreg.suite.locate import PRINTED, baseline_file
+from llmreg.suite.locate import PRINTED
 from llmreg.suite.project import Job, Key, Selection
 from llmreg.workflows.outcome import Outcome
-from llmreg.workflows.verdicts import load_latest
+from llmreg.workflows.running import print_log
+from llmreg.workflows.verdicts import load_for_gate
 
 
 class Recording(NamedTuple):
@@ -73,7 +75,8 @@ async def record_baseline(
                 return Recording(held.path, candidate.outcome, candidate.refused)
         folded = _fold_in_evidence(plan, held, candidate, observer)
         merged = _merged(plan, held, candidate, reason)
-        write_atomic(held.path, encode_baseline(remove_keys(merged)))
+        owner = owner_of(held.path) if options.baseline else plan.project.path.name
+        write_atomic(held.path, encode_baseline(remove_keys(merged), owner))
     reasons = [result.accepted for result in merged.results] + [each.accepted for each in merged.run.weakened]
     reasons += (removal.accepted for removal in merged.run.removals)
     is_reason_used = any(each and each.reason == reason for each in reasons)
@@ -201,7 +204,7 @@ async def _sampled_candidate(
     plan = replace(narrowed(plan, jobs), baseline=compared, references=references)
     # From now on `not_worse` compares with these answers, so they are replayed and graded against themselves.
     grades_twice = any(map(needs_reference, jobs))
-    async with Session(plan, observer, MemoryJournal() if grades_twice else None, PRINTED) as session:
+    async with Session(plan, observer, MemoryJournal() if grades_twice else None, print_log(plan.options)) as session:
         report = await _announced_sample(session)
         await session.confirm(report)
         report.run.left_out = left_out
@@ -216,7 +219,7 @@ async def _sampled_candidate(
 
 def _saved_candidate(plan: Plan, held: _Held, source: Path, has_reason: bool) -> _Candidate:
     project, selection = plan.project, plan.options.selection
-    report, faults = load_latest(source, project.path)
+    report, faults = load_for_gate(source, project.path)
     if selection == Selection():
         selection = report.run.selection or selection
     jobs = project.select(selection)
@@ -235,7 +238,7 @@ def _fold_in_evidence(plan: Plan, held: _Held, candidate: _Candidate, observer: 
     )
     if own is None or has_other_work or plan.options.no_cache:
         return 0
-    return fold_in(read_evidence(observer.notice), own, candidate.skipped)
+    return fold_in(read_evidence(plan.project.path, observer.notice), own, candidate.skipped)
 
 
 def _merged(plan: Plan, held: _Held, candidate: _Candidate, reason: str | None) -> Report:

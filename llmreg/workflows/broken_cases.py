@@ -10,6 +10,7 @@ from llmreg.compare.pairing import Names, Tally, outcomes
 from llmreg.core.errors import UsageError
 from llmreg.core.git import commit_of, current_commit
 from llmreg.core.text import some
+from llmreg.results.latest import own_report
 from llmreg.results.record import Report, Result, Usage
 from llmreg.runner.options import Observer, RunOptions
 from llmreg.runner.plan import make_plan
@@ -38,7 +39,7 @@ class BrokenCases(NamedTuple):
 
 async def broken_cases(options: RunOptions, against: str | None, observer: Observer) -> BrokenCases:
     if against is None:
-        if not CURRENT.exists():
+        if not (CURRENT.exists() or (options.config and own_report(Path(options.config)).exists())):
             fix = "Run 'llmreg run' first, or name the version to compare with: llmreg blame --against REF."
             raise UsageError(f"there is no {CURRENT} to take the broken cases from", fix)
         return _from_report(options, None)
@@ -76,7 +77,7 @@ def _from_report(options: RunOptions, ref: str | None, commit: str | None = None
 def _require_usable(outcome: Outcome, suite: Path, selection: Selection, must_match_commit: bool) -> None:
     run, fix = outcome.report.run, "Run again, or let blame find the broken cases: llmreg blame --against REF."
     for fault in check_freshness(outcome, suite):
-        if not (run.failed_only or run.shard) or fault.kind is not Kind.UNCOVERED:
+        if not (run.failed_only or run.shard or run.sampled) or fault.kind is not Kind.UNCOVERED:
             raise UsageError(fault.text, fix)
     if must_match_commit and run.commit != current_commit(suite)[0]:
         raise UsageError("the report is of another commit", fix)

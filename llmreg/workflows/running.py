@@ -10,6 +10,7 @@ from llmreg.compare.verdict import decide
 from llmreg.core.errors import UsageError
 from llmreg.core.git import current_commit
 from llmreg.results.history import append_history
+from llmreg.results.latest import copy_to_current, forget_own_report, is_report_of, own_report, set_aside
 from llmreg.results.record import Report
 from llmreg.runner.description import new_run_id
 from llmreg.runner.journal import FileJournal
@@ -19,7 +20,16 @@ from llmreg.runner.session import Session
 from llmreg.runner.shards import add_shard_records, require_whole_set, shard_of, with_baseline_of
 from llmreg.runner.staleness import mismatches
 from llmreg.runner.usercode import try_imports
-from llmreg.suite.locate import CURRENT, HISTORY, PRINTED, REPORTS
+from llmreg.suite.locate import (
+    CURRENT,
+    HISTORY,
+    PRINTED,
+    SUITE_FILES,
+    default_suite_file,
+    is_default,
+    journal_folder,
+    report_folder,
+)
 from llmreg.suite.project import Selection
 from llmreg.workflows.outcome import Outcome
 
@@ -35,13 +45,17 @@ async def run_suite(
 ) -> Outcome:
     """With `shards`, their samples stand in for the planned ones."""
     run_id = new_run_id()
+    suite = Path(options.config or default_suite_file() or SUITE_FILES[0])
+    if save:
+        set_aside(unless_of=suite if options.is_alone else None)
+    has_report = save and (CURRENT.exists() or own_report(suite).exists())
     # The journal comes first: whatever goes wrong from here on, the last report is no longer the latest word.
-    journal = FileJournal(REPORTS, run_id, options.resume, observer.notice) if save and CURRENT.exists() else None
+    journal = FileJournal(journal_folder(suite), run_id, options.resume, observer.notice) if has_report else None
     try:
         plan = make_plan(options, observer)
         if save and journal is None:
-            journal = FileJournal(REPORTS, run_id, options.resume, observer.notice)
-        async with Session(plan, observer, journal, PRINTED if save else None) as session:
+            journal = FileJournal(journal_folder(suite), run_id, options.resume, observer.notice)
+        async with Session(plan, observer, journal, print_log(options) if save else None) as session:
             if shards:
                 report = _joined(session, shards)
             else:
@@ -64,24 +78,35 @@ async def run_suite(
     if baseline and not options.no_cache and not any(each.kind.spoils_evidence for each in outcome.diff.findings):
         keep_evidence(report, baseline, observer.notice)
     if journal:
-        _save(outcome, observer)
+        _save(outcome, options.is_alone, observer)
         resumable = bool(stopped) or any(result.status == "error" for result in report.results)
-        journal.finish(
-            resumable,
-            spot_check=bool(options.selection.cases or options.selection.keys or options.failed) and not options.resume,
-        )
+        is_partial = bool(options.selection.cases or options.selection.keys or options.failed or report.run.sampled)
+        journal.finish(resumable, spot_check=is_partial and not options.resume)
     if stopped and stopped.misuse:
         raise UsageError(str(stopped))
     return outcome
 
 
-def _save(outcome: Outcome, observer: Observer) -> None:
+def print_log(options: RunOptions) -> Path:
+    """Where what the user's code prints is kept."""
+    return PRINTED if options.is_alone or not options.config else report_folder(Path(options.config)) / PRINTED.name
+
+
+def _save(outcome: Outcome, is_alone: bool, observer: Observer) -> None:
+    run, suite = outcome.report.run, Path(outcome.report.run.config)
     try:
-        outcome.save(CURRENT)
+        set_aside(unless_of=suite if is_alone else None)  # another file may have been run meanwhile
+        if is_alone and is_default(suite):
+            outcome.save(CURRENT)
+            forget_own_report(suite)
+        else:
+            outcome.save(own_report(suite))
+            if is_alone:
+                copy_to_current(suite)
     except UsageError as error:
         error.fix += " llmreg run --resume repeats no finished call."
         raise
-    if not (outcome.report.run.shard or outcome.report.run.failed_only):
+    if not (run.shard or run.failed_only or run.sampled or run.models):
         try:
             append_history(HISTORY, outcome.report, outcome.summary, outcome.verdict)
         except UsageError as error:
@@ -108,6 +133,8 @@ def _joined(session: Session, shards: dict[str, Report]) -> Report:
     commit = current_commit(plan.project.path)[0]
     for name, shard in shards.items():
         assert shard.run.shard
+        if not is_report_of(shard.run.config, Path(name), plan.project.path):
+            raise UsageError(f"this shard is of {shard.run.config}", "Name that file with --config.", name)
         if commit and shard.run.commit not in ("", commit):
             cause = f"this shard ran at commit {shard.run.commit[:8]}, but the checkout is at {commit[:8]}"
             raise UsageError(cause, "Run the shards again.", name)

@@ -4,28 +4,42 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from llmreg.baseline.ownership import baseline_file
 from llmreg.baseline.reading import load_report
 from llmreg.baseline.source import find_baseline, load_reference
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.verdict import decide
-from llmreg.results.labels import apply_labels, read_labels
+from llmreg.results.labels import apply_labels, labels_of
+from llmreg.results.latest import is_report_of, latest_report
 from llmreg.results.record import BaselineSource, Report
 from llmreg.runner.journal import has_unfinished_run
 from llmreg.runner.staleness import UNFINISHED, mismatches, narrow
 from llmreg.suite.load import load_project, read_spec
-from llmreg.suite.locate import CURRENT, default_suite_file, labels_file, report_file, suite_file
+from llmreg.suite.locate import BASELINE, CURRENT, REPORTS, default_suite_file, journal_folder, suite_file
 from llmreg.suite.project import Selection
 from llmreg.suite.spec import Policy
 from llmreg.workflows.outcome import Outcome
 
 Source = Path | str
+_NO_GATE = Finding(
+    "inconclusive",
+    Kind.STALE,
+    "this report compares models with each other, and not with the baseline",
+    "Run again with one --model, or none.",
+)
 
 
 def diff_reports(
     before: Source | Outcome, after: Source | Outcome, config: Source | None = None, ref: str | None = None
 ) -> Outcome:
     report, faults = (after.report, []) if isinstance(after, Outcome) else load_latest(after, config)
-    suite = _own_suite(report, config)
+    suite = own_suite(report, config)
+    if config and after in (CURRENT, Path(CURRENT.name), str(CURRENT), CURRENT.name):
+        faults += _of_another_file(report, latest_report(str(after), config), Path(config))
+    if suite and str(before) == BASELINE and (own := baseline_file(suite)).name != BASELINE:
+        before = own.name  # the bare name means the suite file's own
+    if report.run.models:
+        return _judge(report, None, suite, _policy(report, suite), [*faults, _NO_GATE])
     if report.run.against and not _names_own_baseline(before, report):
         report = _without_old_side(report)
     if isinstance(before, Outcome):
@@ -75,8 +89,9 @@ def _against_suite(
 ) -> tuple[Report, list[Finding], Policy]:
     """A function of its own, so that the suite's cases are freed before the baseline is read."""
     project = load_project(suite, model)
+    selection = project.with_exact_ids(selection)
     jobs = project.select(selection)
-    report, faults = load_latest(name, suite)
+    report, faults = load_for_gate(name, suite)
     faults += mismatches(report, jobs, selection)
     if selection != (report.run.selection or Selection()):
         narrow(report, project, jobs, selection)
@@ -86,7 +101,7 @@ def _against_suite(
 def open_report(name: Source | None, config: Source | None, baseline: Source | None = None) -> Outcome:
     """A report with the baseline that it was run against, for reading."""
     report, faults = load_latest(name, config)
-    suite, used = _own_suite(report, config), report.run.baseline
+    suite, used = own_suite(report, config), report.run.baseline
     if baseline or (suite and not (used and (used.ref or used.named))):
         used = find_baseline(suite, baseline, None)
     if report.run.traces or (used and not used.ref and not Path(used.path).exists()):
@@ -97,7 +112,9 @@ def open_report(name: Source | None, config: Source | None, baseline: Source | N
 def check_freshness(outcome: Outcome, config: Source | None) -> list[Finding]:
     """Why an opened report may no longer speak for its suite."""
     run, faults = outcome.report.run, [finding for finding in outcome.diff.findings if finding is UNFINISHED]
-    if (suite := _own_suite(outcome.report, config)) and run.traces:
+    if run.models:
+        return [*faults, _NO_GATE]
+    if (suite := own_suite(outcome.report, config)) and run.traces:
         from llmreg.workflows.monitoring import changed_checks
 
         faults += changed_checks(outcome.report, suite)
@@ -108,11 +125,30 @@ def check_freshness(outcome: Outcome, config: Source | None) -> list[Finding]:
 
 
 def load_latest(name: Source | None, config: Source | None) -> tuple[Report, list[Finding]]:
-    path = report_file(name, config)
-    return load_report(path), [UNFINISHED] if path.name == CURRENT.name and has_unfinished_run(path.parent) else []
+    path = latest_report(name, config)
+    report = load_report(path)
+    folder = path.parent
+    if report.run.config and folder.resolve().is_relative_to(REPORTS.resolve()):
+        folder = journal_folder(Path(report.run.config))
+    return report, [UNFINISHED] if path.name == CURRENT.name and has_unfinished_run(folder) else []
 
 
-def _own_suite(report: Report, config: Source | None) -> Path | None:
+def load_for_gate(name: Source | None, suite: Path) -> tuple[Report, list[Finding]]:
+    """With the reasons why it cannot speak for this suite file, whatever its cases."""
+    report, faults = load_latest(name, suite)
+    if report.run.models:
+        faults.append(_NO_GATE)
+    return report, faults + _of_another_file(report, latest_report(name, suite), suite)
+
+
+def _of_another_file(report: Report, path: Path, suite: Path) -> list[Finding]:
+    if not report.run.config or is_report_of(report.run.config, path, suite):
+        return []
+    text = f"the report is of {report.run.config}, not of {suite.as_posix()}"
+    return [Finding("inconclusive", Kind.STALE, text, "Run this file, or name the other with --config.")]
+
+
+def own_suite(report: Report, config: Source | None) -> Path | None:
     """The suite file that was named, or else the one that the report came from, if it is still there."""
     if config:
         return Path(config)
@@ -138,8 +174,7 @@ def _held_to(source: BaselineSource | None, report: Report, suite: Path | None) 
 def _judge(
     report: Report, baseline: Report | None, suite: Path | None, policy: Policy, faults: list[Finding]
 ) -> Outcome:
-    if suite and labels_file(suite).exists():
-        labels = read_labels(labels_file(suite))
+    if suite and (labels := labels_of(suite)):
         for each in filter(None, (report, baseline)):
             apply_labels(each, labels)
     if report.run.traces:  # it leaves out most passing traces, and the earlier period

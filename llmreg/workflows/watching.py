@@ -9,10 +9,10 @@ from typing import NoReturn
 
 from llmreg.baseline.reading import load_report
 from llmreg.core.errors import UsageError
+from llmreg.results.latest import latest_report
 from llmreg.runner.staleness import used_files
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.load import load_project
-from llmreg.suite.locate import CURRENT
 
 _NOT_INPUT = (".", "__pycache__", "reports")  # how the names of what tools and runs leave in a folder start
 _WAKE_EVERY_MS = 100
@@ -53,7 +53,7 @@ def repeat_on_change(suite: Path, run: Callable[[], int], notify: Callable[[str]
 
 def _observed_in_last_run(suite: Path) -> set[Path]:
     try:
-        return {suite.parent / name for name, _ in used_files(load_report(CURRENT))}
+        return {suite.parent / name for name, _ in used_files(load_report(latest_report(None, suite)))}
     except UsageError:
         return set()
 
