@@ -111,7 +111,7 @@ def read_target(
     }
     prompt = read_prompt(written.get("prompt"), folder, place(written, "prompt", where))
     written = changed(written, included, without=("prompt",))
-    if model and kinds == ["model"]:
+    if model and kinds == ["model"] and model != written["model"]:
         # Another provider's model must not be sent to this one's endpoint, with this one's key.
         same_provider = provider_of(str(written["model"])) == provider_of(model)
         written = changed(

@@ -1,13 +1,20 @@
 """Checking a suite file and all that it names, without a call."""
 
 import asyncio
+import contextlib
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
 
+from llmreg.baseline.ownership import baseline_file
+from llmreg.baseline.reading import load_report
+from llmreg.core.errors import UsageError
 from llmreg.core.text import count, some
+from llmreg.providers.catalogue import retirement_notice
+from llmreg.results.latest import is_report_of, latest_report
 from llmreg.runner.usercode import try_imports
 from llmreg.suite.load import load_project
-from llmreg.suite.project import Suite
+from llmreg.suite.project import Project, Suite
 
 
 def validate_suite(path: Path, model: str | None) -> list[str]:
@@ -23,6 +30,7 @@ def validate_suite(path: Path, model: str | None) -> list[str]:
     for suite in project.suites.values():
         lines.append(f"  {_outline(suite)}")
         lines += [f"    {note}" for note in dict.fromkeys((*suite.notes, *_missing_keys(suite)))]
+    lines += [f"  {notice}" for notice in _captured_retirements(project, model)]
     return lines
 
 
@@ -40,3 +48,25 @@ def _missing_keys(suite: Suite) -> Iterator[str]:
     for endpoint in (*(target.endpoint for target in suite.targets), *suite.graders, suite.simulator):
         if endpoint and (variable := endpoint.missing_key()):
             yield f"{endpoint.name} will need {variable}, which is not set."
+
+
+def _captured_retirements(project: Project, model: str | None) -> list[str]:
+    """Only a run shows which models an application calls, so they are taken from the last one."""
+    targets = [target for suite in project.suites.values() for target in suite.targets]
+    if not any(target.endpoint and target.endpoint.captures for target in targets):
+        return []
+    said = {note for suite in project.suites.values() for note in suite.notes}
+    notices = (retirement_notice(name, date.today()) for name in ([model] if model else _models_seen(project.path)))
+    return [notice for notice in dict.fromkeys(notices) if notice and notice not in said]
+
+
+def _models_seen(suite: Path) -> list[str]:
+    with contextlib.suppress(UsageError):
+        path = latest_report(None, suite)
+        run = load_report(path).run
+        if is_report_of(run.config, path, suite) and not (run.model or run.models):
+            return [usage.name for usage in run.usage if usage.role == "target"]
+    with contextlib.suppress(UsageError):
+        setups = load_report(baseline_file(suite)).run.setups.values()
+        return [name for targets in setups for setup in targets.values() for name in setup.served]
+    return []
