@@ -109,12 +109,6 @@ def baseline_at(commit: Commit, suite: Path) -> Path | None:
     return plain if fits_best(suite, rivals, baseline, lambda path: _project_at(commit, path)) else None
 
 
-def has_living_owner(commit: Commit, baseline: Path) -> bool:
-    """Whether the suite file that a baseline there names is still in its place."""
-    owner = owner_named_in(commit.read(baseline)[:LONGEST_HEADING])
-    return bool(owner) and (baseline.parent / owner).is_file()
-
-
 def terms_at(commit: Commit, suite: Path) -> Terms:
     """Raises `UsageError` if the suite is not valid there. None of its code is run."""
     with _project_at(commit, suite) as project:

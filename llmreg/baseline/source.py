@@ -124,10 +124,6 @@ def _moved_baseline(commit: "Commit", path: Path, own: Report | None) -> Report 
     """One that the branch lacks, and that has some of its cases."""
     if own is None:
         return None
-    from llmreg.baseline.committed import has_living_owner
-
     cases = {result.case for result in own.results}
-    deleted = (
-        _read(commit, each) for each in commit.deleted if each.name == path.name and not has_living_owner(commit, each)
-    )
+    deleted = (_read(commit, each) for each in commit.deleted if each.name == path.name)
     return next((old for old in deleted if any(result.case in cases for result in old.results)), None)
