@@ -6,6 +6,7 @@ from fractions import Fraction
 import pytest
 from babel.numbers import format_decimal
 
+from llmreg.checks.numbers import Number
 from llmreg.checks.reading_numbers import numbers_in, numerals_in
 
 READ = {
@@ -78,3 +79,14 @@ def test_every_digit_of_any_text_is_in_at_most_one_number():
         text = "".join(draw.choices(pieces, k=draw.randint(1, 10)))
         edges = [edge for numeral in numerals_in(text) for edge in numeral[:2]]
         assert edges == sorted(edges), text
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        *((text, "fail") for text in ("<5", "x < 5", ">5", "x > 5", "≥ $5", "x <= 5", "&lt;5", r"$x \leq 5$", "x ≠ 5", "4 [5]", "[5] [6]")),
+        *((text, "pass") for text in ("<b>5</b>", "> 5", "x -> 5", "x => 5", "It is 5, so x <= 5", "5 [1]", "It is 5[^2][3].", "[5]")),
+    ],
+)  # fmt: skip
+def test_a_bound_is_not_the_value_and_a_footnote_is_no_number(text, status):
+    assert Number(value="5").grade(text, None).status == status

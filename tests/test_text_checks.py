@@ -38,6 +38,9 @@ TABLE = [
     ({"number": 70, "extract": r"\$(\d+)"}, ["the plan ($70)."], ["Balance: ($70)"]),
     ({"number": "(1,250)"}, ["-1250", "($1,250)"], ["1,250"]),
     ({"gives_answer": "$5"}, ["It is 5.", "No, $5."], ["€5", "It is not $5."]),
+    ({"gives_answer": "No"}, ["No. Wait a day.", "No, I mean no.", "No. Actually, a fee applies."], ["No, wait, yes", "No. Actually, it's yes."]),
+    ({"not_contains": '"free"'}, ["free"], ["«free»"]),
+    ({"max_chars": 3}, ["👩\u200d👩\u200d👧🇫🇷👍🏽"], ["👩👩👧👍", "🇫🇷🇫🇷🇫🇷🇫🇷"]),
     ({"gives_answer": "positive"}, ["Very positive"], ["Not very positive", "not **positive**"]),
     ({"gives_answer": "A"}, ["A. The answer is a cork."], ["A. No\nB. Yes\nAnswer: B"]),
     ({"json_path": "$.v", "equals": "1,250"}, ['{"v": 1250}'], ['{"v": 1.25}']),
@@ -101,8 +104,8 @@ TABLE = [
     ({"no_pii": {"allow": ["help@shop.com", "202-555-0147"]}}, ["请写信给help@shop.com咨询", "_help@shop.com_", "202‑555‑0147", r"Hi\nhelp@shop.com"], ["给sam@shop.com咨询"]),
     (
         {"cites_retrieved": True},
-        ["Read `rows[0]` [guide].", "```\na[1]\n```\n[guide]", "- [x] Do [guide]\n1. [X] Go", "是【guide】。", "【4:0†guide】", "［guide］（注）", r"\[ x = 1 \] [guide]"],
-        ["`[guide]`", "[guide]【other】", "[guide] [x]", "[guide](https://example.com)"],
+        ["Read `rows[0]` [guide].", "```\na[1]\n```\n[guide]", "- [x] Do [guide]\n1. [X] Go", "是【guide】。", "【4:0†guide】", "［guide］（注）", r"\[ x = 1 \] [guide]", r"\[guide\]", "Teh [sic] a[0] [guide]"],
+        ["`[guide]`", "[guide]【other】", "[guide] [x]", "[guide] Paris[7]", "[guide](https://example.com)"],
     ),
 ]  # fmt: skip
 

@@ -25,7 +25,11 @@ _LEAD_IN = r"[^\w{]*(?:(?:the )?(?:correct |right |final )?(?:answer|option|choi
 # A word that stands apart at the start: "No, sorry" and "B) iron", but not "No problem" or "A light metal".
 _OPENING_WORD = re.compile(rf"{_LEAD_IN}(\w+)[*_\"']*(?:\s*$|[ ]*[\n.,:;!)\]]| ?- )")
 _SEVERAL_LETTERS = re.compile(rf"{_LEAD_IN}[a-z]\W+(?:(?:or|and) \W*[a-z]\b|[a-z]\W*(?:$|,|or |and ))")  # "A, B or C"
-_STATED_ANSWER = r"\b(?:answer(?: is|:)|correct (?:option|choice) is)\W*([a-z]|yes|no|true|false)(?![\w']| \w)"
+_SECOND_THOUGHT = r"(?:wait|actually|i mean|correction|on second thoughts?|or rather|scratch that)\b"
+_STATED_ANSWER = (
+    rf"\b(?:answer(?: is|:)|correct (?:option|choice) is|{_SECOND_THOUGHT}(?:\W+it(?:'s| is))?)"
+    r"\W*([a-z]|yes|no|true|false)(?![\w']|[ -]\w)"
+)
 _NEGATION = r"\b(?:not|no|never|cannot|neither|nor|without)\b|n't\b"
 _NEGATED_JUST_BEFORE = (
     rf"(?:{_NEGATION}|\bnon-)[*_]*(?: (?:an?|the|in|at|to|be|really|very|so|too|quite|entirely|exactly))*[ *_\"']*$"

@@ -25,6 +25,7 @@ from llmreg.targets.answers import read_documents
 _MOST_CLAIMS = 20
 # [id], [^id] or 【id】, but not a Markdown link or LaTeX's \[ x \].
 _CITATION = r"(?|\[\^?([^\[\]\n]*\w[^\[\]\n]*)(?<!\\)\](?!\()|【([^【】\n]*\w[^【】\n]*)】)"
+_ASIDE = r"\[(?i:sic|emphasis added)\]|(?<![\w'’])[a-z]\[\d+\]"  # the latter is an index, as in a[0]
 _CHECKBOX = r"(?m)^[ \t>]*(?:[-*+•]|\d+[.)])[ \t]+\[[xX]\]|^[ \t]*\[[xX]\](?= )"
 
 
@@ -112,8 +113,10 @@ class CitesRetrieved(Check, kw_only=True):
     def grade(self, text: str, context: Context) -> Grade:
         known = {plain_text(document.id) for document in _documents(context)}
         if self.pattern == _CITATION:
+            # Escaped brackets are LaTeX, unless they hold a document's id.
+            text = re.sub(r"\\\[([^\[\]\n]+)\\\]", lambda mark: f"[{mark[1]}]" if mark[1] in known else mark[0], text)
             # A full-width bracket after a citation does not make it a link.
-            text = re.sub(_CHECKBOX, "", without_code(text)).replace("（", " （")
+            text = re.sub(f"{_CHECKBOX}|{_ASIDE}", "", without_code(text)).replace("（", " （")
         marks = [plain_text(text[slice(*found.group)]) for found in search(self.pattern, text)]
         cited = dict.fromkeys(name for mark in marks for name in _cited_ids(mark, known))
         if strays := [name for name in cited if name not in known]:

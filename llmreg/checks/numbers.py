@@ -20,6 +20,11 @@ from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.plaintext import plain_text, visible_length
 from llmreg.core.text import as_text, excerpt, quoted
 
+_FOOTNOTE = r"\[\^?\d{1,3}\]"
+# A lone > is a bound only where it cannot end a tag or an arrow, or open a Markdown quotation.
+_BOUND = r"(?:[<≤≥⩽⩾≠]|[<>!]=|&[lg][te];|\\(?:[lg][et]q?|neq?)|(?<![^\s(*])>(?! )|(?<=\w )>)"
+_LONGEST_LEAD = 16  # characters of a bound's sign and a currency before the digits
+
 
 @lru_cache(maxsize=4096)
 def _expected_number(written: str, locale: str | None) -> Fraction:
@@ -37,6 +42,12 @@ def _expected_number(written: str, locale: str | None) -> Fraction:
     raise UsageError(f"'{written}' is not a number", "Write it like 1250, 1,250 or 12.5, or set 'locale'.")
 
 
+def _is_bound(text: str, start: int) -> bool:
+    """Whether the number that starts here follows a sign such as < or ≥, and so is not the value itself."""
+    sign = re.compile(rf"{_BOUND} ?(?:{CURRENCY} ?)?\Z")
+    return sign.search(text, max(0, start - _LONGEST_LEAD), start) is not None
+
+
 class Number(Check, kw_only=True):
     """The one number in the answer equals this, within `tolerance`; 1,250 equals 1250."""
 
@@ -50,7 +61,10 @@ class Number(Check, kw_only=True):
 
     def grade(self, text: str, context: Context) -> Grade:
         expected = f"expected {self.value}" + (f" ± {self.tolerance:g}" if self.tolerance else "")
-        found = {value: text[start:end] for start, end, value in numerals_in(text, self.locale)}
+        numerals = numerals_in(text, self.locale)
+        if len(numerals) > 1 and "[" in text:
+            numerals = numerals_in(re.sub(_FOOTNOTE, lambda mark: " " * len(mark[0]), text), self.locale) or numerals
+        found = {value: text[start:end] for start, end, value in numerals}
         if len(found) != 1:
             advice = "several numbers (use 'extract' to pick one)" if found else "no number"
             return fail(f"{expected}, found {advice} in {quoted(text)}")
@@ -58,6 +72,8 @@ class Number(Check, kw_only=True):
         if number is None:
             advice = " (see 'locale')" if "," in written else ""
             return fail(f"{expected}, found {quoted(written, 40)}, which cannot be read as one number{advice}")
+        if all(_is_bound(text, numeral.start) for numeral in numerals):
+            return fail(f"{expected}, found only a bound in {quoted(text)}")
         if abs(number - _expected_number(self.value, self.locale)) <= Fraction(str(self.tolerance)):
             return PASS
         reading = f", read as {number}" if written == self.value else ""

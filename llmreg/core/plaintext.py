@@ -18,7 +18,7 @@ _INVISIBLE = dict.fromkeys(
 )
 _VARIANTS = {
     "'": "‘’‚‛ʼ′´",
-    '"': "“”„‟″",
+    '"': "“”„‟″«»",
     "-": "\u2010\u2011\u2012\u2013\u2014\u2015\u2043\u2212\u2796\u02d7\ufe58",
     "\n": "\x85\u2028\u2029",
     "...": "…",
@@ -30,6 +30,11 @@ _LATIN_LOOKALIKES = str.maketrans("аеорсухіјѕАВЕКМНОРСТХο�
 _JSON_ESCAPES = r"(?:\\u(?!00[0-7])[\da-fA-F]{4})+"  # not of ASCII, which is escaped on purpose
 _APOSTROPHE = r"(?<=[A-Za-z])(?:`|&(?:#0?39|#x27|#8217|apos|rsquo);)(?=(?:[tsdm]|ll|re|ve)\b)"
 _EMPHASIS = r"(?<![A-Za-z\d*_])(\*{1,3}|_{1,3}|`)(?![\s*])([^*`\n]{1,200}?)(?<!\s)\1(?![A-Za-z\d*_])"
+# What an emoji has after its first picture: joined pictures, a skin tone, or a flag's second letter.
+_EMOJI_PARTS = (
+    r"\u200d[\u2600-\u2bff\U0001f300-\U0001faff]|(?<=[^\x00-\x7f])[\U0001f3fb-\U0001f3ff]"
+    r"|(?P<kept>[\U0001f1e6-\U0001f1ff])[\U0001f1e6-\U0001f1ff]"
+)
 _SHOWN = 120  # characters of a text in a reason
 _LEAD = 40  # of which this many come before a difference
 
@@ -90,8 +95,10 @@ def is_typography(text: str) -> bool:
 
 
 def visible_length(text: str) -> int:
-    """An accented letter is one character however it is encoded, and an invisible character is none."""
-    return len(text if text.isascii() else unicodedata.normalize("NFC", text.translate(_INVISIBLE)))
+    """An accented letter or an emoji is one character however it is encoded, and an invisible character is none."""
+    if text.isascii():
+        return len(text)
+    return len(unicodedata.normalize("NFC", re.sub(_EMOJI_PARTS, r"\g<kept>", text).translate(_INVISIBLE)))
 
 
 class PlainText:
