@@ -142,7 +142,7 @@ def test_too_many_newly_failing_cases_need_a_reason(llmreg):
     llmreg.recorded({"a": "ok", "b": "ok"}, OK, thresholds={"max_newly_failing": 0})
     llmreg("baseline")
     llmreg.record({"a": "no", "b": "ok"})
-    assert "max_newly_failing is missed" in llmreg("baseline", code=1).out
+    assert "but max_newly_failing allows at most" in llmreg("baseline", code=1).out
     llmreg("baseline", "--reason", "accepted")
 
 

@@ -84,7 +84,7 @@ def test_a_good_target_does_not_hide_a_bad_one(llmreg):
     llmreg.suite(
         targets, [{"id": label, "input": "q", "vars": {"label": label}} for label in "ab"], top, checks=[CHECK]
     )
-    assert "min_recall is missed for check intent on bad, class b" in llmreg("run", code=1).out
+    assert "recall of check intent on bad, class b is" in llmreg("run", code=1).out
     metrics = llmreg.report["summary"]["metrics"]["intent"]
     assert (metrics["target"], metrics["accuracy"], [each["accuracy"] for each in metrics["each"]]) == ("bad", 0.5, [0.5, 1])  # fmt: skip
 

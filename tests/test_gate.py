@@ -12,7 +12,7 @@ def test_a_broken_case_is_confirmed_by_resampling_it_alone(llmreg, bot):
     bot.change(c3=["no"])
     shown = llmreg("run", code=1).out
     assert bot.calls() == 19 + bot.calls("c3")
-    assert f"5/5 -> 0/{bot.calls('c3')}, confirmed" in shown
+    assert f"passed 5 of 5 times before, 0 of {bot.calls('c3')} now; confirmed" in shown
     assert "- Version 1.\n    + Version 2." in shown
     assert llmreg.report["summary"]["pass_rate"] == 0.95
     agreed(llmreg, bot, 1)
@@ -298,4 +298,4 @@ def test_the_failure_that_blocks_is_listed_before_the_known_ones(llmreg, bot):
     bot.cases[9]["critical"] = True
     bot.save()
     shown = llmreg("run", code=1).out
-    assert shown.index("s/c9  0/3 pass, critical") < shown.index("s/c0  0/1 pass, as in the baseline")
+    assert shown.index("s/c9  critical; passed 0 of 3 times") < shown.index("s/c0  fails in the baseline too")

@@ -93,7 +93,7 @@ def test_xdist_makes_one_run_and_only_the_gate_carries_a_rate(llmreg, server, mo
     text = run_pytest(llmreg, SUITE, "--llmreg-refresh", "-n2", f"--dist={mode}", "-k", "c0 or c1 or c2", code=1)
     assert sorted(request.said for request in server.requests) == ["0", "1", "2"]
     assert outcomes(llmreg) == {"s/c0[t]": "skipped", "s/c1[t]": "passed", "s/c2[t]": "passed", "gate": "failure"}
-    assert "min_pass_rate is missed" in text
+    assert "but min_pass_rate requires at least" in text
 
 
 def test_misuse_is_never_green(llmreg):

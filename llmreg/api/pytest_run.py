@@ -10,7 +10,6 @@ import msgspec
 from msgspec import Struct
 
 from llmreg.api.blocking import run_blocking
-from llmreg.compare.findings import sentence
 from llmreg.compare.standing import Standing, standings
 from llmreg.core.envfile import load_dotenv
 from llmreg.core.errors import UsageError
@@ -62,7 +61,7 @@ def rule(options: RunOptions, folder: Path) -> Ruling:
     except Exception:  # were it raised, the next item would make the run again
         return Ruling(False, "llmreg met an internal error.", [redact(traceback.format_exc())])
     diff = outcome.diff
-    details = [*map(sentence, diff.findings[1:]), *fallbacks(outcome.report, diff), *diff.notes, *notices.lines]
+    details = [*diff.further_reasons, *fallbacks(outcome.report, diff), *diff.notes, *notices.lines]
     details.append(f"Verdict: {outcome.verdict}")
     return Ruling(bool(outcome), outcome.headline, list(map(redact, details)), standings(diff))
 

@@ -19,11 +19,12 @@ _LEAST_LENGTH_CHANGE = 20  # characters; "No" growing into "Not yet" is no chang
 _LAYOUT_WORDS = {"paragraph": "prose", "numbered": "a numbered list", "table": "a table"}
 
 
-class Change(Struct):
+class Change(Struct, omit_defaults=True):
     what: str
     before: str
     after: str
-    scope: str = ""
+    scope: str
+    diff: str = ""  # of a file, in the unified format, where git has its earlier version
 
 
 def steps(sample: Sample) -> list[str]:
@@ -178,10 +179,10 @@ def _changes_since(baseline: Report, current: Report, pairs: list[Pair]) -> list
     for judge, versions in current.run.judges_served.items():
         if (former := baseline.run.judges_served.get(judge)) and former != versions:
             what = f"served version of the judge {judge} (the bar moved, not the product)"
-            changes.append(Change(what, ", ".join(former), ", ".join(versions)))
+            changes.append(Change(what, ", ".join(former), ", ".join(versions), ""))
     if edited := [pair for pair in pairs if pair.before and pair.before.input != pair.now.input]:
         what = f"input of {count(len(edited), 'case')} ({some([excerpt(pair.now.case, 60) for pair in edited])})"
-        changes.append(Change(what, edited[0].before.input, edited[0].now.input))  # type: ignore[union-attr]
+        changes.append(Change(what, edited[0].before.input, edited[0].now.input, ""))  # type: ignore[union-attr]
     return changes + _attachment_changes(pairs)
 
 

@@ -4,7 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from llmreg.compare import changes
-from llmreg.compare.evidence import STRONGEST_FIRST, Evidence, Flip, strongest
+from llmreg.compare.evidence import STRONGEST_FIRST, Evidence, Flip, failed_already, strongest
 from llmreg.compare.field_diff import FieldChange, field_changes
 from llmreg.compare.gate import Gate
 from llmreg.compare.inner_changes import inner_changes
@@ -24,6 +24,9 @@ class Entry(Record):
     evidence: Evidence | None = None
     before: str = ""  # passes out of samples, for display
     after: str = ""
+    passes_before: Tally | None = None  # the same two as numbers
+    passes_now: Tally | None = None
+    counted_check: str = ""  # the check that they are of, if not the whole case
     p: float | None = None
     checks: tuple[str, ...] = ()
     reason: str = ""
@@ -35,6 +38,10 @@ class Entry(Record):
     critical: bool = False
     known: bool = False  # it fails in the baseline too
     fails_on_old: bool = False  # and on the old version, run live
+    failed_already: bool = False  # a check of it newly fails, but another failed before
+    beside_old: bool = False  # "before" is the old version, and not the baseline
+    is_new: bool = False  # in a listing: the baseline lacks it
+    fixed_checks: tuple[str, ...] = ()  # in a listing: those that newly pass, though the case does not
     edits: tuple[Edit, ...] = ()
     before_sample: int | None = None  # the samples to show, as indexes
     after_sample: int | None = None
@@ -43,6 +50,10 @@ class Entry(Record):
     @property
     def key(self) -> Key:
         return self.suite, self.case, self.target
+
+    def set_counts(self, before: Tally | None, now: Tally) -> None:
+        self.passes_before, self.passes_now = before, now
+        self.before, self.after = str(before or ""), str(now)
 
 
 class Lists(Struct):
@@ -115,7 +126,9 @@ def sort_cases(gate: Gate, earlier: Earlier) -> Lists:
         if flip and _can_be_shown(flip, shown):
             lists.newly_failing.append(entry := _moved(shown, flip.check, "fail", steps))
             entry.evidence, entry.p = flip.evidence, flip.p
-            entry.before, entry.after = str(flip.before), str(flip.now)
+            entry.set_counts(flip.before, flip.now)
+            entry.failed_already, entry.critical = failed_already(pair, gate.flipped[pair]), result.critical
+            entry.beside_old = shown is not pair
         else:
             _list_failure(pair, lists)
         if shown.before is None:
@@ -124,7 +137,7 @@ def sort_cases(gate: Gate, earlier: Earlier) -> Lists:
             lists.newly_passing.append(_moved(shown, fixed[0], "pass", steps))
         elif not flip and shown is pair and (changed := _changed_output(pair, steps)):
             lists.output_changed.append(changed)
-    lists.newly_failing.sort(key=lambda entry: STRONGEST_FIRST.index(entry.evidence))
+    lists.newly_failing.sort(key=lambda entry: (STRONGEST_FIRST.index(entry.evidence), not entry.critical))
     lists.failing.sort(key=lambda entry: (not entry.critical, entry.known))
     lists.output_changed.sort(key=lambda entry: (not entry.notable, not entry.shape, -(entry.distance or 0)))
     return lists
@@ -147,7 +160,9 @@ def _list_failure(pair: Pair, lists: Lists) -> None:
     fails_on_old = pair.is_live and (pair.same_on_both_sides or (on_old.samples > 0 and not on_old.mostly_passes))
     entry.fails_on_old = fails_on_old
     if fails_on_old:
-        lists.fails_on_old_too.append(replace(entry, before=str(on_old) if on_old.samples else entry.after))
+        lists.fails_on_old_too.append(with_old := replace(entry))
+        assert entry.passes_now
+        with_old.set_counts(on_old if on_old.samples else entry.passes_now, entry.passes_now)
     if not fails_on_old or result.critical or fails_strict:
         lists.failing.append(entry)
 
@@ -180,7 +195,8 @@ def _failing(result: Result) -> Entry:
     entry.after_sample = next(strict, failing[0])
     sample = result.samples[entry.after_sample]
     entry.checks, entry.reason = _problems(sample, "fail")
-    entry.after, entry.cause = str(Tally.of(known)), blame(sample)
+    entry.set_counts(None, Tally.of(known))
+    entry.cause = blame(sample)
     return entry
 
 
@@ -210,7 +226,8 @@ def _moved(pair: Pair, subject: str | None, status: str, steps: StepComparer) ->
     checks = [check for check in failing.checks if check.status == "fail" and (named is None or check.name in named)]
     entry.checks, entry.reason = tuple(check.name for check in checks), _reasons(checks)
     seen = outcomes(pair.now.planned, names, errors_fail=True)
-    entry.before, entry.after, entry.cause = str(pair.history(subject)), str(Tally.of(seen)), blame(now)
+    entry.set_counts(pair.history(subject), Tally.of(seen))
+    entry.counted_check, entry.cause = check_of(subject) or "", blame(now)
     return entry
 
 

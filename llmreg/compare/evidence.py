@@ -62,6 +62,14 @@ def strongest(found: list[Flip]) -> Flip:
     return min(found, key=lambda flip: (STRONGEST_FIRST.index(flip.evidence), flip.p))
 
 
+def failed_already(pair: Pair, found: list[Flip]) -> bool:
+    """Whether only a check flipped, in a case that failed as a whole before."""
+    if pair.is_live and pair.now.old_samples:
+        on_old = Tally.of(outcomes(pair.now.old_samples, None))
+        return strongest(found).check is not None and on_old.failures >= max(1, on_old.passes)
+    return not pair.is_live and pair.before is not None and pair.before.status == "fail"
+
+
 def flips(pair: Pair, level: float, errors_fail: bool = False) -> list[Flip]:
     """The suspects in one case, each with its evidence."""
     if pair.before is None or all(sample.status == "pass" for sample in pair.now.planned):

@@ -1,6 +1,8 @@
 """The reasons why a gate is not green, and what each kind of reason means to the commands."""
 
+from collections.abc import Iterable
 from enum import StrEnum, auto
+from itertools import pairwise
 from typing import Literal
 
 from msgspec import Struct
@@ -79,7 +81,29 @@ class Finding(Struct):
     cases: tuple[Key, ...] = ()  # those that it holds against the change. A finding about a rate has none
 
 
+# Among the reasons for `fail`. What broke is news; a case that nothing covers may always have failed.
+_WEIGHTS = {Kind.STRICT: 4, Kind.CRITICAL: 3, Kind.REGRESSION: 2, Kind.THRESHOLD: 1}
+
+
+def weightiest_first(failures: Iterable[Finding]) -> list[Finding]:
+    """Where the critical cases are only some of those that broke, the finding that names them all leads."""
+    ordered = sorted(failures, key=lambda finding: -_WEIGHTS.get(finding.kind, 0))
+    for index, (first, second) in enumerate(pairwise(ordered)):
+        if (first.kind, second.kind) == (Kind.CRITICAL, Kind.REGRESSION) and set(first.cases) < set(second.cases):
+            return [*ordered[:index], second, first, *ordered[index + 2 :]]
+    return ordered
+
+
 def sentence(finding: Finding) -> str:
-    text = finding.text
-    names_threshold = text.startswith(("min_", "max_"))
-    return f"{text if names_threshold else text[0].upper() + text[1:]}. {finding.advice}".strip()
+    return sentences([finding])[0]
+
+
+def sentences(findings: Iterable[Finding]) -> list[str]:
+    """One for each finding. A piece of advice is given only the first time."""
+    found, given = [], set()
+    for finding in findings:
+        text, advice = finding.text, "" if finding.advice in given else finding.advice
+        given.add(advice)
+        starts_with_a_name = "_" in text.partition(" ")[0]
+        found.append(f"{text if starts_with_a_name else text[0].upper() + text[1:]}. {advice}".strip())
+    return found

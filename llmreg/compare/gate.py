@@ -7,7 +7,7 @@ from functools import cached_property
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.compare import evidence, thresholds
 from llmreg.compare.budget import CASE_BUDGET
-from llmreg.compare.evidence import Evidence, Flip, strongest
+from llmreg.compare.evidence import Evidence, Flip, failed_already, strongest
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.groups import Group, groups_of, threshold_for
 from llmreg.compare.live_cases import live_flips, suspects_in
@@ -15,8 +15,10 @@ from llmreg.compare.measured import MeasuredCheck, measured_in, part_groups
 from llmreg.compare.metric_rules import metric_rules, speaks_for
 from llmreg.compare.pairing import Names, Pair, answer_id, pair_up
 from llmreg.compare.parts import Aspect, Part
+from llmreg.compare.rate_rows import rate_fall
 from llmreg.compare.rates import RateTests
 from llmreg.compare.weakening import weakened_gate
+from llmreg.compare.wording import by_chance, passes_in_words, rule_in_words, scope_in_words
 from llmreg.core.text import count, excerpt, some
 from llmreg.results.labels import is_label_graded, output_id
 from llmreg.results.record import Report
@@ -173,35 +175,56 @@ class Gate:
             yield Finding("fail", Kind.CRITICAL, text, advice, _keys(critical))
         if others := [pair for pair in failed if not pair.now.critical]:
             text = f"{count(len(others), 'case')} failed that no baseline or threshold covers ({self._named(others)})"
-            advice = "Fix that, set a min_pass_rate, or record today's results with llmreg baseline."
+            advice = "Fix the failures, allow some with min_pass_rate, or record today's results with llmreg baseline."
             yield Finding("fail", Kind.UNCOVERED, text, advice, _keys(others))
 
+    def _counted(self, pairs: list[Pair], verb: str) -> str:
+        """Cases that failed already are counted apart, as they are listed apart."""
+        whole, worse = list[Pair](), list[Pair]()
+        for pair in sorted(pairs, key=lambda pair: not pair.now.critical):
+            (worse if failed_already(pair, self.flipped[pair]) else whole).append(pair)
+        parts = [f"{count(len(whole), 'case')} {verb} ({self._named(whole)})"] if whole else []
+        if worse:
+            parts.append(f"one more check {verb} in {count(len(worse), 'failing case')} ({self._named(worse)})")
+        return " and ".join(parts)
+
     def _broken_cases(self) -> Iterator[Finding]:
-        if broken := list(filter(self.blocks_alone, self.with_evidence("confirmed"))):
+        if not (broken := list(filter(self.blocks_alone, self.with_evidence("confirmed")))):
+            return
+        text = self._counted(broken, "broke")
+        if len(broken) > 1 and (critical := sum(pair.now.critical for pair in broken)):
+            text += f", {critical:,} of them critical"
+        if all(is_label_graded(pair.now) for pair in broken):
+            proof = "that is confirmed by a person's label"
+        elif all(pair.deterministic for pair in broken):
+            proof = "that is confirmed, since the target is marked deterministic"
+        elif len(broken) > 1:
+            proof = "each is confirmed, and not down to chance"
+        else:
             flip = strongest(self.flipped[broken[0]])
-            proof = f"{flip.before} -> {flip.now}, confirmed" if len(broken) == 1 else "each confirmed"
-            text = f"{count(len(broken), 'case')} broke ({self._named(broken)}: {proof})"
-            yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept, _keys(broken))
+            earlier = "on the old version" if broken[0].is_live else "before"
+            proof = f"it {passes_in_words(flip.before, flip.now, earlier)}, so the break is confirmed"
+        yield Finding("fail", Kind.REGRESSION, f"{text}; {proof}", self._fix_or_accept, _keys(broken))
 
     def _fallen_rates(self, settled_only: bool) -> Iterator[Finding]:
         for group, measure, drop in self.tests.regressions(settled_only):
-            fall = f"{drop.size * 100:.1f} points" if measure == "pass rate" else f"{drop.size:.3f}"
-            moved = f"fell by {fall}"
+            fall = rate_fall(group, measure, drop)
+            moved = f"fell by {fall.size}, {fall.span}"
             if isinstance(group.check, Part) and group.check.aspect in (Aspect.NOT_LABEL, Aspect.NOT_ONLY_LABEL):
-                moved = f"fell, as {drop.size * len(group.pairs):,.0f} more cases are wrongly taken for it"
-            text = f"{_subject(group, measure)} {moved}, beyond noise (p = {drop.p:.2g})"
+                moved = f"fell, as {(fall.before - fall.now) * fall.cases:,.0f} more cases are wrongly taken for it"
+            text = f"{_subject(group, measure)} {moved}; {by_chance(drop.p)}"
             yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept)
 
     def _missed_thresholds(self, settled_only: bool) -> Iterator[Finding]:
         for rule in self.rules:
             if rule.verdict != "fail" or rule.rule in ("max_drop", "max_score_drop"):  # those are fallen rates
                 continue
-            text = f"{rule.rule} is missed for {rule.scope} ({rule.actual:.4g} against {rule.limit:g})"
             cases = _keys(thresholds.cases_against(rule, self.groups, self.flipped, self.tests))
             if rule.rule != "max_newly_failing":
-                yield Finding("fail", Kind.THRESHOLD, f"{text}: {rule.detail}" if rule.detail else text, cases=cases)
+                advice = "Meet the threshold, or change it in the suite file."
+                yield Finding("fail", Kind.THRESHOLD, rule_in_words(rule), advice, cases)
             elif not settled_only:
-                yield Finding("fail", Kind.REGRESSION, text, self._fix_or_accept, cases)
+                yield Finding("fail", Kind.REGRESSION, rule_in_words(rule), self._fix_or_accept, cases)
 
     def _incomplete_run(self) -> Iterator[Finding]:
         run = self.current.run
@@ -218,11 +241,9 @@ class Gate:
     def _undecided_thresholds(self) -> Iterator[Finding]:
         for rule in self.rules:
             if rule.verdict == "inconclusive":
-                detail = rule.detail or f"{rule.actual:.4g} against {rule.limit:g}"
                 kind = Kind.ERRORS if rule.rule == "max_error_rate" else Kind.THRESHOLD
-                text = f"{rule.rule} does not hold for {rule.scope} ({detail})"
                 cases = _keys(thresholds.cases_against(rule, self.groups, self.flipped, self.tests))
-                yield Finding("inconclusive", kind, text, cases=cases)
+                yield Finding("inconclusive", kind, rule_in_words(rule), cases=cases)
 
     def _changed_expectations(self) -> Iterator[Finding]:
         parts = []
@@ -283,12 +304,15 @@ class Gate:
             return
         first = open_flips[0]
         if not first.resamplable:
-            advice = "Record several rows an id on both sides, or set max_drop or max_newly_failing."
+            advice = (
+                "Recorded answers cannot be asked for again, so record each case several times, for the baseline too, "
+                "or allow for chance with max_drop or max_newly_failing."
+            )
         elif strongest(self.flipped[first]).before.samples < evidence.BEST_OF:
             advice = "The baseline has too few samples: check out the last good version and run llmreg baseline there."
         else:
-            advice = "llmreg run, given this baseline, resamples them."
-        text = f"{count(len(open_flips), 'case')} newly failed, which may be noise ({self._named(open_flips)})"
+            advice = "Run llmreg run with this baseline, which asks these cases again until it can tell."
+        text = f"{self._counted(open_flips, 'newly failed')}, but there are too few samples to rule out chance"
         yield Finding("inconclusive", Kind.UNCONFIRMED, text, advice, _keys(open_flips))
 
     def _unsettled_against_old(self) -> Iterator[Finding]:
@@ -334,7 +358,7 @@ def _keys(pairs: Iterable[Pair]) -> tuple[Key, ...]:
 def _subject(group: Group, measure: str) -> str:
     if group.kind == "part":
         return group.subject
-    return f"the {measure}" if group.label == "all" else f"the {measure} of {group.label}"
+    return f"the {measure}{scope_in_words(group.label)}"
 
 
 def _compared_with_another(pair: Pair) -> bool:

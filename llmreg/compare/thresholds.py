@@ -12,7 +12,7 @@ from llmreg.compare.pairing import Pair, status_on
 from llmreg.compare.parts import Part, check_of
 from llmreg.compare.rates import RateTests
 from llmreg.compare.stats import EPSILON
-from llmreg.core.text import some
+from llmreg.core.text import count, some
 from llmreg.results.record import Sample
 from llmreg.results.summary import full_cost, latency_at, mean
 from llmreg.suite.spec import ScoreRules
@@ -107,7 +107,7 @@ class _Measure:
         without_errors = [case_score(samples, self._names, errors_fail=False) for samples in cases]
         worst = mean(score for score in errors_as_zero if score is not None)
         best = mean(max(1, self._limit) if score is None else score for score in without_errors)
-        return self._at_least(worst, best, f"the mean of {len(cases):,}")
+        return self._at_least(worst, best, f"over {count(len(cases), 'case')}")
 
     def max_error_rate(self) -> Reading:
         errors = sum(map(self._is_error, self._samples))
@@ -156,6 +156,6 @@ class _Measure:
 def drop_reading(drop: Drop | None, limit: float) -> Reading:
     if drop is None:
         return None, "not evaluated", "no baseline"
-    if drop.is_regression or drop.size <= limit + EPSILON:
-        return drop.size, "fail" if drop.is_regression else "pass", ""
-    return drop.size, "pass", f"within noise (p = {drop.p:.2g})"
+    if drop.is_regression:
+        return drop.size, "fail", "with the further samples counted" if drop.look > 1 else ""
+    return drop.size, "pass", "" if drop.size <= limit + EPSILON else "over the limit, but within noise"

@@ -4,41 +4,28 @@ import shlex
 from collections.abc import Sequence
 
 import msgspec
-from msgspec import Struct
 
 from llmreg.compare.changes import Change, setup_changes
 from llmreg.compare.choice import choice_findings, choice_headline
 from llmreg.compare.diff import Earlier, Entry, Lists, fixed_checks, sort_cases
-from llmreg.compare.drops import Drop, case_rate, case_score
-from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence
+from llmreg.compare.disagreements import Disagreement, disagreements
+from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence, sentences, weightiest_first
 from llmreg.compare.gate import Gate
-from llmreg.compare.groups import Group
+from llmreg.compare.listings import Listing, Sides, listings
 from llmreg.compare.metrics import MetricsRow, metrics_row
 from llmreg.compare.pairing import Pair
-from llmreg.compare.stats import sign_test, wilson
+from llmreg.compare.rate_rows import RateRow, rate_row
+from llmreg.compare.stats import sign_test
 from llmreg.compare.steps import SETUP_PARTS
 from llmreg.compare.thresholds import Rule
 from llmreg.core.text import count
 from llmreg.results.record import Report, Result
-from llmreg.results.summary import mean
 from llmreg.suite.project import Key
 from llmreg.suite.spec import Policy
 
 _MOST_CASES_IN_A_COMMAND = 5
 _CLEARLY_MORE = 0.05  # the p-value at which a run fixed clearly more cases than it broke
 _SELDOM = 0.2  # a case that passed at most this often in a deep record was failing, and not just flaky
-
-
-class RateRow(Struct, omit_defaults=True):
-    scope: str
-    cases: int
-    rate: float
-    interval: tuple[float, float]
-    before: float | None = None
-    p: float | None = None
-    regressed: bool = False
-    score: float | None = None
-    score_before: float | None = None
 
 
 class Comparison(Lists, kw_only=True):
@@ -53,18 +40,27 @@ class Comparison(Lists, kw_only=True):
     changes: list[Change]
     notes: list[str]
     has_baseline: bool
-    results: dict[Key, tuple[Result | None, Result]]
+    tally: list[Listing]
+    disagreements: list[Disagreement]
+    results: Sides
+    removed_results: dict[Key, Result]
 
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.verdict]
+
+    @property
+    def further_reasons(self) -> list[str]:
+        """The findings after the headline's, without the advice that has been given."""
+        return sentences(self.findings)[1:]
 
     def sides(self, entry: Entry) -> tuple[Result | None, Result]:
         return self.results[entry.key]
 
     def as_data(self) -> dict[str, object]:
         fields = msgspec.structs.asdict(self)
-        del fields["results"]
+        del fields["results"], fields["removed_results"]
+        fields["tally"] = [listing.as_data() for listing in self.tally]
         return {"verdict": self.verdict, "headline": self.headline} | fields
 
 
@@ -83,7 +79,11 @@ def decide(
         ]
     findings = [*report_faults]
     if not findings:
-        findings = choice_findings(current, policy) if current.run.models else [*gate.failures(), *gate.uncertainties()]
+        findings = (
+            choice_findings(current, policy)
+            if current.run.models
+            else [*weightiest_first(gate.failures()), *gate.uncertainties()]
+        )
     has_errors = any(sample.has_error for pair in gate.not_all_passing for sample in pair.now.samples)
     if not findings and (has_errors or gate.old_side_has_errors):
         worst = Gate(current, baseline, policy, errors_fail=True)
@@ -95,18 +95,22 @@ def decide(
     earlier = Earlier(gate)
     lists = sort_cases(gate, earlier)
     changes = setup_changes(current, baseline, gate.pairs) + earlier.inner_changes(gate)
+    sides = {pair.now.key: (earlier.beside(pair).before, pair.now) for pair in gate.pairs}
     return Comparison(
         **msgspec.structs.asdict(lists),
         verdict=findings[0].verdict if findings else "pass",
         headline=_red_headline(findings[0], gate, earlier, lists) if findings else _all_clear(gate, lists),
         findings=findings,
-        rates=[row for group in gate.groups if (row := _rate_row(group, gate))],
+        rates=[row for group in gate.groups if (row := rate_row(group, gate.tests))],
         metrics=[metrics_row(check, gate.tests) for check in gate.measured],
         thresholds=gate.rules,
         changes=changes,
         notes=[*current.run.notes, *_notes(gate, lists, changes)],
         has_baseline=baseline is not None,
-        results={pair.now.key: (earlier.beside(pair).before, pair.now) for pair in gate.pairs},
+        tally=listings(lists, sides),
+        disagreements=disagreements(current),
+        results=sides,
+        removed_results={result.key: result for result in gate.removed},
     )
 
 
@@ -139,8 +143,8 @@ def _all_clear(gate: Gate, lists: Lists) -> str:
     flaky, broken = len(gate.with_evidence("flaky")), len(gate.with_evidence("confirmed"))
     tolerated = sum(map(gate.blocks_alone, gate.with_evidence("unconfirmed")))
     unsettled = len(gate.with_evidence("unconfirmed")) - tolerated
-    remarks = [f"{count(flaky, 'flip')} put down to flakiness"] if flaky else []
-    remarks += [f"{count(tolerated, 'unconfirmed flip')} within the thresholds"] if tolerated else []
+    remarks = [f"{count(flaky, 'flaky case')} failed by chance"] if flaky else []
+    remarks += [f"{count(tolerated, 'unconfirmed failure')} within the thresholds"] if tolerated else []
     if lists.fails_on_old_too:
         remarks.append(f"{len(lists.fails_on_old_too):,} failing on the old version too")
     if broken or unsettled:
@@ -150,26 +154,6 @@ def _all_clear(gate: Gate, lists: Lists) -> str:
             f"The rates hold: {', '.join([passing, *remarks])}. {' and '.join(single)}, which gate: aggregate allows."
         )
     return f"No regression: {', '.join([passing, *remarks])}."
-
-
-def _rate_row(group: Group, gate: Gate) -> RateRow | None:
-    names = frozenset((group.check,)) if group.check else None
-    found = (
-        p.now.pass_rate if not names or p.now.pass_rate == 1 else case_rate(p.now.planned, names) for p in group.pairs
-    )
-    if not (rates := [rate for rate in found if rate is not None]):
-        return None
-    rate = mean(rates) or 0
-    row = RateRow(group.label, len(rates), rate, wilson(rate, len(rates)))
-    drops: list[Drop] = [d for each in (gate.tests.rates, gate.tests.scores) if (d := each.get(id(group)))]
-    if drops:
-        row.before = mean(before.rate for pair in group.pairs if (before := pair.history(group.check)).samples)
-        row.p, row.regressed = min(drop.p for drop in drops), any(drop.is_regression for drop in drops)
-    if group.has_scores:
-        row.score = mean(s for pair in group.pairs if (s := case_score(pair.now.planned, names)) is not None)
-        earlier = (case_score(p.before.planned, p.names_before(group.check)) for p in group.pairs if p.before)
-        row.score_before = mean(score for score in earlier if score is not None)
-    return row
 
 
 def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:

@@ -80,6 +80,15 @@ def percent(rate: float | None) -> str:
     return "-" if rate is None else f"{rate:.1%}"
 
 
+def one_in(chance: float) -> str:
+    """Such as "about 1 time in 630"."""
+    if chance < 1e-6:
+        return "less than 1 time in a million"
+    if chance > 2 / 3:
+        return "most of the time"
+    return f"about 1 time in {float(f'{1 / chance:.2g}'):,.0f}"
+
+
 def dollars(cost: float | None) -> str:
     if cost is None:
         return "unknown"

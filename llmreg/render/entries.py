@@ -7,6 +7,7 @@ from llmreg.compare.diff import Entry
 from llmreg.compare.field_diff import FieldChange, field_changes
 from llmreg.compare.steps import Difference, Parting
 from llmreg.compare.verdict import Comparison
+from llmreg.compare.wording import passes_in_words
 from llmreg.core.text import count, excerpt, some
 from llmreg.core.transcript import ModelStep
 from llmreg.render.blocks import Item, Line, LineDiff, Mark, Quote, WordDiff, line_diff, word_diff
@@ -14,6 +15,7 @@ from llmreg.results.record import Sample
 
 Part = Line | Quote | WordDiff | LineDiff
 _MOST_FIELDS = 20
+_EVIDENCE = {"confirmed": "confirmed", "unconfirmed": "unconfirmed, so it may be chance", "flaky": "flaky, not broken"}
 
 
 def title_of(entry: Entry, with_target: bool) -> str:
@@ -21,17 +23,24 @@ def title_of(entry: Entry, with_target: bool) -> str:
 
 
 def remark_on(entry: Entry) -> str:
-    if entry.fails_on_old:
-        counts = f"{entry.after} pass" + (f", {entry.before} on the old version" if entry.before else "")
-        return ", ".join(
-            filter(None, (counts, "critical" if entry.critical else "", entry.cause and f"down to {entry.cause}"))
-        )
-    moved = f"{entry.before} -> {entry.after}" if entry.before else entry.after and f"{entry.after} pass"
-    other = "still failing on another check" if entry.before and not entry.evidence and entry.status != "pass" else ""
-    standing = "as in the baseline" if entry.known else ""
-    if entry.critical:
-        standing = "critical"
-    return ", ".join(filter(None, (moved, entry.evidence, other, standing, entry.cause and f"down to {entry.cause}")))
+    """How the case stands, and how sure that is."""
+    remarks = ["critical"] if entry.critical else []
+    if entry.is_new:
+        remarks.append("a new case")
+    if entry.passes_now:
+        earlier = "on the old version" if entry.beside_old or entry.fails_on_old else "before"
+        counts = passes_in_words(entry.passes_before, entry.passes_now, earlier)
+        is_of_one_check = entry.counted_check and (entry.failed_already or entry.status != "pass")
+        remarks.append(f"the check {entry.counted_check} {counts}" if is_of_one_check else counts)
+    if entry.evidence:
+        remarks.append(_EVIDENCE[entry.evidence])
+    elif entry.known and not entry.fails_on_old:
+        remarks.append("fails in the baseline too")
+    if entry.fixed_checks:
+        remarks.append(f"now passes {some(list(entry.fixed_checks))}")
+    if entry.cause:
+        remarks.append(f"down to {entry.cause}")
+    return "; ".join(filter(None, remarks))
 
 
 def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from xml.etree import ElementTree
 
-from llmreg.compare.findings import sentence
+from llmreg.compare.findings import sentences
 from llmreg.compare.standing import standings
 from llmreg.compare.verdict import Comparison
 from llmreg.core.text import excerpt, printable
@@ -62,7 +62,7 @@ def _suites(report: Report, comparison: Comparison) -> list[ElementTree.Element]
             line=str(result.line),
         )
     problem = {"pass": "", "fail": "failure", "inconclusive": "error"}[comparison.verdict]
-    add("llmreg", "gate", problem, "\n".join(map(sentence, comparison.findings)))
+    add("llmreg", "gate", problem, "\n".join(sentences(comparison.findings)))
     for text in fallbacks(report, comparison):
         add("llmreg", text.partition(": ")[0], "skipped", text)
     return list(suites.values())

@@ -52,7 +52,7 @@ def _cases(before: float | None, now: float) -> str:
 
 def _remark(row: MetricsRow, name: str) -> str:
     falls = [fall for fall in row.fell if fall.name == name]
-    return "; ".join(f"{fall.measure} down, beyond noise (p = {fall.p:.2g})".removeprefix("field ") for fall in falls)
+    return "; ".join(f"{fall.measure} down, beyond noise".removeprefix("field ") for fall in falls)
 
 
 def _classes(row: MetricsRow, most: int | None) -> Iterator[Block]:

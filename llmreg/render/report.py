@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 
 from llmreg.compare.diff import Entry
-from llmreg.compare.findings import sentence
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.thresholds import Rule
 from llmreg.compare.verdict import Comparison
@@ -22,8 +21,7 @@ _LONGEST_REASON = 500  # characters
 def verdict_blocks(comparison: Comparison) -> Iterator[Block]:
     yield Heading(f"llmreg: {comparison.verdict}", comparison.verdict)
     yield Line(comparison.headline)
-    for finding in comparison.findings[1:10]:
-        yield Line(f"Also: {sentence(finding)}")
+    yield from (Line(f"Also: {reason}") for reason in comparison.further_reasons[:9])
 
 
 def report_blocks(report: Report, summary: Summary, comparison: Comparison, most: int | None = 20) -> Iterator[Block]:

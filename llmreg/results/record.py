@@ -147,7 +147,9 @@ class Result(Record):
     files: dict[str, str] | None = None  # each attachment's name, and the hash of its content
     preamble: str = ""  # what was sent before the input, as a key of the run's `shared_inputs.preambles`
     prompt: str | None = None  # the first message as it was sent, where that is not the input itself
-    context: str = ""  # of a monitored trace, which has no case to hold it
+    variables: dict[str, str] | None = None  # the case's other fields. In a large suite, long ones are cut
+    context: str = ""
+    avoid: str = ""
     expected: str = ""
     note: str = ""
     expects: dict[str, str] = {}  # each check's name and definition

@@ -21,6 +21,7 @@ from llmreg.providers.caller import Caller
 from llmreg.providers.meter import Meter
 from llmreg.results.messages import shown_messages
 from llmreg.results.record import Result, Sample
+from llmreg.results.variables import kept_variables
 from llmreg.runner.options import Observer
 from llmreg.suite.project import Job, Key
 from llmreg.targets.base import Target
@@ -33,6 +34,8 @@ _SLOTS_IN_A_SERIES = 10_000  # more than any case has samples
 
 def blank_result(job: Job) -> Result:
     case, fields = job.case, job.case.fields
+    variables = kept_variables(case, len(job.suite.cases))
+    context, avoid = variables.pop("context", ""), variables.pop("avoid", "")
     return Result(
         *job.key,
         status="unchecked",
@@ -42,6 +45,9 @@ def blank_result(job: Job) -> Result:
         critical=case.critical,
         input=case.asked,
         files={each.name: each.sha256 for each in case.attachments} or None,
+        variables=variables or None,
+        context=context,
+        avoid=avoid,
         expected=as_text(fields.get("expected")),
         note=as_text(fields.get("note")),
         expects={check.name: check.definition for check in job.checks},
