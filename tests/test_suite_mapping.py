@@ -28,8 +28,7 @@ def test_a_mapping_has_only_the_baseline_that_it_names(llmreg):
     untouched = copy.deepcopy(mapping)
     outcome = package.run(mapping, save=True)
     assert (outcome.verdict, outcome.baseline, mapping) == ("fail", None, untouched)
-    (saved,) = llmreg.path.glob("reports/**/current.json")
-    assert "no baseline or threshold covers" in saved.read_text()
+    assert "no baseline or threshold covers" in llmreg.read("reports/suites/(mapping)/current.json")
     outcome.save("mine.json")
     assert package.run(mapping, baseline="mine.json")
     assert [result.case for result in package.run(suite({"id": "b", "input": "q"})).results] == ["b"]
