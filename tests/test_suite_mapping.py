@@ -29,6 +29,7 @@ def test_a_mapping_has_only_the_baseline_that_it_names(llmreg):
     outcome = package.run(mapping, save=True)
     assert (outcome.verdict, outcome.baseline, mapping) == ("fail", None, untouched)
     assert "no baseline or threshold covers" in llmreg.read("reports/suites/(mapping)/current.json")
+    llmreg("diff", code=1)
     outcome.save("mine.json")
     assert package.run(mapping, baseline="mine.json")
     assert [result.case for result in package.run(suite({"id": "b", "input": "q"})).results] == ["b"]

@@ -16,6 +16,7 @@ from llmreg.runner.journal import has_unfinished_run
 from llmreg.runner.staleness import UNFINISHED, mismatches, narrow
 from llmreg.suite.load import load_project, read_spec
 from llmreg.suite.locate import BASELINE, CURRENT, REPORTS, default_suite_file, journal_folder, suite_file
+from llmreg.suite.mapping import MAPPING_PATH
 from llmreg.suite.project import Selection
 from llmreg.suite.spec import Policy
 from llmreg.workflows.outcome import Outcome
@@ -44,6 +45,8 @@ def diff_reports(
         report = _without_old_side(report)
     if isinstance(before, Outcome):
         baseline: Report | None = before.report
+    elif report.run.config == str(MAPPING_PATH) and str(before) == BASELINE:  # its own is the one that it was given
+        baseline = _held_to(report.run.baseline, report, None)
     else:
         # A run that took its baseline from git is judged against that one, here as in the other commands.
         used = report.run.baseline
