@@ -188,6 +188,23 @@ def test_concurrency_and_rate_limits(llmreg, server):
     assert server.requests[-1].at - server.requests[0].at > 0.5  # unpaced, they would all arrive at once
 
 
+def test_with_no_setting_a_server_of_ones_own_is_first_sent_one_call_and_then_many(llmreg, server):
+    in_flight, crowds = set(), []
+
+    def respond(request):
+        in_flight.add(request.said)
+        crowds.append(len(in_flight))
+        time.sleep(0.15)
+        in_flight.remove(request.said)
+        return "x"
+
+    server.respond = respond
+    llmreg.suite(server.model(), cases(*range(150)), checks=[{"equals": "x"}])
+    llmreg("run")
+    assert crowds[:2] == [1, 1]
+    assert max(crowds) > 4
+
+
 def test_concurrency_narrows_under_429s_and_loses_no_case(llmreg, server):
     slots, refused = threading.Semaphore(4), itertools.count()
 

@@ -17,7 +17,7 @@ Tags = Annotated[list[str] | None, Option("--tag", help="Only cases with this ta
 Cases = Annotated[list[str] | None, Option("--case", help="Only cases with this id or glob. Repeatable.")]
 Targets = Annotated[list[str] | None, Option("--target", help="Only this target. Repeatable.")]
 ModelName = Annotated[str | None, Option("--model", help="Use this model in every model target.")]
-Concurrency = Annotated[int | None, Option(min=1, help="Most calls in flight; else 16 for each model.")]
+Concurrency = Annotated[int | None, Option(min=1, help="Most calls in flight; else it adapts to each model.")]
 Refresh = Annotated[bool, Option("--refresh", help="Ask again, and replace the cached answers.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
 Offline = Annotated[bool, Option("--offline", help="Use only the cache; a miss is an error.")]

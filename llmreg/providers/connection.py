@@ -4,7 +4,7 @@ import os
 
 from llmreg.core.secret_search import KeySearch
 from llmreg.providers import catalogue
-from llmreg.providers.hosts import KEY_VARIABLES, Key
+from llmreg.providers.hosts import HOSTS, KEY_VARIABLES, Key
 from llmreg.providers.spec import ModelSpec
 
 NO_KEY = Key("no-key", "")  # some servers want one, and litellm would fall back on OPENAI_API_KEY
@@ -21,6 +21,12 @@ class Connection:
         self._key_variables = self._allowed_key_variables()
         keys = (Key(os.environ.get(name, "").strip(), name) for name in self._key_variables)
         self.key = next((key for key in keys if key.value), None)
+
+    @property
+    def address(self) -> str | None:
+        """None where only litellm knows it."""
+        host = HOSTS.get(self.provider)
+        return self.base or (host.base if host else None)
 
     def _configured_base(self) -> str | None:
         endings = ("BASE_URL", "API_BASE") if self.provider == "openai" else ("API_BASE", "BASE_URL")

@@ -14,6 +14,7 @@ from llmreg.core.secrets import Redactor
 from llmreg.core.text import excerpt, well_formed
 from llmreg.providers.budget import DEFAULT_LIMIT, Budget
 from llmreg.providers.endpoint import CallFailed, Endpoint, Reply
+from llmreg.providers.growth import USUAL_WIDTH, WIDEST, Growth, widest_for_each
 from llmreg.providers.http import HttpClient
 from llmreg.providers.lane import LONGEST_WAIT, Lane, backoff
 from llmreg.providers.meter import Tally
@@ -32,12 +33,17 @@ class Dispatcher:
         self._http = HttpClient()
         self._all_calls = asyncio.Semaphore(concurrency or sys.maxsize)
         self._lanes: dict[str, Lane] = {}
+        self._growing: list[Growth] = []
         self._used: set[Endpoint] = set()
         self._being_timed = 0
         self._none_being_timed = asyncio.Event()
 
     def width(self, endpoint: Endpoint) -> int:
-        return endpoint.limits.concurrency or self._concurrency or endpoint.default_concurrency
+        """How many calls are worth having ready for it, as things stand."""
+        if chosen := endpoint.limits.concurrency or self._concurrency:
+            return chosen
+        lane = self._lanes.get(endpoint.lane)
+        return max(USUAL_WIDTH, lane.growth.width if lane else endpoint.default_concurrency)
 
     async def call(self, endpoint: Endpoint, request: Any, tally: Tally, vet: Vetting | None) -> Reply:
         lane = self._lane_for(endpoint)
@@ -68,8 +74,21 @@ class Dispatcher:
                 raise self.stop(RunStopped(str(unpriced_error(endpoint)), misuse=True))
             endpoint.warm_up()
             self._used.add(endpoint)
-            self._lanes.setdefault(endpoint.lane, Lane(self.width(endpoint), endpoint.limits.rpm))
+            if endpoint.lane not in self._lanes:
+                self._lanes[endpoint.lane] = Lane(self._growth_for(endpoint), endpoint.limits.rpm)
         return self._lanes[endpoint.lane]
+
+    def _growth_for(self, endpoint: Endpoint) -> Growth:
+        limits = endpoint.limits
+        if not endpoint.grows or limits.concurrency or self._concurrency:
+            return Growth(self.width(endpoint), self.width(endpoint), limits.timeout)
+        # A provider's limit is found by meeting it, which without retries would cost a sample.
+        most = WIDEST if limits.retries else USUAL_WIDTH
+        self._growing.append(Growth(endpoint.default_concurrency, most, limits.timeout))
+        widest = widest_for_each(len(self._growing))
+        for growth in self._growing:
+            growth.most = min(growth.most, widest)
+        return self._growing[-1]
 
     async def _import_between_calls(self, module: str) -> None:
         """An import holds up every call in flight, and would count towards their latencies and time-outs."""
@@ -86,7 +105,7 @@ class Dispatcher:
                     raise SampleError(self._describe(endpoint, f"gave up: {lane.outage}"))
                 started = time.monotonic()
                 try:
-                    reply = await self._within_budget(endpoint, request)
+                    reply = await self._within_budget(endpoint, lane, request)
                 except CallFailed as failure:
                     if failure.billed:
                         tally.count(failure.billed)
@@ -105,7 +124,7 @@ class Dispatcher:
                     return reply
             await asyncio.sleep(wait)
 
-    async def _within_budget(self, endpoint: Endpoint, request: Any) -> Reply:
+    async def _within_budget(self, endpoint: Endpoint, lane: Lane, request: Any) -> Reply:
         likely, ceiling = endpoint.estimate(request)
         async with contextlib.nullcontext() if endpoint.inside_application else self._all_calls:
             try:
@@ -116,7 +135,7 @@ class Dispatcher:
             try:
                 if self.stopped:
                     raise self.stopped.with_traceback(None)
-                reply = await self._timed(endpoint, request)
+                reply = await self._timed(endpoint, lane.growth, request)
                 if not reply.calls:
                     cost = reply.cost if reply.cost is not None else likely or 0
             except CallFailed as failure:
@@ -127,21 +146,28 @@ class Dispatcher:
         reply.draw, reply.at = reply.draw or os.urandom(8).hex(), reply.at or time.time()
         return self._redact.record(reply)
 
-    async def _timed(self, endpoint: Endpoint, request: Any) -> Reply:
+    async def _timed(self, endpoint: Endpoint, growth: Growth, request: Any) -> Reply:
         self._being_timed += 1
         self._none_being_timed.clear()
-        started = time.perf_counter()
+        ticket, started = growth.start_call(), time.perf_counter()
         try:
             async with asyncio.timeout(None if endpoint.times_itself else endpoint.limits.timeout):
                 reply = await endpoint.send(request, self._http)
         except TimeoutError:
+            growth.measure(ticket, endpoint.limits.timeout)
             raise CallFailed(f"no answer within {endpoint.limits.timeout:g} s", "timeout") from None
+        except CallFailed as failure:
+            if failure.kind == "passing":
+                growth.note_failure(ticket)
+            raise
         finally:
+            growth.end_call()
             self._being_timed -= 1
             if not self._being_timed:
                 self._none_being_timed.set()
         if reply.latency is None:
             reply.latency = round(time.perf_counter() - started, 4)
+        growth.measure(ticket, reply.latency)
         return reply
 
     def _stop_if_hopeless(self, endpoint: Endpoint, lane: Lane, failure: CallFailed) -> None:

@@ -7,6 +7,7 @@ from llmreg.core.convert import AtLeastOne, Count, Positive
 from llmreg.core.errors import SampleError
 from llmreg.core.types import Options
 from llmreg.providers.failures import CallFailed, http_failure
+from llmreg.providers.growth import USUAL_WIDTH
 from llmreg.providers.http import HttpClient
 from llmreg.providers.reply import MAX_REPLY_BYTES, Reply
 
@@ -32,7 +33,8 @@ class Endpoint(ABC):
     captures = False  # whether it is an application whose own model calls come to the broker
     inside_application = False  # so its calls are made while another, to the application, is in flight
     times_itself = False  # whether `send` keeps to the time-out without help
-    default_concurrency = 16
+    default_concurrency = USUAL_WIDTH
+    grows = False  # whether that is only where its concurrency starts
     setup_fix = ""
     is_old = False  # whether it belongs to an old version of a target. What is wrong with it then stops no run
     unusable = ""  # why such a one has turned out to be of no use

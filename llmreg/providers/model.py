@@ -14,6 +14,7 @@ from llmreg.providers import catalogue
 from llmreg.providers.connection import Connection
 from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, CallFailed, Endpoint, Reply, http_failure
 from llmreg.providers.failures import FailureKind
+from llmreg.providers.growth import first_width
 from llmreg.providers.hosts import HOSTS
 from llmreg.providers.http import HttpClient, import_client
 from llmreg.providers.native import NativeRoute, native_route
@@ -27,12 +28,14 @@ LITELLM_MODULE = "llmreg.providers.via_litellm"
 class Model(Endpoint):
     """Its requests are `Request`s. Each goes natively if it can, and otherwise through litellm."""
 
+    grows = True
     depends_on: tuple[str, ...] = ()  # hashes of the files that decide what the server answers
 
     def __init__(self, spec: ModelSpec) -> None:
         self.spec = self.limits = spec
         self.name = spec.model
         self.connection = Connection(spec)
+        self.default_concurrency = first_width(self.connection.address)
         self.setup_fix = self.connection.setup_fix()
         # The suite's `params` without the headers, which may hold keys.
         self.shown_params = {name: value for name, value in sorted(spec.params.items()) if name != "extra_headers"}

@@ -28,7 +28,7 @@ class _Address(NamedTuple):
 def native_route(connection: Connection, model: str) -> "NativeRoute | None":
     """None for a model that only litellm can call."""
     provider, host = connection.provider, HOSTS.get(connection.provider)
-    if host is None or connection.spec.transport == "litellm" or not (base := connection.base or host.base):
+    if host is None or connection.spec.transport == "litellm" or not (base := connection.address):
         return None
     if any(map(os.environ.get, (*_LITELLM_VARIABLES, *host.litellm_variables))):
         return None

@@ -3,8 +3,9 @@
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -18,11 +19,13 @@ from llmreg.core.transcript import SharedInputs, Transcript
 from llmreg.core.types import CheckResult, combined, total
 from llmreg.providers.broker import Broker, DryRunBroker
 from llmreg.providers.caller import Caller
+from llmreg.providers.growth import USUAL_WIDTH
 from llmreg.providers.meter import Meter
 from llmreg.results.messages import shown_messages
 from llmreg.results.record import Result, Sample
 from llmreg.results.variables import kept_variables
 from llmreg.runner.options import Observer
+from llmreg.runner.workers import Workers
 from llmreg.suite.project import Job, Key
 from llmreg.targets.base import Target
 from llmreg.targets.conversation import converse
@@ -94,35 +97,39 @@ class Sampler:
         for draw in draws:
             purpose.samples_of(draw[1]).append(_NOT_TAKEN)
             queues[draw[0].target].append(draw)
-        async with asyncio.TaskGroup() as workers:
+        async with asyncio.TaskGroup() as tasks:
             for target, queue in queues.items():
-                shared = iter(queue)
-                for _ in range(min(len(queue), self._workers(target, queue))):
-                    workers.create_task(self._work(shared, purpose))
+                wanted = self._workers_wanted(target, [job for job, _, _ in queue])
+                Workers(tasks, queue, partial(self._fill, purpose), wanted).add()
         for _, result, _ in draws if purpose is not _Purpose.PLANNED and self.broker.stopped else ():
             samples = purpose.samples_of(result)
             samples[:] = [sample for sample in samples if sample is not _NOT_TAKEN]
 
-    def _workers(self, target: Target, queue: list[Draw]) -> int:
+    def _workers_wanted(self, target: Target, jobs: list[Job]) -> Callable[[], int]:
         """More than may call at once where a sample has several steps, so that no slot stands idle."""
-        width = self.broker.width(target.endpoint) if target.endpoint else self.broker.concurrency or 16
-        several_steps = any(job.suite.graders or job.case.is_conversation for job, _, _ in queue)
-        if several_steps:
-            return 4 * width
-        return 2 * width if any(check.waits for check in queue[0][0].checks) else width
+        has_conversations = any(job.case.is_conversation for job in jobs)
+        graders = {grader for job in jobs for grader in job.suite.graders}
+        for_each_slot = 2 if any(check.waits for check in jobs[0].checks) else 1
+        if graders or has_conversations:
+            for_each_slot = 4
+        own = target.endpoint
+        # An application holds each open conversation in mind, so a judge's width must not open more of them.
+        growing = [] if has_conversations else [grader for grader in graders if grader.grows]
 
-    async def _work(self, draws: Iterator[Draw], purpose: "_Purpose") -> None:
-        for index, (job, result, number) in enumerate(draws, 1):
-            slot = _old_slot(result, number) if purpose is _Purpose.OLD else number
-            # What the old version was sent is not to be noted as the result's prompt.
-            noted = replace(result) if purpose is _Purpose.OLD else result
-            sample = await self._attempt(job, noted, slot, purpose)
-            if sample is None:
-                continue
+        def wanted() -> int:
+            width = self.broker.width(own) if own else self.broker.concurrency or USUAL_WIDTH
+            return max([for_each_slot * width, *map(self.broker.width, growing)])
+
+        return wanted
+
+    async def _fill(self, purpose: "_Purpose", draw: Draw) -> None:
+        job, result, number = draw
+        slot = _old_slot(result, number) if purpose is _Purpose.OLD else number
+        # What the old version was sent is not to be noted as the result's prompt.
+        noted = replace(result) if purpose is _Purpose.OLD else result
+        if sample := await self._attempt(job, noted, slot, purpose):
             purpose.samples_of(result)[number] = sample
             self.observer.advance()
-            if not index % 256:
-                await asyncio.sleep(0)  # a replay never waits, and Ctrl-C must get through
 
     async def _attempt(
         self, job: Job, result: Result, slot: int, purpose: "_Purpose", is_last: bool = False

@@ -4,6 +4,7 @@ import math
 import time
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 
@@ -15,6 +16,7 @@ from llmreg.formats.base import ReportedError, Request, TokenUsage, Unreadable
 from llmreg.formats.events import is_server_sent, server_sent_events
 from llmreg.providers import catalogue
 from llmreg.providers.endpoint import TYPICAL_OUTPUT_TOKENS, CallFailed, Endpoint, Limits, Reply, http_failure
+from llmreg.providers.growth import first_width
 from llmreg.providers.http import HttpClient, HttpReply, import_client
 from llmreg.providers.pricing import BYTES_PER_TOKEN, UNLISTED_OUTPUT_TOKENS, Price, cost_of
 from llmreg.providers.reply import Verbatim
@@ -33,14 +35,15 @@ class NoLongerAwaited(SampleError):
 class CapturedModel(Endpoint):
     """Its requests are `AppCall`s. Each goes to the application's own URL, with its own headers."""
 
-    inside_application = True
+    inside_application = grows = True
     setup_fix = (
         "The application made this call: check the model, address and key that it uses. "
         "If it needs its own proxy or certificates, set 'capture: false'."
     )
 
-    def __init__(self, name: str, origin: str, limits: Limits, price: Price | None) -> None:
-        self.name, self.limits, self._origin, self._price = name, limits, origin, price
+    def __init__(self, name: str, url: str, limits: Limits, price: Price | None) -> None:
+        self.name, self.limits, self._origin, self._price = name, limits, urlsplit(url).netloc, price
+        self.default_concurrency = first_width(url)
         self._gives_stream_usage = True
 
     @property

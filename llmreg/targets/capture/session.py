@@ -186,7 +186,7 @@ class Capture:
 
         key = call.model, urlsplit(call.url).netloc
         if key not in self.models:
-            self.models[key] = CapturedModel(*key, self._spec, self._spec.price_of(call.model))
+            self.models[key] = CapturedModel(call.model, call.url, self._spec, self._spec.price_of(call.model))
             self.models[key].is_old = self.is_old
         return self.models[key]
 
