@@ -1,31 +1,19 @@
 """A classifier's answer. The check keeps the predicted labels, from which each class's figures are worked out."""
 
 import re
-from functools import lru_cache
 from typing import Any
 
 from llmreg.checks.answer import names_label
 from llmreg.checks.base import Context, Grade, Syntax, fail, require_text
+from llmreg.checks.part_names import label_key
 from llmreg.checks.structure import Json
 from llmreg.core.cells import list_in, names_in, structure_in
 from llmreg.core.convert import Unparsed, as_list
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.jsondata import compiled_path, query, written
-from llmreg.core.plaintext import comparable
 from llmreg.core.text import as_text, excerpt, quoted, some
 
 _LONGEST_LABEL = 200  # characters that are kept of an answer
-_WRAPPED = re.compile(r"(\*\*?|[\"'`])(.+)\1")
-_WHOLE_NUMBER = re.compile(r"-?\d+\.0")  # as pandas writes a column of class numbers that has a gap
-
-
-@lru_cache(maxsize=4096)
-def label_key(label: str) -> str:
-    """The form in which labels are compared: without letter case, a full stop, or quotes and emphasis round them."""
-    key = " ".join(comparable(label, ignore_case=True, exact=False).split())
-    while wrapped := _WRAPPED.fullmatch(key.removesuffix(".")):
-        key = wrapped[2].strip()
-    return key.removesuffix(".0") if _WHOLE_NUMBER.fullmatch(key) else key.removesuffix(".") or key
 
 
 class Classify(Json, kw_only=True):

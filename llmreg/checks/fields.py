@@ -4,13 +4,13 @@ A field's name is its keys joined by dots. Lists add nothing to it, so `items.pr
 """
 
 import json
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
 from llmreg.checks.base import PASS, Grade, Syntax, fail
 from llmreg.checks.field_values import Manner, mismatch
+from llmreg.checks.part_names import INVENTED, WHOLE, field_names, is_within, name_under
 from llmreg.checks.reading_numbers import has_decimal_comma
 from llmreg.checks.structure import Json
 from llmreg.core.cells import structure_in
@@ -19,8 +19,6 @@ from llmreg.core.errors import UsageError
 from llmreg.core.jsondata import compiled_path, query, written
 from llmreg.core.text import as_text, excerpt, well_formed
 
-WHOLE = "$"  # the name of a value that stands under no key
-INVENTED = "(invented)"  # stands for every field that the case does not expect
 _MOST_IN_A_REASON = 8
 
 
@@ -28,37 +26,6 @@ class _Fault(NamedTuple):
     fields: tuple[str, ...]  # those that it counts against
     place: str  # with each list's index
     text: str
-
-
-@cache
-def field_name(given: str) -> str:
-    """A name as a suite file may write it, such as `$.items[*].price`, in the form that reports use."""
-    return re.sub(r"\[\*?\]", "", given).removeprefix("$.").removeprefix(".") or WHOLE
-
-
-def is_within(field: str, names: Iterable[str]) -> bool:
-    """Whether it is one of the named fields, or lies inside one."""
-    return any(name in (field, WHOLE) or field.startswith(name + ".") for name in map(field_name, names))
-
-
-def field_names(value: Any, ignore: Iterable[str] = (), name: str = WHOLE) -> tuple[str, ...]:
-    """The innermost fields of a value, each once."""
-    return tuple(each for each in dict.fromkeys(_innermost(value, name)) if not is_within(each, ignore))
-
-
-def _innermost(value: Any, name: str) -> Iterator[str]:
-    if value and isinstance(value, dict):
-        for key, item in value.items():
-            yield from _innermost(item, _under(name, key))
-    elif value and isinstance(value, list):
-        for item in value:
-            yield from _innermost(item, name)
-    else:
-        yield name
-
-
-def _under(name: str, key: str) -> str:
-    return well_formed(key) if name == WHOLE else f"{name}.{well_formed(key)}"
 
 
 def _shown(value: Any) -> str:
@@ -140,12 +107,12 @@ class Fields(Json, kw_only=True):
     def _in_object(self, expected: dict[str, Any], found: dict[str, Any], name: str, place: str) -> Iterator[_Fault]:
         for key, item in expected.items():
             if key in found:
-                yield from self._faults(item, found[key], _under(name, key), _under(place, key))
+                yield from self._faults(item, found[key], name_under(name, key), name_under(place, key))
             else:
-                yield from self._missing(item, _under(name, key), _under(place, key))
+                yield from self._missing(item, name_under(name, key), name_under(place, key))
         for key, item in found.items():
             if key not in expected and not self.allow_extra:
-                yield from self._invented(item, _under(name, key), _under(place, key), expected, name)
+                yield from self._invented(item, name_under(name, key), name_under(place, key), expected, name)
 
     def _in_list(self, expected: list[Any], found: list[Any], name: str, place: str) -> Iterator[_Fault]:
         @cache

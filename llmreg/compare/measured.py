@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from llmreg.checks.classify import label_key
-from llmreg.checks.fields import INVENTED, field_name
+from llmreg.checks.part_names import INVENTED, field_name, label_key
 from llmreg.compare.budget import CASE_BUDGET, METRIC_BUDGET
 from llmreg.compare.groups import Group, threshold_for
 from llmreg.compare.pairing import Pair

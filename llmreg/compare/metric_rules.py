@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator
 
-from llmreg.checks.classify import label_key
-from llmreg.checks.fields import field_name
+from llmreg.checks.part_names import field_name, label_key
 from llmreg.compare.measured import MeasuredCheck, rules_for
 from llmreg.compare.rates import RateTests
 from llmreg.compare.stats import EPSILON

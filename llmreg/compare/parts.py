@@ -4,8 +4,7 @@ from enum import StrEnum
 from functools import cache
 from typing import Self
 
-from llmreg.checks.classify import label_key
-from llmreg.checks.fields import INVENTED
+from llmreg.checks.part_names import INVENTED, label_key
 from llmreg.core.types import CheckResult, Status
 from llmreg.results.metrics import expectation_in
 from llmreg.results.record import Result, Sample

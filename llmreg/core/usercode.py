@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from typing import Any, NamedTuple, Protocol
 
-from llmreg.core.errors import SampleError
+from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.hashes import Hashes
 from llmreg.core.printed import PrintLog
 
@@ -16,6 +16,10 @@ class Returned(NamedTuple):
     is_object: bool  # whether it was something other than a mapping
     seconds: float
     left_caller_running: bool = False  # a task that it started, and that has called a model
+
+
+class ImportNeedsModel(UsageError):
+    """A model call that the application makes as it is imported could not be answered."""
 
 
 class Raised(SampleError):

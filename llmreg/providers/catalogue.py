@@ -1,5 +1,6 @@
 """litellm's table of prices and capabilities, read without importing litellm."""
 
+import mmap
 from datetime import date
 from functools import cache
 from importlib.util import find_spec
@@ -17,7 +18,9 @@ def _table() -> dict[str, msgspec.Raw]:
     spec = find_spec("litellm")
     assert spec and spec.origin
     path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    return msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
+    with path.open("rb") as file:  # mapping its megabytes is quicker than reading them
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    return msgspec.json.decode(content, type=dict[str, msgspec.Raw])
 
 
 @cache

@@ -8,8 +8,7 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from llmreg.checks.classify import label_key
-from llmreg.checks.fields import INVENTED, field_names
+from llmreg.checks.part_names import INVENTED, field_names, label_key
 from llmreg.core.convert import as_list
 from llmreg.core.types import CheckResult, Record
 from llmreg.results.definition import read_definition

@@ -7,10 +7,10 @@ from llmreg.core.case import Case
 from llmreg.core.hashes import Hashes
 from llmreg.core.printed import PrintLog
 from llmreg.core.tasks import together
+from llmreg.core.usercode import ImportNeedsModel
 from llmreg.providers.broker import Broker
 from llmreg.suite.project import Job, Project
 from llmreg.targets.base import Target
-from llmreg.targets.python import ImportNeedsModel
 
 
 class UserCode:

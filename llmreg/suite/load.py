@@ -28,7 +28,6 @@ from llmreg.suite.project import Project, Suite
 from llmreg.suite.spec import FileSpec, Scoring, SuiteSpec, Thresholds
 from llmreg.suite.yamlfile import load_yaml
 from llmreg.targets import KINDS
-from llmreg.targets.application import Application, refuse_hidden_variables
 from llmreg.targets.base import Target
 from llmreg.targets.model import ModelTarget
 from llmreg.targets.prompt import Prompt, PromptMessage
@@ -152,7 +151,9 @@ def require_sendable(suite: Suite, case: Case) -> None:
 def _require_sendable_with(prompt: Prompt, targets: list[Target], case: Case) -> None:
     has_message = case.is_conversation or case.attachments or case.fields.get("input", "") != ""
     said = "" if case.is_conversation else None
-    if prompt.messages and any(isinstance(target, Application) for target in targets):
+    if prompt.messages and any(target.is_application for target in targets):
+        from llmreg.targets.application import refuse_hidden_variables
+
         refuse_hidden_variables(case, lambda each: prompt.render(each, said), "the prompt")
     elif prompt.messages:
         prompt.render(case, said)

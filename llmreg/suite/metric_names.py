@@ -1,11 +1,12 @@
 """The classes and fields that a suite file names. A rule for a misspelt one would never apply."""
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
-from llmreg.checks.classify import Classify, label_key
-from llmreg.checks.fields import Fields, field_name, is_within
+from llmreg.checks import KINDS
 from llmreg.checks.grading import BoundCheck
+from llmreg.checks.part_names import field_name, is_within, label_key
 from llmreg.core.convert import place
 from llmreg.core.errors import UsageError, unknown
 from llmreg.suite.spec import CheckRules
@@ -13,13 +14,16 @@ from llmreg.suite.spec import CheckRules
 
 def require_known_parts(name: str, rules: CheckRules, written: Any, checks: Iterable[BoundCheck]) -> None:
     """`written` is the mapping of the rules for the check of this name."""
-    needed = {"min_macro_f1": Classify, "classes": Classify, "fields": Fields}
+    needed = {"min_macro_f1": "classify", "classes": "classify", "fields": "fields"}
     if not (keys := [key for key in needed if getattr(rules, key) not in (None, {})]):
         return
+    from llmreg.checks.classify import Classify
+    from llmreg.checks.fields import Fields
+
     named = [bound.check for bound in checks if bound.name == name]
     for key in keys:
-        if not all(isinstance(check, needed[key]) for check in named):
-            cause = f"'{key}' is for a '{needed[key].__name__.lower()}' check, which '{name}' is not"
+        if not all(isinstance(check, KINDS[needed[key]]) for check in named):
+            cause = f"'{key}' is for a '{needed[key]}' check, which '{name}' is not"
             raise UsageError(cause, "Use min_pass_rate, or name another check.", place(written, key, ""))
     classifiers = [check for check in named if isinstance(check, Classify)]
     expected = {label_key(label): label for check in classifiers for label in check.expected}
@@ -36,6 +40,10 @@ def require_known_parts(name: str, rules: CheckRules, written: Any, checks: Iter
 
 def require_known_fields_in_options(checks: Iterable[BoundCheck], where: str) -> None:
     """Not every case need have a field that has a tolerance, but some case must."""
+    if "llmreg.checks.fields" not in sys.modules:  # then no check is of that kind, and it is slow to import
+        return
+    from llmreg.checks.fields import Fields
+
     extractors = [bound.check for bound in checks if isinstance(bound.check, Fields)]
     if not (named := {name for check in extractors for name in check.named_in_options}):
         return

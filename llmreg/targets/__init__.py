@@ -1,16 +1,13 @@
 """What is under test. A target turns a case into a transcript."""
 
+from llmreg.core.registry import Registry
 from llmreg.targets.base import Target
-from llmreg.targets.command import CommandTarget
-from llmreg.targets.http import HttpTarget
-from llmreg.targets.model import ModelTarget
-from llmreg.targets.python import PythonTarget
-from llmreg.targets.recorded import RecordedTarget
 
-KINDS: dict[str, type[Target]] = {
-    "model": ModelTarget,
-    "python": PythonTarget,
-    "recorded": RecordedTarget,
-    "http": HttpTarget,
-    "command": CommandTarget,
+_PLACES = {
+    "model": "model.ModelTarget",
+    "python": "python.PythonTarget",
+    "recorded": "recorded.RecordedTarget",
+    "http": "http.HttpTarget",
+    "command": "command.CommandTarget",
 }
+KINDS: Registry[Target] = Registry(__name__, _PLACES)

@@ -57,6 +57,7 @@ class AppEndpoint(Endpoint):
 
 
 class Application(Target):
+    is_application = True
     endpoint: AppEndpoint
 
     def __init__(self, name: str, spec: ApplicationSpec, workspace: Workspace, endpoint: AppEndpoint) -> None:

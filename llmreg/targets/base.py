@@ -32,6 +32,7 @@ class Turn(Record):
 class Target(ABC):
     Spec: ClassVar[type[Options]]
     needs_prompt: ClassVar[bool] = False  # others read the case's fields for themselves
+    is_application: ClassVar[bool] = False
     converses: ClassVar[bool] = True
     runs_mocks_itself: ClassVar[bool] = False
     holds_state: ClassVar[bool] = False  # so it forgets a conversation when the run dies, and cannot resume one

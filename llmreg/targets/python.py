@@ -12,7 +12,7 @@ from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.hashes import Hashes
 from llmreg.core.messages import Message
 from llmreg.core.text import digest
-from llmreg.core.usercode import Raised, StateLost, TimedOut
+from llmreg.core.usercode import ImportNeedsModel, Raised, StateLost, TimedOut
 from llmreg.core.workspace import Workspace
 from llmreg.providers.endpoint import CallFailed, Reply
 from llmreg.providers.failures import FailureKind
@@ -36,10 +36,6 @@ _PASSING_ERRORS = frozenset(
     {"ConnectionError", "TimeoutError", "NetworkError", "TimeoutException", "RemoteProtocolError"}
 )
 _SDK_CONNECTION_ERROR = "APIConnectionError"  # APITimeoutError is one too
-
-
-class ImportNeedsModel(UsageError):
-    """A model call that the application makes as it is imported could not be answered."""
 
 
 class PythonSpec(CaptureSpec, kw_only=True):
