@@ -8,12 +8,10 @@ The application times its own calls, made one after another with the openai SDK,
 import json
 import os
 import statistics
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
-from paths import measure, write_rows
+from paths import measure, model_server, write_rows
 
 CALLS = 300
 APP = f"""
@@ -50,12 +48,8 @@ def milliseconds_a_call(capture, *flags):
 
 
 def main():
-    server = [sys.executable, Path(__file__).with_name("server.py").absolute()]
-    with (
-        subprocess.Popen(server, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child,
-        tempfile.TemporaryDirectory() as folder,
-    ):
-        os.environ["OPENAI_BASE_URL"] = child.stdout.readline().strip()
+    with model_server() as url, tempfile.TemporaryDirectory() as folder:
+        os.environ["OPENAI_BASE_URL"] = url
         os.chdir(folder)
         Path("app.py").write_text(APP)
         print(f"A call, not captured  {milliseconds_a_call(False):6.2f} ms")

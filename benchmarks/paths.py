@@ -4,9 +4,10 @@
     python benchmarks/paths.py calls                 juries, conversations, tools, rate limits and the litellm route
     python benchmarks/paths.py guard                 one Guard call
 
-Needs Linux or macOS, and openpyxl.
+Needs GNU time, and openpyxl.
 """
 
+import contextlib
 import csv
 import json
 import os
@@ -18,6 +19,7 @@ import tempfile
 import time
 import timeit
 from pathlib import Path
+from typing import NamedTuple
 
 CHECKS = [{"contains": "{{ order }}"}, {"regex": "^Reply"}, {"not_contains": "refund"}]
 WORDS = "parcel order late size return shoe box card address today week please help sent wrong colour pair".split()  # noqa: SIM905
@@ -36,19 +38,35 @@ asyncio.run(main())
 """
 
 
+class Figure(NamedTuple):
+    seconds: float
+    megabytes: float
+
+
+def run_once(command, variables=None, codes=(0, 1, 3)):
+    """GNU time measures the memory, since a child of this process would count this one's peak as its own."""
+    with open("log.txt", "w") as log:
+        timed = ["time", "--quiet", "--format=%M", "--output=memory.txt", *map(str, command)]
+        started = time.perf_counter()
+        code = subprocess.call(timed, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        seconds = time.perf_counter() - started
+    if code not in codes:
+        sys.exit(Path("log.txt").read_text())
+    return Figure(seconds, int(Path("memory.txt").read_text()) / 1024)
+
+
 def measure(label, *arguments, runs=1, program=("-m", "llmreg")):
-    figures = []
-    for _ in range(runs):
-        with open("log.txt", "w") as log:
-            started = time.perf_counter()
-            child = subprocess.Popen([sys.executable, *program, *map(str, arguments)], stdout=log, stderr=log)
-            _, status, usage = os.wait4(child.pid, 0)
-            figures.append(time.perf_counter() - started)
-        if child.wait() not in (0, 1, 3) or os.waitstatus_to_exitcode(status) not in (0, 1, 3):
-            sys.exit(Path("log.txt").read_text())
-    megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    figures = [run_once([sys.executable, *program, *arguments]) for _ in range(runs)]
+    seconds = statistics.median(figure.seconds for figure in figures)
     if label:
-        print(f"{label:58} {statistics.median(figures):7.2f} s {megabytes:5.0f} MB", flush=True)
+        print(f"{label:58} {seconds:7.2f} s {figures[-1].megabytes:5.0f} MB", flush=True)
+
+
+@contextlib.contextmanager
+def model_server():
+    command = [sys.executable, Path(__file__).with_name("server.py")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
+        yield child.stdout.readline().strip()
 
 
 def write_rows(name, rows):
@@ -85,17 +103,16 @@ def write_case_files(size):
 
 
 def commands(url, size):
-    """The baseline has five samples a case up to 10,000 cases, and one above. Every answer's text differs."""
+    """The baseline has five samples a case. Every answer's text differs."""
     runs, model = 5 if size <= 1000 else 1, {"model": "openai/fast", "api_base": url}
-    measure("", "files", size, program=(__file__,))  # in a child, whose memory later children do not inherit
+    write_case_files(size)
     measure(f"{size}: --help", "--help", runs=runs)
     for kind in ("yaml", "csv", "xlsx", "jsonl"):
         write_suite(model, f"cases.{kind}")
         measure(f"{size}: validate, {kind}", "validate", runs=runs)
     measure(f"{size}: run, cold", "run", "--concurrency", 64)
     measure(f"{size}: run, warm", "run", runs=runs)
-    repeats = 5 if size <= 10_000 else 1
-    measure(f"{size}: baseline, {repeats} samples", "baseline", "--repeats", repeats, "--concurrency", 64)
+    measure(f"{size}: baseline", "baseline", "--concurrency", 64)
     measure(f"{size}: run with a baseline, cold", "run", "--refresh", "--concurrency", 64)
     measure(f"{size}: run with a baseline, warm", "run", runs=runs)
     for command in ("diff", "check-thresholds", "view", "history"):
@@ -110,6 +127,15 @@ def calls(url):
         write_rows("cases.jsonl", cases_of(size))
         measure(label, "run", "--refresh", "--concurrency", 64, *flags, runs=3)
 
+    write_suite(model("second"))
+    write_rows("cases.jsonl", cases_of(1000))
+    measure("1,000 cases at 1 s, with no concurrency set", "run", "--refresh")
+    write_suite(model("single"))
+    write_rows("cases.jsonl", cases_of(50))
+    measure("50 cases at 200 ms, one at a time (floor 10 s)", "run", "--refresh")
+    results = json.loads(Path("reports/current.json").read_text())["results"]
+    latencies = [result["samples"][0]["latency"] for result in results]
+    print(f"  their latency: median {statistics.median(latencies):.2f} s, longest {max(latencies):.2f} s")
     write_suite(model("slow"))
     timed("1,000 cases at 200 ms (floor 3.2 s)", 1000)
     write_suite(
@@ -149,16 +175,11 @@ def guard():
 
 def main():
     what, sizes = sys.argv[1], [int(size) for size in sys.argv[2:]]
-    if what == "files":
-        return write_case_files(*sizes)
-    server = [sys.executable, Path(__file__).with_name("server.py")]
-    with subprocess.Popen(server, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as child:
-        url = child.stdout.readline().strip()
+    with model_server() as url:
         for size in sizes or [100]:
             with tempfile.TemporaryDirectory() as folder:
                 os.chdir(folder)
                 {"commands": lambda size=size: commands(url, size), "calls": lambda: calls(url), "guard": guard}[what]()
-    return None
 
 
 if __name__ == "__main__":
