@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from llmreg.checks.base import BaselineAnswer, Said
 from llmreg.core.hashes import Hashes
-from llmreg.core.messages import CUT_OFF, Message, Stop
+from llmreg.core.messages import CUT_OFF, Message, Stop, Text
 from llmreg.core.text import excerpt, quoted, to_json
 from llmreg.core.transcript import Document, ModelStep, SharedInputs, Step
 from llmreg.core.types import CheckResult, Record, Status
@@ -29,6 +29,18 @@ def _shared_checks(*checks: CheckResult) -> list[CheckResult]:
 @lru_cache(1024)
 def _shared_tags(*tags: str) -> tuple[str, ...]:
     return tags
+
+
+def _share_texts(steps: tuple[Step, ...], asked: str, answered: str) -> None:
+    """Steps repeat the input and the answer, and reading a file makes a copy of each."""
+    for step in steps:
+        if isinstance(step, ModelStep):
+            step.model, step.served = sys.intern(step.model), sys.intern(step.served)
+            for messages, text in ((step.input, asked), ((step.output,), answered)):
+                for message in messages:
+                    for part in message.parts:
+                        if isinstance(part, Text) and part.text == text:
+                            part.text = text
 
 
 class Variation(Record):
@@ -169,6 +181,9 @@ class Result(Record):
     def __post_init__(self) -> None:
         self.suite, self.target, self.file = sys.intern(self.suite), sys.intern(self.target), sys.intern(self.file)
         self.tags = _shared_tags(*self.tags)
+        for sample in self.samples:
+            if sample.steps and not sample.stand_in:
+                _share_texts(sample.steps, self.input, sample.output)
 
     @property
     def key(self) -> Key:

@@ -3,7 +3,7 @@
 import contextlib
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from llmreg.core.hashes import Hashes
 from llmreg.core.text import count, digest
 from llmreg.providers.endpoint import Reply
 from llmreg.results.lines import Appender, read_lines
+from llmreg.runner.threads import Thread, ThreadReader, ThreadWriter
 
 _UNSTARTED = ".unstarted"
 
@@ -24,6 +25,7 @@ class _Line(NamedTuple):
     sample: int
     reply: Reply
     file_set: str = ""  # names the reply's `observed`, which only the first line with that name spells out
+    threads: Sequence[Thread] = ()  # the reply's lists of messages
 
 
 def has_unfinished_run(folder: Path) -> bool:
@@ -54,6 +56,7 @@ class FileJournal(MemoryJournal):
         super().__init__()
         self._path, self._notify = folder / f".journal-{run_id}.open", notify
         self._working = True
+        self._threads = ThreadWriter()
         self._file_sets: dict[int, tuple[str, Hashes]] = {}  # those written, by identity, each with its name
         self._earlier = [path for path in sorted(folder.glob(".journal-*")) if not _in_use(path)]
         started = [path for path in self._earlier if _UNSTARTED not in path.name]
@@ -76,20 +79,23 @@ class FileJournal(MemoryJournal):
                 self._notify(f"{error.where}: {error.cause}. This run cannot be resumed if it dies.")
 
     def _line(self, key: str, sample: int, reply: Reply) -> _Line:
+        reply, threads = self._threads.take_from(reply)
         if reply.observed is None:
-            return _Line(key, sample, reply)
+            return _Line(key, sample, reply, "", threads)
         if known := self._file_sets.get(id(reply.observed)):
-            return _Line(key, sample, replace(reply, observed=None), known[0])
+            return _Line(key, sample, replace(reply, observed=None), known[0], threads)
         name = digest(reply.observed)
         self._file_sets[id(reply.observed)] = name, reply.observed
-        return _Line(key, sample, reply, name)
+        return _Line(key, sample, reply, name, threads)
 
     def _read(self) -> None:
         file_sets: dict[str, Hashes | None] = {}
-        for key, sample, reply, name in read_lines(self._path, _Line):
+        reader = ThreadReader()
+        for key, sample, reply, name, threads in read_lines(self._path, _Line):
             if name:
                 reply.observed = file_sets.setdefault(name, reply.observed)
-            self._replies[key, sample] = reply
+            if not threads or reader.put_back(reply, list(threads)):
+                self._replies[key, sample] = reply
 
     def close(self) -> None:
         self._appender.close()
