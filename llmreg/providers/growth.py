@@ -94,8 +94,8 @@ class Growth:
             self._start_round(self._rest_at(self.width // 2))
 
     def _noise(self) -> float:
-        """About the standard deviation of the logarithms."""
-        return sum(self._steps) / len(self._steps) if self._steps else 0
+        """The median step, which is about the standard deviation of the logarithms."""
+        return sorted(self._steps)[(len(self._steps) - 1) // 2] if self._steps else 0
 
     def _calls_for_noise(self) -> float:
         return min((self._noise() / _PRECISION) ** 2, _LONGEST_ROUND, _CALLS_FOR_EACH_PLACE * self.width)
@@ -103,7 +103,7 @@ class Growth:
     def _judge_round(self) -> None:
         size = len(self._log_latencies)
         latest = _Level(sum(self._log_latencies) / size, size)
-        if self._move is _Move.RESTED and self.width in self._levels:
+        if self.width == self._last_width and self.width in self._levels:
             latest = latest.pooled_with(self._levels[self.width])
         self._levels[self.width] = latest
         self._start_round(self._next_width())
@@ -131,6 +131,8 @@ class Growth:
         elif self._rest_left > 1:
             self._rest_left -= 1
             return width
+        elif self._is_slower(width, width // 2, _DOUBT_OF_NARROWING):
+            return self._narrower()
         if (wider := self._doubled()) == width:
             return self._rest_at(width)
         self._move = _Move.WIDENED
