@@ -61,7 +61,7 @@ def imported_by(code):
 def test_heavy_libraries_are_imported_only_when_needed(llmreg, server):
     heavy = {"litellm", "scipy", "numpy", "jsonschema", "aiohttp"}
     assert not imported_by(f"import llmreg; llmreg.Guard.from_suite({str(EXAMPLE)!r}, 'support').check('x')") & {
-        "typer",
+        "click",
         "rich",
         *heavy,
     }

@@ -6,13 +6,13 @@ import shutil
 import subprocess
 import sys
 
+import click
 import pytest
-import typer.main
 import yaml
 from conftest import ROOT
 
 from llmreg.checks import KINDS
-from llmreg.cli.main import COMMANDS, build_app
+from llmreg.cli.main import COMMANDS, app
 from llmreg.formats.base import Unreadable
 from llmreg.suite.spec import SuiteSpec
 
@@ -64,7 +64,7 @@ def test_every_command_parses():
     listed = [words for page in PAGES for words in commands(page)]
     assert len(listed) > 20
     for name, *arguments in listed:
-        typer.main.get_command(build_app(name)).commands[name].make_context(name, arguments)
+        app.get_command(click.Context(app), name).make_context(name, arguments)
 
 
 def test_every_link_leads_somewhere():

@@ -11,6 +11,8 @@ import yaml
 from conftest import ROOT
 
 from llmreg.checks import KINDS
+from llmreg.cli import completion
+from llmreg.cli.main import app
 
 
 def test_init_writes_a_suite_that_runs_and_overwrites_nothing(llmreg, server):
@@ -56,8 +58,19 @@ def test_the_schema_accepts_the_examples_and_rejects_mistakes(llmreg):
 
 
 def test_shell_completion(llmreg):
-    env = {"_LLMREG_COMPLETE": "complete_bash", "COMP_WORDS": "llmreg run --refr", "COMP_CWORD": "2"}
-    assert llmreg(env=env).out.split() == ["--refresh"]
+    env = {"_LLMREG_COMPLETE": "bash_complete", "COMP_WORDS": "llmreg run --refr", "COMP_CWORD": "2"}
+    assert llmreg(env=env).out.split() == ["plain,--refresh"]
+
+
+@pytest.mark.parametrize("shell", ["bash", "zsh", "fish"])
+def test_completion_is_installed_once_however_often_it_is_asked_for(shell, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".bashrc").write_bytes(b"# caf\xe9")
+    for _ in range(2):
+        script = completion.install(shell, app)
+    assert f"_LLMREG_COMPLETE={shell}_complete" in script.read_text()
+    added = f"\nsource '{script}'\n" if shell == "bash" else ""
+    assert (tmp_path / ".bashrc").read_bytes() == b"# caf\xe9" + added.encode()
 
 
 HEAD = "# é top\ntargets:\n  t: {python: 'app.py:answer'}\nsuites:\n  s:\n    checks: [{equals: '{{ expected }}'}]\n"

@@ -3,11 +3,11 @@
 import json
 from xml.etree import ElementTree
 
+import click
 import pytest
-import typer
 
 from llmreg.baseline.ownership import baseline_file
-from llmreg.cli.main import build_app
+from llmreg.cli.main import COMMANDS, app
 from llmreg.core.errors import UsageError
 from llmreg.results.labels import Label, add_labels, labels_of
 
@@ -108,7 +108,7 @@ def test_the_limit_on_cost_is_for_all_the_files(llmreg, server):
 
 
 def test_no_command_drops_a_repeated_flag():
-    commands, refused = typer.main.get_command(build_app()).commands, 0
+    commands, refused = {name: app.get_command(click.Context(app), name) for name in COMMANDS}, 0
     for name, command in commands.items():
         for flag in command.params:
             if flag.opts[0].startswith("-") and not (flag.multiple or flag.is_flag):

@@ -2,9 +2,11 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Exit, Option, prompt
+from click import prompt
+from click.exceptions import Exit
 
 from llmreg.cli import flags
+from llmreg.cli.declaring import Option
 
 
 def add(

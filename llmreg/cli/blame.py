@@ -1,8 +1,9 @@
 from typing import Annotated, Literal
 
-from typer import Exit, Option
+from click.exceptions import Exit
 
 from llmreg.cli import flags
+from llmreg.cli.declaring import Option
 
 
 def blame(

@@ -1,15 +1,18 @@
-from typer import Typer
-
-app = Typer(help="Look at or empty the cache of answers.", no_args_is_help=True)
+import click
 
 
-@app.command()
+@click.group()
+def cache() -> None:
+    """Look at or empty the cache of answers."""
+
+
+@cache.command()
 def info() -> None:
     """Show where the cache is and how much it holds."""
     _report(clear=False)
 
 
-@app.command()
+@cache.command()
 def clear() -> None:
     """Delete every cached answer, and the evidence that has accumulated."""
     _report(clear=True)
@@ -21,12 +24,12 @@ def _report(clear: bool) -> None:
     from llmreg.providers.cache import ReplyCache
     from llmreg.render.terminal import write
 
-    cache = ReplyCache(write)
-    requests, size = cache.size() if cache.folder.exists() else (0, 0)
+    stored = ReplyCache(write)
+    requests, size = stored.size() if stored.folder.exists() else (0, 0)
     if clear and requests:
-        cache.clear()
+        stored.clear()
     if clear:
         delete_evidence()
-    cache.close()
+    stored.close()
     held = f"the answers to {count(requests, 'request')}"
-    write(f"{cache.folder}: deleted {held}." if clear else f"{cache.folder}: {held}, {size / 2**20:.1f} MB.")
+    write(f"{stored.folder}: deleted {held}." if clear else f"{stored.folder}: {held}, {size / 2**20:.1f} MB.")

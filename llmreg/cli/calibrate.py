@@ -1,9 +1,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Exit, Option
+from click.exceptions import Exit
 
 from llmreg.cli import flags
+from llmreg.cli.declaring import Option
 
 if TYPE_CHECKING:
     from llmreg.results.labels import Label

@@ -1,9 +1,8 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from typer import Argument, Option
-
 from llmreg.cli import flags
+from llmreg.cli.declaring import Argument, Option
 
 
 def diff(

@@ -9,7 +9,7 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-import typer
+from click.exceptions import Exit
 
 from llmreg.core.files import write_atomic
 from llmreg.render import github, terminal
@@ -30,7 +30,7 @@ def finish(outcome: Outcome, report_only: bool, junit: Path | None) -> NoReturn:
         write_atomic(junit, to_junit(outcome.report, outcome.diff))
     if github.in_actions():
         github.publish(outcome.report, outcome.diff, outcome.blocks(200))
-    raise typer.Exit(0 if report_only else outcome.diff.exit_code)
+    raise Exit(0 if report_only else outcome.diff.exit_code)
 
 
 def _interrupt(_signal: int, frame: FrameType | None) -> None:

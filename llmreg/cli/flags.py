@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from llmreg.cli.declaring import Argument, Option
 
 Config = Annotated[
     Path | None, Option("--config", "-c", help="The suite file; else test_suite.yaml or evals/test_suite.yaml.")

@@ -1,8 +1,7 @@
 from typing import Annotated, Literal
 
-from typer import Option
-
 from llmreg.cli import flags
+from llmreg.cli.declaring import Option
 
 
 def history(

@@ -2,7 +2,9 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option, prompt
+from click import prompt
+
+from llmreg.cli.declaring import Option
 
 
 def init(

@@ -1,9 +1,8 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
-
 from llmreg.cli import flags
+from llmreg.cli.declaring import Argument
 
 
 def merge(

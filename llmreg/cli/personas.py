@@ -1,9 +1,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Exit, Option
+from click.exceptions import Exit
 
 from llmreg.cli import flags
+from llmreg.cli.declaring import Argument, Option
 
 
 def personas(

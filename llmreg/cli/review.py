@@ -2,9 +2,10 @@ import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option, getchar
+from click import getchar
 
 from llmreg.cli import flags
+from llmreg.cli.declaring import Option
 from llmreg.core.errors import UsageError
 
 if TYPE_CHECKING:

@@ -2,9 +2,11 @@ import re
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-from typer import BadParameter, Exit, Option
+from click import BadParameter
+from click.exceptions import Exit
 
 from llmreg.cli import flags
+from llmreg.cli.declaring import Option
 
 if TYPE_CHECKING:
     from llmreg.cli.several import Done

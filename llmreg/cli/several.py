@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 
+from click.exceptions import Exit
 from msgspec.structs import replace
-from typer import Exit
 
 from llmreg.cli.errors import explain
 from llmreg.core.errors import UsageError

@@ -1,8 +1,7 @@
 from typing import Annotated
 
-from typer import Argument
-
 from llmreg.cli import flags
+from llmreg.cli.declaring import Argument
 
 
 def show(

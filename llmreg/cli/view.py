@@ -1,9 +1,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-
 from llmreg.cli import flags
+from llmreg.cli.declaring import Option
 
 if TYPE_CHECKING:
     from llmreg.workflows.outcome import Outcome
