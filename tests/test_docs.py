@@ -96,6 +96,7 @@ def test_the_readmes_regression(llmreg, server):
     init, first_run, second_run, blame = commands(readme)
     edited_prompt, shown_by_run, shown_by_blame = blocks(readme, "text")
     llmreg(*init)
+    assert 'tag: ""' in llmreg.read(".github/workflows/llmreg.yml")  # no case is tagged smoke
     llmreg(*first_run)
     for words in (["init"], ["add", "."], ["commit", "-m", "Test the bot"]):
         llmreg.git(*words)

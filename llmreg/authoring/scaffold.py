@@ -19,6 +19,8 @@ def set_up_project(starter: Starter) -> Iterator[str]:
     """Does each step as it is asked for the line that reports it."""
     existing = default_suite_file()
     notes = [] if existing else try_out(starter)
+    if existing:
+        starter.has_smoke_cases = _has_smoke_cases(existing)
     for path, text in starter.files(existing.parent if existing else FOLDER).items():
         is_unused_prompt = existing is not None and path.suffix == ".md"
         if path.exists():
@@ -36,6 +38,14 @@ def set_up_project(starter: Starter) -> Iterator[str]:
     yield f"\nThe suite tests {starter.model}. Next:"
     for number, step in enumerate(_next_steps(starter), 1):
         yield f"  {number}. {step}"
+
+
+def _has_smoke_cases(suite_file: Path) -> bool:
+    """A workflow that asks for a tag which no case has would fail every pull request."""
+    try:
+        return any("smoke" in job.case.tags for job in load_project(suite_file).jobs())
+    except UsageError:
+        return False
 
 
 def try_out(starter: Starter) -> list[str]:
