@@ -116,7 +116,6 @@ def test_only_the_targets_and_prompts_of_the_old_suite_file_are_read(llmreg):
     llmreg.write("evals/system.md", "Be new.")
     llmreg.write("evals/untracked.md", "Not in git.")
     project = load_project(llmreg.write("evals/suite.yaml", json.dumps(today)), "openai/swapped")
-    llmreg.git("checkout", "evals/suite.yaml")  # git sees a move only where the content is much the same
 
     copy, (jobs, problems) = old_version(project, list(project.jobs()), "HEAD~")
     with copy:
@@ -287,3 +286,39 @@ def test_carrying_on_without_a_file_that_git_lacks_excuses_nothing(llmreg, targe
     commit(llmreg)
     llmreg("run", "--against", "HEAD", code=1)
     assert llmreg.report["run"]["against"]["cannot_run"] == {"s": {"t": "it needs index, which git lacks"}}
+
+
+def test_which_changes_to_files_leave_an_old_version_to_ask(llmreg):
+    """The suite is renamed and moved, and git is told nothing of that or of the new files."""
+
+    def write_suite(name, suite, up, **more):
+        model, app = {"model": "openai/a"}, {"python": f"{up}app.py:answer"}
+        targets = {
+            "same_weights": model | {"depends_on": [f"{up}app.py"]},
+            "new_weights": model | {"depends_on": [f"{up}weights"]},
+            "weights_listed_late": model | more,
+            "beside_a_draft": app | {"depends_on": [f"{up}texts"]},
+            "beside_an_index": app | {"depends_on": [f"{up}index"]},
+        }
+        file = {"targets": targets, "suites": {suite: {"target": list(targets), "cases": CASES}}}
+        return llmreg.write(name, json.dumps(file))
+
+    for name in ("weights/a", "texts/a", "index/a", "index/built"):
+        llmreg.write(name, "old")
+    llmreg.write(".gitignore", "built\n")
+    llmreg.write("app.py", "def answer(case): return 'old'")
+    former = write_suite("former.yaml", "former", "")
+    commit(llmreg)
+    former.unlink()
+    llmreg.write("weights/a", "new")
+    llmreg.write("texts/draft", "new")
+    project = load_project(write_suite("evals/suite.yaml", "s", "../", depends_on=["../weights"]))
+    copy, (jobs, problems) = old_version(project, list(project.jobs()), "HEAD")
+    copy.close()
+    assert [key[2] for key in jobs] == ["same_weights", "beside_a_draft"]
+    changed = "../weights changed, and its model's server has only today's"
+    assert {target: problem for (_, target), problem in problems.items()} == {
+        "new_weights": changed,
+        "weights_listed_late": changed,
+        "beside_an_index": "it needs index/built, which git lacks",
+    }

@@ -3,87 +3,20 @@
 import contextlib
 import glob
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import cached_property
 from pathlib import Path
 
 from llmreg.baseline.ownership import LONGEST_HEADING, fits_best, owner_named_in
 from llmreg.baseline.reading import decode_report
 from llmreg.compare.weakening import Terms, terms_of
+from llmreg.core.commit import Commit
 from llmreg.core.errors import UsageError
-from llmreg.core.git import commit_of, git, git_names, git_text
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.load import load_project
-from llmreg.suite.locate import BASELINE, SUITE_FILES, looks_like_suite, may_be_sibling, named_for
+from llmreg.suite.locate import BASELINE, looks_like_suite, may_be_sibling, named_for
 from llmreg.suite.project import Project
-from llmreg.suite.yamlfile import load_yaml, parse_yaml
-
-
-class Commit:
-    """A commit, seen as its differences from the working tree. Paths are absolute."""
-
-    def __init__(self, ref: str, folder: Path) -> None:
-        self.ref = ref
-        self._id = commit_of(ref, folder)
-        self._top = Path(git_text("rev-parse", "--show-toplevel", folder=folder)).resolve()
-        self.files = self._listed("ls-tree", "-r", "-z", "--name-only", self._id)
-        self._differing = self._listed("diff", "-z", "--name-only", "--no-renames", "--ignore-submodules", self._id)
-
-    def _listed(self, *arguments: str) -> set[Path]:
-        return {self._top / name for name in git_names(*arguments, folder=self._top)}
-
-    @cached_property
-    def deleted(self) -> list[Path]:
-        return sorted(path for path in self._differing & self.files if not path.exists())
-
-    @cached_property
-    def added(self) -> set[Path]:
-        """The files that are new since. Those that git ignores are taken to have been there all along."""
-        return (self._differing | self._listed("ls-files", "-z", "--others", "--exclude-standard")) - self.files
-
-    def read(self, path: Path) -> bytes:
-        name = path.relative_to(self._top).as_posix()
-        if (data := git("cat-file", "--filters", f"{self._id}:{name}", folder=self._top)) is None:
-            raise UsageError(f"git cannot read {name} at '{self.ref}'", "Fetch it again.")
-        return data
-
-    def copy(self, path: Path, destination: Path) -> None:
-        """A file that git lacks, such as generated data, is taken as it is now."""
-        real = path.resolve()
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        if real in self.files and real in self._differing:
-            destination.write_bytes(self.read(real))
-        elif real.is_file():
-            shutil.copyfile(real, destination)
-
-
-def former_suite_file(commit: Commit, suite: Path) -> Path | None:
-    """Where the suite file was. Moving or renaming it must not make its rules new."""
-    if suite.resolve() in commit.files:
-        return suite.resolve()
-    if not suite.is_file():
-        return None
-    names = _suite_names(load_yaml(suite))
-    candidates = [path for path in commit.deleted if path.suffix in (".yaml", ".yml")]
-    if suite in SUITE_FILES:  # a new file in one default place would hide the old one in the other
-        candidates += [path.resolve() for path in SUITE_FILES if path.resolve() in commit.files]
-    found = []
-    for path in candidates:
-        try:
-            former = _suite_names(parse_yaml(commit.read(path).decode("utf-8-sig"), path.name))
-        except (UsageError, UnicodeDecodeError):  # some other program's file
-            continue
-        if former & names or (former and path.name == suite.name):
-            found.append((len(former & names), path))
-    return max(found)[1] if found else None
-
-
-def _suite_names(written: object) -> set[str]:
-    suites = written.get("suites") if isinstance(written, dict) and "targets" in written else None
-    return set(suites) if isinstance(suites, dict) else set()
 
 
 def baseline_at(commit: Commit, suite: Path) -> Path | None:

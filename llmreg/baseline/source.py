@@ -18,7 +18,7 @@ from llmreg.suite.mapping import MAPPING_PATH
 from llmreg.suite.project import Key, Project, Selection
 
 if TYPE_CHECKING:
-    from llmreg.baseline.committed import Commit
+    from llmreg.core.commit import Commit
 
 
 class Reference(Struct):
@@ -91,10 +91,12 @@ def load_reference(source: BaselineSource | None, project: Project | None = None
 def reference_for(own: Report | None, source: BaselineSource | None, project: Project | None) -> Reference:
     if source is None or source.ref is None:
         return Reference(own, own)
-    from llmreg.baseline.committed import Commit, baseline_at, former_suite_file, terms_at
+    from llmreg.baseline.committed import baseline_at, terms_at
+    from llmreg.core.commit import Commit
+    from llmreg.suite.moved import former_suite_file
 
     path, suite = Path(source.path), Path(source.suite)
-    commit = Commit(source.ref, path.parent)
+    commit = Commit(source.ref, next(filter(Path.is_dir, path.absolute().parents)))
     reference, places = Reference(own=own), [path.resolve()]
     former = None
     if source.suite and suite.is_file() and (former := former_suite_file(commit, suite)):

@@ -8,9 +8,12 @@ itself: opening that fails, and following it sets its access time, whatever the 
 import contextlib
 import os
 import re
+from collections.abc import Iterator
+from functools import cached_property
 from pathlib import Path
 
 from llmreg.core.git import git_names
+from llmreg.core.text import some
 
 _SHARED = r"(?i)\.env([._-].+)?|.+\.env|__pypackages__|\.tox|\.nox|\.pixi"
 _MARKS_OF_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
@@ -79,6 +82,25 @@ class Untracked:
     def forget_needs(self) -> None:
         for place in filter(_was_followed, self.lacking):
             _reset(place)
+
+    @contextlib.contextmanager
+    def overlooking_new_files(self) -> Iterator[None]:
+        """A look from inside this block counts as a need only for a file that git ignores."""
+        earlier = self.needed()
+        yield
+        for name in self.needed():
+            if name not in earlier and name in self._new:
+                _reset(self._root / name)
+
+    def describe_need(self, names: list[str]) -> str:
+        advice = " (if that is new in this change, 'git add' it)" if self._new.issuperset(names) else ""
+        return f"it needs {some(names)}, which git lacks{advice}"
+
+    @cached_property
+    def _new(self) -> set[str]:
+        """What git neither has nor ignores."""
+        listed = git_names("ls-files", "-z", "--others", "--directory", "--exclude-standard", folder=self._top)
+        return {name.removesuffix("/") for name in listed}
 
 
 def _is_environment(path: Path) -> bool:

@@ -13,19 +13,21 @@ from msgspec.structs import replace
 
 from llmreg.core.case import Case
 from llmreg.core.checkout import Checkout, lay_out
+from llmreg.core.commit import Commit
 from llmreg.core.convert import as_list, place
 from llmreg.core.errors import UsageError
-from llmreg.core.git import git_names
 from llmreg.core.text import some
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.load import read_prompt, read_target, require_sendable
 from llmreg.suite.matrix import expand
+from llmreg.suite.moved import former_suite_file
 from llmreg.suite.project import Job, Key, Project, Suite
 from llmreg.suite.requirements import changed_requirements
 from llmreg.suite.yamlfile import load_yaml
 from llmreg.targets.base import Target
 from llmreg.targets.capture.target import CapturingApplication
 from llmreg.targets.mocks import Mocks, Outcome, mock_functions
+from llmreg.targets.model import ModelTarget
 
 _NOT_IN_GIT = {
     "http": "it is a web application, which serves one version only",
@@ -69,7 +71,7 @@ def jobs_in(checkout: Checkout, project: Project, jobs: list[Job], version: str 
         except UsageError as error:
             problem = f"{error.where}: {error.cause}" if error.where else error.cause
             if lacking := checkout.untracked.needed():
-                problem = f"it needs {some(lacking)}, which git lacks"
+                problem = checkout.untracked.describe_need(lacking)
             found.problems[key] = checkout.as_shown(problem)
         checkout.untracked.forget_needs()
     return found
@@ -98,7 +100,9 @@ class _CopiedFolder(SuiteFolder):
         return super().path(name)
 
     def fingerprint(self, name: str) -> str:
-        return super().fingerprint(str(self.checkout.counterpart(Path(name))) if os.path.isabs(name) else name)
+        """A file in a folder that is not in git yet may be part of the change. Only a look for it shows a need."""
+        with self.checkout.untracked.overlooking_new_files():
+            return super().fingerprint(str(self.checkout.counterpart(Path(name))) if os.path.isabs(name) else name)
 
 
 class _Reader:
@@ -115,6 +119,8 @@ class _Reader:
         _require_kind_in_git(msgspec.structs.asdict(target.spec))
         written = self._suite(today)
         old = self._target(self._name_then(target, today, written))
+        if isinstance(old, ModelTarget):
+            self._require_same_server(old, target)
         prompt = read_prompt(written.get("prompt"), self._folder, place(written, "prompt", str(self._path)))
         suite = replace(today, targets=[old], prompt=prompt, notes=[])
         old_jobs = {}
@@ -194,6 +200,21 @@ class _Reader:
         if now.is_file() and not (then.is_file() and then.read_bytes() == now.read_bytes()):
             raise UsageError(".env changed, and only today's variables are set")
 
+    def _require_same_server(self, old: ModelTarget, today: Target) -> None:
+        """A model's `depends_on` names what its server answers from, and the server has only today's files."""
+        now = SuiteFolder(self._checkout.top / self._folder.folder.relative_to(self._checkout.root))
+        paths = {name: now.folder / name for name in old.spec.depends_on}
+        if isinstance(today, ModelTarget) and today.model.name == old.model.name:
+            paths = {name: self._project.folder.folder.resolve() / name for name in today.spec.depends_on} | paths
+        for name, path in paths.items():
+            then = self._folder.fingerprint(os.path.normpath(path))
+            try:
+                is_unchanged = now.fingerprint(os.path.normpath(path)) == then
+            except UsageError:  # it is gone
+                is_unchanged = False
+            if not is_unchanged:
+                raise UsageError(f"{name} changed, and its model's server has only today's")
+
     def _with_todays_mocks(self, case: Case) -> Case:
         """Mocks are part of the case. Where one has changed, today's file is put beside the old one."""
         if not (case.mocks and mock_functions(case.mocks)):
@@ -231,12 +252,9 @@ def _require_kind_in_git(written: dict[str, Any]) -> None:
 
 
 def _suite_file(checkout: Checkout, today: Path) -> Path:
-    """Where it was then: in the same place, or else where git says that it was moved from."""
+    """Where it is in the copy."""
     path = checkout.counterpart(today)
-    if path.is_symlink() or path.exists():
+    if os.path.isfile(path):
         return path
-    name = path.relative_to(checkout.root).as_posix()
-    asked = ("diff-index", "-z", "--name-status", "--find-renames", "--diff-filter=R", checkout.commit)
-    words = git_names(*asked, "--", "*.yaml", "*.yml", f"*{path.suffix}", folder=checkout.top)
-    moved_from = dict(zip(words[2::3], words[1::3], strict=True))
-    return checkout.root / moved_from.get(name, name)
+    checkout.untracked.forget_needs()  # a file that was moved may not be in git yet
+    return checkout.counterpart(former_suite_file(Commit(checkout.commit, checkout.top), today) or today)

@@ -101,7 +101,7 @@ class Confinement:
                 read.append(Path(path).relative_to(checkout.top).as_posix())
         if read:
             return f"it read the working tree's {some(sorted(set(read)))}"
-        return f"it needs {some(sorted(set(lacking)))}, which git lacks" if lacking else ""
+        return checkout.untracked.describe_need(sorted(set(lacking))) if lacking else ""
 
     def _new_findings(self) -> list[list[str]]:
         if not self._findings.exists():
