@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -12,6 +13,14 @@ from servers import ModelServer
 
 ROOT = Path(__file__).parent.parent
 KEPT_VARIABLES = ("PATH", "HOME", "LANG", "SYSTEMROOT", "SSL_", "REQUESTS_CA", "HF_", "OPENBLAS_", "TMP", "TEMP")
+KEPT_VARIABLES += ("USERPROFILE", "COMSPEC")  # Windows' home folder and shell
+
+
+def pytest_configure():
+    # A shell's background job ignores Ctrl-C, and children inherit that, so no test could interrupt one.
+    # A handler that does nothing is not inherited.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, lambda number, frame: None)
 
 
 @dataclass

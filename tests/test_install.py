@@ -10,6 +10,7 @@ from conftest import ROOT, Folder
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_an_installed_copy_runs_a_suite_in_an_unrelated_folder(llmreg, server, tmp_path_factory, source):
+    pytest.importorskip("hatchling")
     clone, site = Folder(tmp_path_factory.mktemp("clone")), tmp_path_factory.mktemp("site")
     shutil.copytree(ROOT / "llmreg", clone.path / "llmreg")
     for name in ("pyproject.toml", "README.md", ".gitignore"):
@@ -17,15 +18,16 @@ def test_an_installed_copy_runs_a_suite_in_an_unrelated_folder(llmreg, server, t
     for command in (["init"], ["add", "."], ["commit", "-m", "Copy"]):
         clone.git(*command)
     pip, package = [sys.executable, "-m", "pip", "-q"], f"git+{clone.path.as_uri()}"
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
     if source == "wheel":
-        subprocess.run([*pip, "wheel", "--no-deps", "."], cwd=clone.path, check=True)
+        subprocess.run([*pip, "wheel", *offline, "."], cwd=clone.path, check=True)
         (package,) = clone.path.glob("*.whl")
-    subprocess.run([*pip, "install", "--no-deps", "--target", site, package], check=True)
+    subprocess.run([*pip, "install", *offline, "--target", site, package], check=True)
 
     llmreg.env["PYTHONPATH"] = str(site)
     where = [sys.executable, "-c", "import llmreg; print(llmreg.__file__)"]
     assert subprocess.check_output(where, cwd=llmreg.path, env=llmreg.env, text=True).startswith(str(site))
-    assert (site / "bin/llmreg").exists()
+    assert shutil.which("llmreg", path=site / "bin")
     server.respond = lambda request: "Returns take 30 days, and shipping is free."
     llmreg("init", "--model", "openai/local", "--api-base", f"{server.url}/v1")
     llmreg("run", "--html")

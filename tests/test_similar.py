@@ -6,17 +6,40 @@ import random
 from collections import Counter
 from pathlib import Path
 
+import huggingface_hub
 import pytest
 from servers import Raw, verdict
 
 from llmreg.checks.contradiction import passage_on, sentences
 from llmreg.checks.quantities import find_changed_number
+from llmreg.providers.embedding import embedder
 from llmreg.providers.entailment import EntailmentModel, Relation
 from llmreg.providers.language import reads_as_english
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
 RETURNS = "You can return shoes within 30 days."
 FILLER = "Thank you for writing to us about this. "
+
+
+def download_or_skip(model, *files):
+    for file in files:
+        if not isinstance(huggingface_hub.try_to_load_from_cache(model.name, file), str):
+            try:  # one quick request, because a download retries for a long time before it gives up
+                huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(model.name, file), timeout=10)
+            except Exception as error:
+                pytest.skip(f"needs a download of {model.name}: {error}")
+        model.file(file)
+
+
+@pytest.fixture(scope="module")
+def entailment_model():
+    download_or_skip(EntailmentModel(), "tokenizer.json", "model.safetensors")
+
+
+@pytest.fixture(scope="module")
+def embedding_model():
+    pytest.importorskip("onnxruntime")
+    download_or_skip(embedder(None), "tokenizer.json", "onnx/model.onnx")
 
 
 def write_suite(llmreg, pairs, checks=("similar",), top=None):
@@ -46,6 +69,7 @@ def host_embeddings(server, judge=None):
     return {"embeddings": server.model("openai/text-embedding-3-small")}
 
 
+@pytest.mark.usefixtures("embedding_model", "entailment_model")
 def test_the_local_models_tell_right_answers_from_wrong_ones(llmreg):
     table = {
         "same": (RETURNS, RETURNS, "pass"),
@@ -91,6 +115,7 @@ def test_the_local_models_tell_right_answers_from_wrong_ones(llmreg):
     assert all(replayed[case] == check for case, check in checks.items() if check["status"] != "error")
 
 
+@pytest.mark.usefixtures("entailment_model")
 def test_hosted_embeddings_are_batched_and_cached_and_pass_no_negation(llmreg, server):
     pairs = {str(n): ("It is a cat.", f"It is dog {n}.") for n in range(40)}
     pairs |= {"right": (RETURNS, "Shoes can be returned."), "negated": (RETURNS, "You cannot return shoes.")}
@@ -131,12 +156,14 @@ def test_without_the_local_extra_judges_look_for_contradictions(llmreg, server):
 
 
 def test_the_stored_definition_is_that_of_format_1(llmreg):
+    pytest.importorskip("onnxruntime")
     write_suite(llmreg, {"a": (RETURNS, "")})
     llmreg("run", code=1)
     definition = {"similar": RETURNS, "embeddings": "Xenova/all-MiniLM-L6-v2", "threshold": 0.5}
     assert json.dumps(json.dumps(definition, separators=(",", ":"))) in llmreg.read("reports/current.json")
 
 
+@pytest.mark.usefixtures("entailment_model")
 def test_the_numpy_network_agrees_with_transformers():
     """The probabilities are those of transformers 5.27 on PyTorch. The long pairs reach the logarithmic distances."""
     table = {

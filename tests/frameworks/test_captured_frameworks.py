@@ -113,6 +113,7 @@ def provider(llmreg, server):
 def node_modules(tmp_path_factory):
     folder = tmp_path_factory.mktemp("node")
     install = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--prefix", ".", "openai@6.49.0"]
+    install += ["--fetch-retries=0", "--fetch-timeout=30000"]  # with no network, npm would keep trying for minutes
     if not shutil.which("npm") or subprocess.run(install, cwd=folder, check=False).returncode:
         pytest.skip("needs npm and its openai package")
     return folder / "node_modules"
