@@ -1,15 +1,23 @@
 """The HTML report, written by the real command and read in real Chromium, or in Firefox with TEST_BROWSER=firefox."""
 
+import base64
 import json
 import os
+import random
 import re
 import shutil
+import sys
 from urllib.parse import urlencode
 
 import pytest
-from conftest import Folder
+from conftest import ROOT, Folder
 from playwright.sync_api import expect, sync_playwright
 from servers import ModelServer, Raw, Server, verdict
+from test_capture import APP
+from test_inputs import picture
+
+from llmreg.render.html.differences import conversation_places
+from llmreg.render.html.samples import PageStep
 
 BROWSER = os.environ.get("TEST_BROWSER", "chromium")
 PROGRAMS = {
@@ -357,6 +365,10 @@ def test_labels_are_given_blind_kept_across_a_reload_and_imported(llmreg, server
         page.get_by_role("button", name="Save labels").click()
     download.value.save_as(llmreg.path / download.value.suggested_filename)
     assert "Added 2 labels" in llmreg("review", "--import", "llmreg-labels.jsonl").out
+    llmreg("review", "--export", "label.html")
+    assert not re.search("secret|recorded|First answer", llmreg.read("label.html").split('id="data"')[1].split("<")[0])
+    page = visit(llmreg, url=(llmreg.path / "label.html").as_uri())
+    expect(page.locator(".question .column")).to_have_text(["Third answer."])
     llmreg("review", "--by", "Bo", stdin="cpretty fine\np")
     labels = {row["case"]: row for row in map(json.loads, llmreg.read("labels.jsonl").splitlines())}
     assert {case: (row["check"], row["label"], row.get("comment"), row["by"]) for case, row in labels.items()} == {
@@ -364,3 +376,166 @@ def test_labels_are_given_blind_kept_across_a_reload_and_imported(llmreg, server
         "plain": ("human", "fail", None, "Ada"),
         "left": ("human", "pass", "pretty fine", "Bo"),
     }
+
+
+def test_the_search_and_the_place_in_the_list_are_kept(shop, visit):
+    page = visit(shop, viewport={"width": 1000, "height": 400})
+    page.evaluate("scrollTo(0, 2000)")
+    page.fill("#filter-text", "Q1")
+    expect(page.locator("mark").first).to_be_in_viewport()
+    page.get_by_role("link", name="Also failing").click()
+    expect(page.locator("#shown")).to_have_text("10 cases")
+    names(page).nth(2).click()
+    expect(page.locator("#place")).to_have_text("Also failing: 3 of 10")
+    page.reload()
+    page.keyboard.press("j")
+    expect(page.locator("#place")).to_have_text("Also failing: 4 of 10")
+    page.keyboard.press("Escape")
+    expect(names(page).nth(3)).to_be_focused()
+    page.select_option("#filter-status", "")
+    page.fill("#filter-text", "blue shoes")
+    expect(page.locator(".found mark")).to_have_text("blue shoes")
+
+
+def test_targets_stand_side_by_side_where_they_disagree(shop, visit):
+    page = visit(shop, "view=scorecard")
+    expect(page.locator(".disagreements tbody tr")).to_have_count(12)
+    page.locator(".disagreements a").first.click()
+    expect(page.locator("#targets h4")).to_have_text(["large pass", "small pass", "tiny fail"])
+    expect(page.locator("#targets .column > .text")).to_have_text(["ok", "ok", "no"])
+
+
+@pytest.fixture(scope="module")
+def changes(tmp_path_factory):
+    """Small changes that are easy to miss, and a classifier."""
+    llmreg = Folder(tmp_path_factory.mktemp("changes"))
+
+    def outputs(amount, space, order, seats, label):
+        lookups = [message for n in range(9) for message in call("look", f'{{"n": {n}}}', "found")]
+        booking = json.dumps({"passenger": "Ada Lovelace", "route": ["LHR", "JFK"], "price": {"amount": amount}})
+        messages = [{"role": "user", "content": "Book."}, *lookups, *call("book", booking, "done")]
+        return {
+            "argument": {"messages": [*messages, {"role": "assistant", "content": "ok"}]},
+            "space": f"ok{space}",
+            "order": {"output": "ok", "retrieved": order},
+            "field": json.dumps({"note": "ok", "seats": seats}),
+            "fraud": label,
+            "billing": "billing",
+        }
+
+    def write(recorded):
+        llmreg.record(recorded)
+        classified = [{"name": "intent", "classify": "{{ expected }}"}]
+        special = {name: {"expected": name, "checks": classified} for name in ("fraud", "billing")}
+        cases = [{"id": name, "input": f"About {name}?"} | special.get(name, {}) for name in recorded]
+        llmreg.suite({"recorded": "out.jsonl"}, cases)
+
+    write(outputs(80, "", ["a", "b", "c"], 3, "fraud") | {"gone": "Goodbye."})
+    llmreg("baseline")
+    write(outputs(90, "\n", ["b", "a", "c"], 1, "billing"))
+    llmreg("run", "--html", code=None)
+    return llmreg
+
+
+def test_a_case_opens_with_what_differs(changes, visit):
+    page = visit(changes, "case=argument")
+    expect(page.locator(".aligned .unchanged")).to_contain_text("9 unchanged calls")
+    expect(page.locator(".findings").locator("del, ins")).to_have_text(["80", "90"])
+    expect(page.locator(".findings ins")).to_be_in_viewport()
+    for case, marked in {"space": ["↵"], "order": ["a", "b", "b", "a"], "field": ["3", "1", "3", "1"]}.items():
+        page.evaluate("name => { location.hash = `case=${name}` }", case)
+        expect(page.locator(".findings").locator("del, ins")).to_have_text(marked)
+    page.evaluate("location.hash = 'case=gone'")
+    expect(page.locator("main .text")).to_have_text(["About gone?", "Goodbye."])
+
+
+def test_a_phone_shows_every_figure_and_the_confusion_matrix(changes, visit):
+    page = visit(changes, "view=rates", viewport={"width": 390, "height": 800})
+    expect(page.locator(".matrix td.fail")).to_have_text(["0 → 1"])
+    for view in ("Rates", "History"):
+        page.get_by_role("link", name=view).click()
+        expect(page.locator("#tabs [aria-current=true]")).to_have_text(view)
+        assert page.evaluate(
+            "[...document.querySelectorAll('td')].every(td => td.getBoundingClientRect().right <= 390)"
+        )
+
+
+def test_what_was_sent_is_shown_and_an_image_only_if_it_is_unchanged(llmreg, server, visit):
+    for name in ("red", "green", "blue"):
+        llmreg.write(f"evals/{name}.png", picture(name))
+    llmreg.write("evals/huge.png", picture("black") + bytes(4 * 2**20))
+    files = ["red.png", "green.png", "blue.png", "huge.png"]
+    case = {"id": "a", "input": "What is this?", "files": files, "vars": {"tone": "warm"}, "context": "A shop."}
+    llmreg.suite(server.model(system="Be brief."), [case], prompt="In a {{ tone }} tone: {{ input }}")
+    (llmreg.path / "test_suite.yaml").rename(llmreg.path / "evals/test_suite.yaml")
+    llmreg("run", code=None)
+    llmreg.write("evals/green.png", picture("yellow"))
+    (llmreg.path / "evals/blue.png").unlink()
+    llmreg("view")
+    assert base64.b64encode(picture("yellow")).decode() not in llmreg.read("reports/current.html")
+    page = visit(llmreg, "case=a")
+    expect(page.locator("#sent .text")).to_have_text(["Be brief.", "In a warm tone: What is this?"])
+    expect(page.locator(".facts img")).to_have_js_property("naturalWidth", 8)
+    expect(page.locator(".facts .attachments p")).to_contain_text(
+        ["has changed", "no longer there", "larger than 4 MB"]
+    )
+    expect(page.locator(".facts dd > .text")).to_have_text(["What is this?", "warm", "A shop."])
+
+
+def test_steps_stand_beside_those_of_the_old_version_with_the_edit_to_blame(llmreg, server, visit):
+    llmreg.env["OPENAI_BASE_URL"] = f"{server.url}/v1"
+    server.respond = lambda request: "lost" if request.system == "Draft badly." else request.said
+    llmreg.write("app.py", APP)
+    target = {
+        "command": [sys.executable, "-S", "app.py"],
+        "capture": True,
+        "deterministic": True,
+        "depends_on": ["app.py"],
+    }
+    llmreg.suite(target, [{"id": "a", "input": "orders"}], checks=[{"contains": "orders"}])
+    llmreg.git("init", "-q")
+    llmreg.git("add", "-A")
+    llmreg.git("commit", "-qm", "A version")
+    llmreg.edit("app.py", '"Draft."', '"Draft badly."')
+    llmreg("run", "--against", "HEAD", code=1)
+    llmreg("blame", code=None)
+    llmreg("view")
+    page = visit(llmreg)
+    expect(page.locator("#blame ins")).to_contain_text("Draft badly.")
+    names(page).click()
+    expect(page.locator(".culprit ins")).to_contain_text("Draft badly.")
+    expect(page.locator(".aligned h4")).to_have_text(["Old version (HEAD)", "Now"])
+    expect(page.locator(".aligned .unchanged")).to_contain_text("1 unchanged step")
+    expect(page.locator(".aligned ins").first).to_have_text("Draft badly.")
+    page.get_by_role("link", name="History").click()
+    expect(page.locator("tbody tr")).to_contain_text("+ edits")
+
+
+def test_a_report_of_traces_has_the_verdict_and_figures_of_monitor(llmreg, visit):
+    shutil.copy(ROOT / "tests/traces/openinference.jsonl", llmreg.path / "traces.jsonl")
+    checks, rules = [{"not_contains": "guarantee"}], {"min_pass_rate": 0.1, "max_error_rate": 0.5}
+    llmreg.recorded({"a": "x"}, checks, thresholds=rules)
+    found = llmreg("monitor", "traces.jsonl", "--format", "json").json
+    llmreg("view")
+    page = visit(llmreg, url=(llmreg.path / "reports/monitor.html").as_uri())
+    expect(page.locator("#headline")).to_have_text(found["headline"])
+    names(page).first.click()
+    expect(page.locator(".facts")).to_contain_text("llmreg add --from traces.jsonl --trace")
+    page.get_by_role("link", name="Rates").click()
+    expect(page.locator("main h2").first).to_have_text(f"Graded {found['traces']} of {found['traces']} traces")
+
+
+def test_every_step_is_paired_once_and_in_order():
+    chance = random.Random(0)
+
+    def conversation():
+        texts = ({"arguments": chance.choice("xy"), "result": chance.choice("12")} for _ in range(chance.randrange(9)))
+        return [PageStep(chance.choice(["tool", "tool", "user"]), each, chance.choice("ab")) for each in texts]
+
+    for _ in range(300):
+        sides = conversation(), conversation()
+        places = list(conversation_places(*sides, of_tools=True))
+        for side, steps in enumerate(sides):
+            calls = [at for at, step in enumerate(steps) if step.kind == "tool"]
+            assert [pair[side] for pair in places if pair[side] is not None] == calls
+        assert all(sides[0][old].name == sides[1][new].name for old, new in places if None not in (old, new))

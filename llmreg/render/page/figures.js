@@ -24,7 +24,7 @@ function ratesView() {
 }
 
 function scorecardView() {
-  const draw = ({ card, printed: blocks }) => el("section", printed(blocks), disagreementTable(card), qualityAgainstCost(card));
+  const draw = ({ card, printed: blocks }) => el("section", printed(blocks), qualityAgainstCost(card), disagreementTable(card));
   return data.scorecards.map(draw);
 }
 
