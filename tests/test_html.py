@@ -520,7 +520,7 @@ def test_a_report_of_traces_has_the_verdict_and_figures_of_monitor(llmreg, visit
     page = visit(llmreg, url=(llmreg.path / "reports/monitor.html").as_uri())
     expect(page.locator("#headline")).to_have_text(found["headline"])
     names(page).first.click()
-    expect(page.locator(".facts")).to_contain_text("llmreg add --from traces.jsonl --trace")
+    expect(page.locator("main .facts")).to_contain_text("llmreg add --from traces.jsonl --trace")
     page.get_by_role("link", name="Rates").click()
     expect(page.locator("main h2").first).to_have_text(f"Graded {found['traces']} of {found['traces']} traces")
 
