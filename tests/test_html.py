@@ -36,12 +36,17 @@ pytestmark = pytest.mark.skipif(not PROGRAM, reason=f"no {BROWSER} on PATH")
 
 
 @pytest.fixture(scope="module")
-def browser():
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="module")
+def browser(downloads):
     with sync_playwright() as playwright:
         if BROWSER == "firefox":  # this channel drives an ordinary Firefox over WebDriver BiDi
-            yield playwright.firefox.launch(channel="moz-firefox", executable_path=PROGRAM)
+            yield playwright.firefox.launch(channel="moz-firefox", executable_path=PROGRAM, downloads_path=downloads)
         else:
-            yield playwright.chromium.launch(executable_path=PROGRAM, args=QUIET)
+            yield playwright.chromium.launch(executable_path=PROGRAM, args=QUIET, downloads_path=downloads)
 
 
 @pytest.fixture
@@ -148,8 +153,10 @@ def test_the_verdict_comes_first_and_then_the_groups_in_order(shop, visit):
     page = visit(shop)
     expect(page).to_have_title("llmreg: fail")
     expect(page.locator("#headline")).to_have_text(shop.report["diff"]["headline"])
-    titles = ["Newly failing 1", "Newly passing 1", "Output changed 2", "Expectation changed 1", "Errors 1"]
-    expect(page.locator("main h2")).to_contain_text([*titles, "Also failing 12", "Added 1", "Removed 1", "Other"])
+    titles = ["Newly failing 1", "Newly passing 1", "Expectation changed 1", "Errors 1", "Also failing 12"]
+    expect(page.locator("main h2")).to_contain_text([*titles, "Added 1", "Output changed 2", "Other", "Removed 1"])
+    passing, *lists, _removed, _disagreeing = page.locator(".tile b").all_inner_texts()
+    assert passing.endswith(f" of {sum(map(int, lists))}")
     expect(page.locator("#expectation_changed del")).to_have_text("week")
     expect(page.locator("#expectation_changed ins")).to_have_text("month")
     expect(page.locator("#errored .reason")).to_contain_text("lost")
@@ -245,10 +252,12 @@ def test_the_theme_follows_the_system_until_it_is_switched(shop, visit):
         return page.evaluate("getComputedStyle(document.body).backgroundColor")
 
     light, dark = (visit(shop, color_scheme=scheme) for scheme in ("light", "dark"))
-    assert background(light) != background(dark)
+    if BROWSER == "chromium":  # Firefox cannot be told what the system prefers
+        assert background(light) != background(dark)
+    before = background(dark)
     dark.keyboard.press("t")
     dark.reload()
-    assert background(light) == background(dark)
+    assert background(dark) != before
 
 
 def test_nothing_overflows_a_narrow_screen(shop, visit):
@@ -343,7 +352,7 @@ def test_ten_thousand_cases_are_drawn_only_as_they_are_needed(llmreg, visit):
     expect(names(page)).to_have_text(["s/c9999"])
 
 
-def test_labels_are_given_blind_kept_across_a_reload_and_imported(llmreg, server, visit):
+def test_labels_are_given_blind_kept_across_a_reload_and_imported(llmreg, server, visit, downloads):
     server.respond = lambda request: verdict(False, "the judge's secret")
     llmreg.record({"007": "First answer.", "plain": "Second answer.", "left": "Third answer."})
     judged = {"checks": [{"name": "warm", "judge": "The reply is warm."}]}
@@ -361,9 +370,13 @@ def test_labels_are_given_blind_kept_across_a_reload_and_imported(llmreg, server
     page.reload()
     expect(page.locator("#progress")).to_contain_text("2 of 3 answers labelled")
     expect(first.locator("[aria-pressed=true]")).to_have_text("Pass")
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Save labels").click()
-    download.value.save_as(llmreg.path / download.value.suggested_filename)
+    page.get_by_role("button", name="Save labels").click()
+    for _ in range(200):  # Playwright reports no download in Firefox, so the folder is watched
+        saved = [path for path in downloads.iterdir() if path.suffix in ("", ".jsonl") and path.stat().st_size]
+        if saved:
+            break
+        page.wait_for_timeout(100)
+    shutil.copy(saved[0], llmreg.path / "llmreg-labels.jsonl")
     assert "Added 2 labels" in llmreg("review", "--import", "llmreg-labels.jsonl").out
     llmreg("review", "--export", "label.html")
     assert not re.search("secret|recorded|First answer", llmreg.read("label.html").split('id="data"')[1].split("<")[0])

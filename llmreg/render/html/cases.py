@@ -1,22 +1,21 @@
-"""The cases of the page, each with its samples and its places in the lists."""
+"""The cases of the page, each with its samples and its place in the lists."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from llmreg.compare.changes import novelty, same_answer
-from llmreg.compare.diff import Entry, Lists
+from llmreg.compare.diff import Entry
 from llmreg.compare.field_diff import FieldChange, field_changes
 from llmreg.compare.pairing import is_old_version
 from llmreg.compare.verdict import Comparison
 from llmreg.core.types import Record
+from llmreg.render.definitions import definition_in_words
 from llmreg.render.entries import changes_to_show, remark_on
 from llmreg.render.html.differences import Marks, Pairing, conversation_places, inner_places, pairings, word_marks
-from llmreg.render.html.samples import PageSample, SharedTexts, page_sample
+from llmreg.render.html.samples import PageSample, SharedText, SharedTexts, page_sample
 from llmreg.results.outline import Outliner
 from llmreg.results.record import Acceptance, Report, Result, Sample
-from llmreg.suite.project import Key
 
 Answers = list[tuple[int, Sample]]  # each answer, and how often it was given
 
@@ -36,7 +35,7 @@ class Rewrite(Record):
 
 
 class Row(Record):
-    """A case in one of the page's lists, with the two samples to set side by side."""
+    """A case's place in the page's lists, and the two samples to set side by side."""
 
     group: str
     rank: int = 0  # its place in that list
@@ -60,7 +59,8 @@ class Row(Record):
 class PageCase(Record):
     result: Result  # without its samples
     samples: list[PageSample]
-    rows: list[Row] = []
+    row: Row
+    expects: dict[str, SharedText] = {}  # each check, in words
     baseline: list[PageSample] = []
     accepted: Acceptance | None = None
     is_old_version: bool = False  # whether `baseline` has the old version's answers
@@ -68,44 +68,50 @@ class PageCase(Record):
 
 
 def what_was_asked(result: Result) -> Result:
-    return replace(result, samples=[], old_samples=[], fingerprint="", question="", check_files=None, accumulated=None)
+    return replace(
+        result, samples=[], old_samples=[], expects={}, fingerprint="", question="", check_files=None, accumulated=None
+    )
 
 
 class CaseWriter:
     def __init__(self, report: Report, baseline: Report | None, comparison: Comparison, shared: SharedTexts) -> None:
-        self._baseline, self._comparison, self._shared = baseline, comparison, shared
+        self._comparison, self._shared = comparison, shared
+        self._definitions: dict[str, SharedText] = {}
         self._outliner = Outliner(report)
         self._baseline_outliner = Outliner(baseline or report)
 
     def cases(self) -> Iterator[PageCase]:
         """Each is made only as it is written. The removed ones come last."""
-        listed: dict[Key, list[tuple[str, int, Entry]]] = defaultdict(list)
-        for group in Lists.__struct_fields__:
-            for rank, entry in enumerate(getattr(self._comparison, group)):
-                listed[entry.key].append((group, rank, entry))
+        listed = {
+            entry.key: (listing.name, rank, entry)
+            for listing in self._comparison.tally
+            for rank, entry in enumerate(listing.entries)
+        }
         for key, (before, now) in self._comparison.results.items():
-            yield self._case(before, now, listed.get(key) or [("other", 0, Entry(*key, now.status))])
-        recorded = {result.key: result for result in self._baseline.results} if self._baseline else {}
-        for entry in self._comparison.removed:
-            result = recorded[entry.key]
-            answers = self._shown(_distinct_answers(result.samples), result, self._baseline_outliner)
-            yield PageCase(what_was_asked(result), [], [Row("removed", remark=f"was {entry.status}")], answers)
+            yield self._case(before, now, *(listed.get(key) or ("other", 0, Entry(*key, now.status))))
+        for result in self._comparison.removed_results.values():
+            case = PageCase(what_was_asked(result), [], Row("removed", remark=f"was {result.status}"))
+            case.baseline = self._shown(_distinct_answers(result.samples), result, self._baseline_outliner)
+            yield case
 
-    def _case(self, before: Result | None, now: Result, entries: list[tuple[str, int, Entry]]) -> PageCase:
+    def _case(self, before: Result | None, now: Result, group: str, rank: int, entry: Entry) -> PageCase:
         samples = [page_sample(sample, now, self._outliner, self._shared) for sample in now.samples]
-        case, answers = PageCase(what_was_asked(now), samples), []
-        if before:
-            answers = _distinct_answers(before.samples)
+        row = _row(group, rank, entry, now)
+        case = PageCase(what_was_asked(now), samples, row)
+        case.expects = {name: self._in_words(stored) for name, stored in now.expects.items()}
+        if before and (answers := _distinct_answers(before.samples)):
             case.accepted, case.is_old_version = before.accepted, is_old_version(before, now)
             case.baseline = self._shown(answers, before, self._earlier_outliner(case))
+            row.before = _counterpart(answers, now.samples[row.after], entry.before_sample)
+            self._mark_differences(case, (before, answers[row.before][1]), (now, now.samples[row.after]))
         if now.old_samples and not case.is_old_version:
             case.old_version = self._shown(_distinct_answers(now.old_samples), now, self._outliner)
-        for group, rank, entry in entries:
-            case.rows.append(row := _row(group, rank, entry, now))
-            if before and answers:
-                row.before = _counterpart(answers, now.samples[row.after], entry.before_sample)
-                self._mark_differences(row, case, (before, answers[row.before][1]), (now, now.samples[row.after]))
         return case
+
+    def _in_words(self, definition: str) -> SharedText:
+        if definition not in self._definitions:
+            self._definitions[definition] = self._shared.share(definition_in_words(definition))
+        return self._definitions[definition]
 
     def _earlier_outliner(self, case: PageCase) -> Outliner:
         return self._outliner if case.is_old_version else self._baseline_outliner
@@ -113,9 +119,8 @@ class CaseWriter:
     def _shown(self, answers: Answers, result: Result, outliner: Outliner) -> list[PageSample]:
         return [replace(page_sample(each, result, outliner, self._shared), copies=copies) for copies, each in answers]
 
-    def _mark_differences(
-        self, row: Row, case: PageCase, before: tuple[Result, Sample], now: tuple[Result, Sample]
-    ) -> None:
+    def _mark_differences(self, case: PageCase, before: tuple[Result, Sample], now: tuple[Result, Sample]) -> None:
+        row = case.row
         old, new = case.baseline[row.before or 0], case.samples[row.after]
         if old.error or new.error:
             return

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from llmreg.render.html.cases import what_was_asked
 from llmreg.render.html.document import document
 from llmreg.render.html.samples import bare_answer
 from llmreg.render.html.sent import attached_files
@@ -13,7 +12,7 @@ from llmreg.results.questions import Question
 from llmreg.results.record import Run
 
 # All that a person sees of a case. The rest could give away its grades or its target.
-_SHOWN = ("suite", "case", "input", "files", "variables", "context", "expected", "note")
+_SHOWN = ("suite", "case", "input", "files", "variables", "context", "avoid", "expected", "note")
 
 
 def page_question(question: Question, case: int, sample: int) -> dict[str, Any]:
@@ -26,8 +25,7 @@ def labelling_page(run: Run, questions: list[Question]) -> Iterator[bytes]:
     """No verdict, grade or target is in the file, so not even its source can sway whoever labels."""
 
     def blind_case(question: Question) -> dict[str, Any]:
-        result = what_was_asked(question.result)
-        shown = {name: getattr(result, name, None) for name in _SHOWN}
+        shown = {name: getattr(question.result, name) for name in _SHOWN}
         return {"result": shown, "samples": [bare_answer(question.sample)]}
 
     data = {

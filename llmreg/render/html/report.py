@@ -8,7 +8,7 @@ from msgspec import Struct, to_builtins
 from msgspec.structs import replace
 
 from llmreg.compare.changes import Change
-from llmreg.compare.findings import sentence
+from llmreg.compare.findings import sentences
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison
 from llmreg.render.blame import blame_blocks
@@ -56,7 +56,7 @@ class Contents(Struct, kw_only=True):
 def report_page(contents: Contents) -> Iterator[bytes]:
     data = _page_data(contents)
     judged = contents.monitored.assessment if contents.monitored else contents.comparison
-    data["findings"] = [sentence(finding) for finding in judged.findings[1:]]  # the first is the headline
+    data["findings"] = sentences(judged.findings)[1:]  # the first is the headline
     if contents.monitored:
         data |= _monitoring_data(contents.monitored)
     title = f"llmreg: {judged.verdict}"
@@ -68,7 +68,9 @@ def _page_data(contents: Contents) -> dict[str, Any]:
     run = report.run
     return {
         "notes": [*fallbacks(report, comparison), *comparison.notes],
-        "has_baseline": comparison.has_baseline or bool(run.against and run.against.setups),
+        "has_baseline": comparison.has_baseline,
+        "listings": [listing.as_data() | {"title": listing.title} for listing in comparison.tally],
+        "disagreements": comparison.disagreements,
         "changes": [_setup_change(change) for change in comparison.changes],
         "blame": contents.blame and _blame_data(contents.blame),
         "rates": comparison.rates,
@@ -95,10 +97,10 @@ def _block_data(block: Block) -> dict[str, Any]:
     return data | {"body": _printed(block.body)} if isinstance(block, Item) else data
 
 
-def _setup_change(change: Change) -> Rewrite:
+def _setup_change(change: Change) -> Rewrite | dict[str, Any]:
     item = change_item(change)
-    if not item.body:  # only a digest is on record
-        return Rewrite(item.title, item.remark)
+    if change.diff or not item.body:  # of a file, whose text is not on record
+        return _block_data(item)
     return Rewrite.of(item.title, item.remark, change.before, change.after)
 
 

@@ -50,7 +50,7 @@ function focusCard(card) {
 }
 
 /** The cases in the order of the list and within its filters. */
-const listedCases = () => [...new Set(filteredRows(list.filters).map((row) => row.item))];
+const listedCases = () => filteredRows(list.filters).map((row) => row.item);
 
 function neighbour(step, order = listedCases()) {
   return order[order.indexOf(openCase) + step]?.result;

@@ -86,7 +86,7 @@ function caseFacts({ result, accepted, samples }) {
 function sampleSections(item) {
   const { samples, baseline = [], old_version: old = [] } = item;
   // Conversations are long, so only one is open at first: the one that the case is shown by.
-  const shown = samples[item.rows[0].after ?? 0] ?? baseline[0];
+  const shown = samples[item.row.after ?? 0] ?? baseline[0];
   const isOpen = (sample) => sample === shown || !(sample.conversation || sample.steps);
   const current = (sample, index) => sampleCard(sample, `Sample ${index + 1}`, isOpen(sample));
   const earlier = (sample) =>
@@ -100,11 +100,15 @@ function sampleSections(item) {
 }
 
 function casePage(item) {
-  const { result, rows } = item;
-  const isRemoved = rows[0].group === "removed";
+  const { result, row } = item;
+  const isRemoved = row.group === "removed";
   const title = withAttributes(el("h2", caseName(result)), { tabindex: -1 });
-  const listing = (row) => [el("div.bar", el("h3", GROUPS[row.group].title), remarkOn(row)), explanation(row, ROOM.page)];
-  const findings = () => [rows.filter((row) => row.group !== "other").map(listing), culpritsOf(result), differences(rows[0], false)];
+  const findings = () => [
+    row.group !== "other" && el("div.bar", el("h3", GROUPS[row.group].title), remarkOn(row)),
+    explanation(row, ROOM.page),
+    culpritsOf(result),
+    differences(row, false),
+  ];
   return [
     el("div.bar", !isRemoved && badge(result.status), title, caseBadges(result)),
     caseFacts(item),

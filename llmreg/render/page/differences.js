@@ -71,20 +71,22 @@ function standing(sample, other) {
   return moved.map(({ name, status }) => [badge(`${excerpt(name, 40)}: ${status}`, status), " "]);
 }
 
-/** A check's definition, which is compact JSON, spaced and unquoted as in a suite file. */
-function definition(name, json, room) {
-  const loosen = (token, key) => (key ? `${key}: ` : token === "," || token === ":" ? `${token} ` : token);
-  const text = json.replace(/"(\w+)":|"(?:[^"\\]|\\.)*"|[,:]/g, loosen).replace(/^\{(.*)\}$/s, "$1");
-  const options = (text.startsWith(`${name}: `) ? text.slice(name.length + 2) : text).replace(/(^|: )\{\}$/, "");
-  return el("li", el("strong", name), options && code(options, { room }));
+/** A check in words. Its first line says what that kind of check does, which a card has no room for. */
+function definition(name, words, inCard) {
+  const [meaning, ...lines] = words.split("\n");
+  const settings = lines.map((line) => line.replace(/^ {2}/, "")).join("\n");
+  const about = meaning.startsWith(`${name}: `) ? meaning.slice(name.length + 2) : meaning;
+  const room = inCard ? ROOM.glance : ROOM.page;
+  return el("li", el("strong", name), " ", !(inCard && settings) && el("span.dim", about), settings && code(settings, { room }));
 }
 
-/** What the case asks for. `focus` narrows the checks to those that a row is about. */
-function expectation(result, focus, room) {
-  const all = Object.entries(result.expects ?? {});
-  const relevant = all.filter(([name]) => focus?.includes(name));
-  const checks = (relevant.length ? relevant : all).map(([name, rule]) => definition(name, rule, room));
+/** What the case asks for. A card has only the checks that it is about. */
+function expectation({ result, expects, row }, inCard) {
+  const all = Object.entries(expects ?? {});
+  const relevant = all.filter(([name]) => inCard && row.checks?.includes(name));
+  const checks = (relevant.length ? relevant : all).map(([name, words]) => definition(name, textOf(words), inCard));
   if (!result.expected && !checks.length) return el("p.dim", "Nothing is checked.");
+  const room = inCard ? ROOM.card : ROOM.page;
   return [result.expected && prose(result.expected, { room }), checks.length > 0 && el("ul.expects", checks)];
 }
 
@@ -105,7 +107,7 @@ function answersSideBySide(row, before, now, inCard) {
     "div.columns.sides",
     before && side(earlierTitle(item), before, now, BASELINE),
     side("Now", now, before, CURRENT),
-    column("Expected", expectation(item.result, inCard && row.checks ? row.checks : null, room)),
+    column("Expected", expectation(item, inCard)),
   );
 }
 

@@ -1,32 +1,33 @@
 // The lists of cases, and their filters.
 
-const hasRows = (group) => data.cases.some((item) => item.rows.some((row) => row.group === group));
 const NOUN = data.monitor ? "trace" : "case";
 
-const GROUPS = {
-  newly_failing: { title: "Newly failing", tone: "fail", draw: caseCard },
-  fails_on_old_too: { title: "Fails on the old version too", tone: "error", draw: caseCard },
-  newly_passing: { title: "Newly passing", tone: "pass", draw: caseCard },
-  output_changed: { title: "Output changed", tone: "accent", draw: caseCard },
-  expectation_changed: { title: "Expectation changed", tone: "error", draw: caseCard },
-  errored: { title: "Errors", tone: "error", draw: caseCard },
-  failing: { title: hasRows("newly_failing") ? "Also failing" : "Failing", tone: "fail", draw: caseCard },
-  added: { title: "Added", tone: "unchecked", draw: caseLine },
-  removed: { title: "Removed", tone: "unchecked", draw: caseLine },
-  other: { title: `Other ${NOUN}s`, tone: "unchecked", draw: caseLine },
+// How each list of compare/listings.py looks. Every case is in exactly one.
+const LOOKS = {
+  newly_failing: { tone: "fail", draw: caseCard },
+  failing_more: { tone: "fail", draw: caseCard },
+  newly_passing: { tone: "pass", draw: caseCard },
+  expectation_changed: { tone: "error", draw: caseCard },
+  errored: { tone: "error", draw: caseCard },
+  failing: { tone: "fail", draw: caseCard },
+  fails_on_old_too: { tone: "error", draw: caseCard },
+  output_changed: { tone: "accent", draw: caseCard },
 };
-const DIFF_GROUPS = ["newly_failing", "newly_passing", "output_changed"];
+const GROUPS = Object.fromEntries(
+  data.listings.map((listing) => [listing.name, { tone: "unchecked", draw: caseLine, ...listing, ...LOOKS[listing.name] }]),
+);
+if (data.monitor && GROUPS.other) GROUPS.other.title = "Other traces";
+
 const STATUSES = ["pass", "fail", "error", "unchecked"];
 const FLAGS = ["flaky", "critical"];
 
 const isCritical = (row) => Boolean(row.item.result.critical);
 const rowsByGroup = Map.groupBy(
-  data.cases.flatMap((item) => item.rows.map((row) => Object.assign(row, { item }))),
+  data.cases.map((item) => Object.assign(item.row, { item })),
   (row) => row.group,
 );
-const rowsOf = (group) => rowsByGroup.get(group) ?? [];
 const allRows = Object.keys(GROUPS).flatMap((group) =>
-  rowsOf(group).sort((first, second) => isCritical(second) - isCritical(first) || (first.rank ?? 0) - (second.rank ?? 0)),
+  rowsByGroup.get(group).sort((first, second) => isCritical(second) - isCritical(first) || (first.rank ?? 0) - (second.rank ?? 0)),
 );
 
 function hasStatus(row, status) {
@@ -84,11 +85,10 @@ function filterBar(filters, onchange) {
     const options = [...offered].map((value) => option(value, wording(value)));
     return control(name, el("select", option("", `Any ${name}`), options));
   };
-  const groups = Object.keys(GROUPS).filter((group) => rowsOf(group).length);
   return el(
     "div.filters",
     control("text", withAttributes(el("input"), { type: "search", placeholder: "Search inputs, answers and reasons" })),
-    menu("status", [...groups, ...STATUSES, ...FLAGS], (status) => GROUPS[status]?.title ?? status),
+    menu("status", [...Object.keys(GROUPS), ...STATUSES, ...FLAGS], (status) => GROUPS[status]?.title ?? status),
     menu("suite", distinct((result) => result.suite)),
     menu("tag", distinct((result) => result.tags)),
     menu("target", distinct((result) => result.target)),
@@ -99,24 +99,22 @@ function filterBar(filters, onchange) {
 function tallies(filters) {
   const withStatus = (status) => `#${new URLSearchParams({ ...Object.fromEntries(filters), status })}`;
   const tile = (hash, tone, figure, label) => el(`div.tile.${tone}`, link(hash, el("b", figure), label));
-  const worthATile = (group) => rowsOf(group).length ? group !== "other" : DIFF_GROUPS.includes(group) && data.has_baseline;
-  const groupTile = (group) => {
-    const size = rowsOf(group).length;
-    return tile(withStatus(group), size ? GROUPS[group].tone : "unchecked", number(size), GROUPS[group].title);
-  };
+  const groupTile = ({ name, tone, cases, title }) => tile(withStatus(name), tone, number(cases), title);
   const { passed, traces, cases = traces } = data.monitor?.overall ?? data.summary;
+  const passedBefore = data.listings.reduce((sum, listing) => sum + listing.passed_before, 0);
+  const passing = joined(`${NOUN}s pass`, data.has_baseline && `${number(passedBefore)} did before`);
   return [
-    Object.keys(GROUPS).filter(worthATile).map(groupTile),
-    tile(withStatus("pass"), "plain", `${number(passed)} of ${number(cases)}`, data.monitor ? "Traces pass" : "Cases pass"),
-    disagreements.length > 0 && tile("#view=scorecard", "accent", number(disagreements.length), "Targets disagree"),
+    tile(withStatus("pass"), "plain", `${number(passed)} of ${number(cases)}`, passing),
+    Object.values(GROUPS).filter(({ name }) => name !== "other" || data.listings.length > 1).map(groupTile),
+    data.disagreements.length > 0 && tile("#view=scorecard", "accent", number(data.disagreements.length), "Targets disagree"),
   ];
 }
 
 function setupChanges() {
   if (!data.changes.length) return null;
-  const names = excerpt(data.changes.map((change) => change.what).join(", "));
+  const names = excerpt(data.changes.map((change) => change.what ?? change.title).join(", "));
   const summary = [el("strong", "What changed in the setup"), " ", el("span.dim", names)];
-  const changes = () => paged(data.changes, (change) => rewrite(change, ROOM.page), 20);
+  const changes = () => paged(data.changes, (change) => (change.kind ? printed([change]) : rewrite(change, ROOM.page)), 20);
   return withAttributes(el("div.card", disclosure(summary, changes)), { id: "changes" });
 }
 
@@ -138,7 +136,7 @@ function listView(filters, onfilter, reaching) {
   const draw = (item) => {
     const rows = filteredRows(filters);
     refill(tiles, tallies(filters));
-    refill(shown, count(new Set(rows.map((row) => row.item)).size, NOUN));
+    refill(shown, count(rows.length, NOUN));
     refill(lists, groupSections(rows, searchPattern(filters), item));
   };
   const bar = filterBar(filters, () => {

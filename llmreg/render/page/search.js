@@ -18,8 +18,8 @@ function sampleTexts(sample) {
 /** Built at the first search, not when the page opens. */
 function searchText(item) {
   if (!item.searchText) {
-    const { suite, case: id, target, tags, input, prompt, context, variables, expected, note } = item.result;
-    const asked = [input, prompt, context, Object.values(variables ?? {}), expected, note];
+    const { suite, case: id, target, tags, input, prompt, context, avoid, variables, expected, note } = item.result;
+    const asked = [input, prompt, context, avoid, Object.values(variables ?? {}), expected, note];
     const answers = [...item.samples, ...(item.baseline ?? [])].map(sampleTexts);
     item.searchText = [...new Set([`${suite}/${id}`, target, tags, asked, answers].flat(Infinity))].join("\n");
   }

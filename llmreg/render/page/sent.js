@@ -16,7 +16,7 @@ const filesOf = (result) => result.files && attachments(Object.entries(result.fi
 
 /** The case's variables and context, as pairs for `facts`. */
 function variablesOf(result, room = ROOM.card) {
-  const pairs = [...Object.entries(result.variables ?? {}), ["context", result.context]];
+  const pairs = [...Object.entries(result.variables ?? {}), ["Context", result.context], ["To avoid", result.avoid]];
   return pairs.map(([name, value]) => [name, value && prose(value, { room })]);
 }
 

@@ -4,10 +4,6 @@ const sameCase = (result) => JSON.stringify([result.suite, result.case]);
 const manyTargets = Object.values(data.run.setups ?? {}).some((targets) => Object.keys(targets).length > 1);
 const casesByName = Map.groupBy(manyTargets ? data.cases.filter((item) => item.samples.length) : [], (item) => sameCase(item.result));
 
-/** Answers that nothing checks can differ only in their text. */
-const outcomeOf = ({ result, samples }) => (result.status === "unchecked" ? `text ${samples[0].output}` : result.status);
-const disagreements = [...casesByName.values()].filter((items) => new Set(items.map(outcomeOf)).size > 1);
-
 function targetsSideBySide(item) {
   const items = casesByName.get(sameCase(item.result)) ?? [];
   if (items.length < 2) return null;
@@ -26,8 +22,8 @@ function targetsSideBySide(item) {
 }
 
 function disagreementTable(card) {
-  const found = disagreements.filter(([{ result }]) => result.suite === card.suite);
-  if (!found.length) return el("p.dim", "The targets have the same result on every case.");
+  const found = data.disagreements.filter(({ suite }) => suite === card.suite).map((each) => casesByName.get(sameCase(each)));
+  if (!found.length) return el("p.dim", "No case passes on one target and fails on another.");
   const targets = card.rows.map((row) => row.target);
   const cells = (items) => {
     const { result } = items.find((item) => item.result.status !== "pass");
