@@ -3,9 +3,30 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 from conftest import ROOT, Folder
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+
+def versions(lines, operator):
+    """Each requirement's name, and its versions after the operator."""
+    return {
+        canonicalize_name(each.name): [Version(part.version) for part in each.specifier if part.operator == operator]
+        for each in map(Requirement, lines)
+    }
+
+
+def test_every_dependency_has_a_floor_that_the_floors_file_pins():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    floors = versions(project["dependencies"] + project["optional-dependencies"]["local"], ">=")
+    pins = [line for line in (ROOT / ".ci/floors.txt").read_text().splitlines() if not line.startswith("#")]
+    assert floors == versions(pins, "==")
+    assert all(floors.values())
+    assert floors["litellm"][0] > Version("1.82.8")  # the last release that stole credentials
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

@@ -1,12 +1,13 @@
 """Killed runs, full disks and shards."""
 
-import resource
 import shutil
 import signal
 import threading
 
 import pytest
 from servers import error
+
+resource = pytest.importorskip("resource", reason="needs POSIX limits and signals")
 
 CASES = [{"id": f"c{n}", "input": f"c{n}"} for n in range(30)]
 CHECKS = [{"regex": "^c"}]

@@ -1,11 +1,12 @@
 """Input past a stated limit is refused, in a process whose memory is capped."""
 
-import resource
 import sys
 import zlib
 
 import pytest
 from servers import Raw
+
+resource = pytest.importorskip("resource", reason="needs POSIX limits and signals")
 
 ALIASES = "x-0: &a0 [text]\n" + "".join(f"x-{n}: &a{n} [{f'*a{n - 1}, ' * 9}]\n" for n in range(1, 30))
 

@@ -98,6 +98,7 @@ class _Local(LocalModel):
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         import onnxruntime
 
+        onnxruntime.disable_telemetry_events()  # for older releases, which do not read the variable
         return onnxruntime.InferenceSession(self.file("onnx/model.onnx"), providers=["CPUExecutionProvider"])
 
     def compute(self, texts: list[str]) -> list[Reply]:
