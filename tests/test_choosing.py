@@ -90,6 +90,7 @@ def test_a_sample_is_never_green_and_removes_nothing(llmreg):
     llmreg("run", "--case", "a[1]", "--case", "s/[bc]")
     assert (list(llmreg.results), llmreg.listed("removed")) == (["a[1]", "b", "c"], [])
     llmreg("check-thresholds", "--case", "a[1]")
+    assert {row["case"] for row in llmreg("history", "--case", "a?", "--format", "json").json} == {"a1", "a2"}
     assert "unknown case 's*'" in llmreg("run", "--case", "a*", "--case", "s*", code=2).err
 
 

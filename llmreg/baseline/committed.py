@@ -20,7 +20,7 @@ from llmreg.suite.project import Project
 
 
 def baseline_at(commit: Commit, suite: Path) -> Path | None:
-    """The suite file's baseline there. Nothing in the working tree can give it to another file."""
+    """The suite file's baseline there. If the suite file is there too, no edit can give it to another."""
     own, plain = named_for(suite, BASELINE), suite.with_name(BASELINE)
     if own in commit.files:
         return own
@@ -29,6 +29,8 @@ def baseline_at(commit: Commit, suite: Path) -> Path | None:
     content = commit.read(plain)
     owner = owner_named_in(content[:LONGEST_HEADING])
     if owner and suite.parent / owner in commit.files:
+        return plain if owner == suite.name else None
+    if owner and suite not in commit.files and (suite.parent / owner).is_file():  # only the baseline is committed
         return plain if owner == suite.name else None
     beside = sorted(path for path in commit.files if may_be_sibling(suite, path))
     rivals = [

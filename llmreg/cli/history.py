@@ -5,7 +5,7 @@ from llmreg.cli.declaring import Option
 
 
 def history(
-    case: Annotated[str | None, Option(metavar="ID", help="Show when this case began to fail.")] = None,
+    case: Annotated[str | None, Option(metavar="ID", help="Show when this case, or a glob's, began to fail.")] = None,
     last: Annotated[int, Option(min=1, help="How many runs to show.")] = 20,
     output_format: Annotated[Literal["text", "json"], Option("--format", help="How to print it.")] = "text",
     config: flags.Config = None,
@@ -24,14 +24,22 @@ def history(
     found = case_history(HISTORY, case, config) if case else {}
     if output_format == "json":
         rows = [
-            {"suite": suite, "target": target, "started": line.started, "commit": line.commit, "status": status}
-            for (suite, target), runs in found.items()
+            {
+                "suite": suite,
+                "case": name,
+                "target": target,
+                "started": line.started,
+                "commit": line.commit,
+                "status": status,
+            }
+            for (suite, name, target), runs in found.items()
             for line, status in runs[-last:]
         ]
         terminal.write_json(rows or lines)
     elif found:
         pages = (
-            case_history_blocks(f"{suite}/{case} on {target}", runs, last) for (suite, target), runs in found.items()
+            case_history_blocks(f"{suite}/{name} on {target}", runs, last)
+            for (suite, name, target), runs in found.items()
         )
         terminal.show(block for page in pages for block in page)
     else:

@@ -34,6 +34,7 @@ class Row(Struct):
     checks_beyond_noise: list[str] = []
     no_worse: bool = True
     errors: int = 0  # the cases with a sample that is an error
+    critical_failures: int = 0
     retires: str = ""  # the date, if it is near or past
 
 
@@ -74,6 +75,7 @@ def _card(suite: str, targets: dict[str, list[Result]], scoring: Scoring, run: R
     level = _LEVEL / (len(targets) - 1)  # every other target gets a look, so each gets a share
     for row, values in measured.values():
         row.retires = run.retirements.get(row.target, "")
+        row.critical_failures = sum(each.critical and each.status == "fail" for each in targets[row.target])
         row.errors = sum(any(sample.has_error for sample in each.planned) for each in targets[row.target])
         if row.cost is not None and base.cost:
             row.cost_reduction = 1 - row.cost / base.cost
@@ -184,12 +186,13 @@ def _choose_model(rows: list[Row], base: Row, margin: float) -> tuple[str | None
         return None, f"No choice can be made, since {' and '.join(erring)}.{notices}"
     if base.quality is None:
         return None, f"No choice can be made, since no case has a check.{notices}"
-    fit = [row for row in others if row.no_worse or row.difference == "better"]
-    unsure = [row for row in others if row not in fit and row.difference != "worse"]
+    sound = [row for row in others if not row.critical_failures]
+    fit = [row for row in sound if row.no_worse or row.difference == "better"]
+    unsure = [row for row in sound if row not in fit and row.difference != "worse"]
     taken: Row | None
     if fit:
         rival = max(fit, key=_merit)
-        taken = rival if _merit(rival) >= _merit(base) or _is_as_cheap(rival, base) else base
+        taken = rival if _merit(rival) >= _merit(base) or _is_as_cheap(rival, base) or base.critical_failures else base
         opening = f"{'Take' if taken is rival else 'Keep'} {taken.target}"
     else:
         rival = max(unsure or others, key=lambda row: row.quality or 0)
@@ -221,8 +224,12 @@ def _standing(row: Row, base: Row, margin: float) -> str:
     elif row.difference == "worse":
         quality = f"{row.target} is worse than {base.target}"
     else:
-        quality = f"there are too few cases ({row.cases:,}) to know whether {row.target} is within {points} of it"
+        quality = (
+            f"there are too few cases ({row.cases:,}) to know whether {row.target} is within {points} of {base.target}"
+        )
     text = f"{quality} {_figures(row, base)}, {_price(row, base)}"
+    if row.critical_failures:
+        text += f", but fails {count(row.critical_failures, 'critical case')}"
     if row.median_latency is None or base.median_latency is None:
         return text
     return f"{text}, with a median latency of {row.median_latency:.2f} s against {base.median_latency:.2f} s"

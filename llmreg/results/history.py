@@ -13,7 +13,7 @@ from llmreg.results.record import FORMAT, Report
 from llmreg.results.summary import Summary
 from llmreg.suite.load import read_spec
 from llmreg.suite.locate import default_suite_file, suite_id
-from llmreg.suite.project import Selection
+from llmreg.suite.project import Key, Selection
 
 
 class HistoryLine(Struct):
@@ -91,19 +91,17 @@ def comparable(lines: list[HistoryLine]) -> list[HistoryLine]:
     return [line for line in lines if widest and line.selection == widest.selection]
 
 
-def case_history(
-    path: Path, case: str, suite_file: Path | None = None
-) -> dict[tuple[str, str], list[tuple[HistoryLine, Status]]]:
-    """The case's status in each run that had it, by suite and target."""
-    found: dict[tuple[str, str], list[tuple[HistoryLine, Status]]] = {}
-    runs = _runs_of(path, suite_file)
+def case_history(path: Path, case: str, suite_file: Path | None = None) -> dict[Key, list[tuple[HistoryLine, Status]]]:
+    """The status in each run of the case with this id, or else of those that match it as a glob."""
+    found: dict[Key, list[tuple[HistoryLine, Status]]] = {}
+    runs, wanted = _runs_of(path, suite_file), Selection(cases=[case])
     for line in (line for line in read_lines(path, CaseHistoryLine) if line.run in runs):
         statuses, line.statuses = line.statuses, {}
         for suite, targets in statuses.items():
-            names = {case, case.removeprefix(f"{suite}/")}
             for target, by_status in targets.items():
-                for status in (status for status, cases in by_status.items() if not names.isdisjoint(cases)):
-                    found.setdefault((suite, target), []).append((line, status))
+                for status, cases in by_status.items():
+                    for name in (name for name in cases if wanted.covers(suite, name, target, ())):
+                        found.setdefault((suite, name, target), []).append((line, status))
     if not found:
         raise UsageError(f"no run in {path} has the case '{case}'")
-    return found
+    return {key: each for key, each in found.items() if case in (key[1], f"{key[0]}/{key[1]}")} or found

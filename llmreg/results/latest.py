@@ -42,6 +42,10 @@ def latest_report(name: Path | str | None, suite: Path | str | None) -> Path:
 
 def set_aside(unless_of: Path | None = None) -> None:
     """Leave no report at `reports/current.json` that could be taken for that of the run that now begins."""
+    if not CURRENT.exists():  # then any pages are those of a run of several files
+        for form in (".md", ".html"):
+            with contextlib.suppress(OSError):
+                CURRENT.with_suffix(form).unlink()
     owner = _owner_of_current()
     if owner is None or (unless_of and suite_id(owner) == suite_id(unless_of)):
         return

@@ -7,11 +7,11 @@ from llmreg.suite.project import Selection
 
 
 def find_case(results: list[Result], wanted: str, within: Selection) -> list[Result]:
-    """The case's result on each target. `wanted` is its id, the start of its id, or words from its input."""
+    """The case's result on each target. `wanted` is its id, a glob, the start of its id, or words from its input."""
     results = [result for result in results if within.covers(*result.key, result.tags)]
     by_id = Selection(cases=[wanted])
     if found := [result for result in results if by_id.covers(*result.key, result.tags)]:
-        return found
+        return [result for result in found if wanted in (result.case, f"{result.suite}/{result.case}")] or found
     found = [each for each in results if each.case.startswith(wanted) or wanted.casefold() in each.input.casefold()]
     if not found:
         error = unknown("case", wanted, dict.fromkeys(result.case for result in results))

@@ -15,7 +15,7 @@ from llmreg.results.record import BaselineSource, Report
 from llmreg.runner.journal import has_unfinished_run
 from llmreg.runner.staleness import UNFINISHED, mismatches, narrow
 from llmreg.suite.load import load_project, read_spec
-from llmreg.suite.locate import BASELINE, CURRENT, REPORTS, default_suite_file, journal_folder, suite_file
+from llmreg.suite.locate import BASELINE, CURRENT, REPORTS, default_suite_file, journal_folder, siblings, suite_file
 from llmreg.suite.mapping import MAPPING_PATH
 from llmreg.suite.project import Selection
 from llmreg.suite.spec import Policy
@@ -37,8 +37,8 @@ def diff_reports(
     suite = own_suite(report, config)
     if config and after in (CURRENT, Path(CURRENT.name), str(CURRENT), CURRENT.name):
         faults += _of_another_file(report, latest_report(str(after), config), Path(config))
-    if suite and str(before) == BASELINE and (own := baseline_file(suite)).name != BASELINE:
-        before = own.name  # the bare name means the suite file's own
+    if suite and str(before) == BASELINE:
+        before = _baseline_meant(suite)
     if report.run.models:
         return _judge(report, None, suite, _policy(report, suite), [*faults, _NO_GATE])
     if report.run.against and not _names_own_baseline(before, report):
@@ -55,6 +55,13 @@ def diff_reports(
         else:
             baseline = _held_to(find_baseline(suite or default_suite_file(), before, ref), report, suite)
     return _judge(report, baseline, suite, _policy(report, suite), faults)
+
+
+def _baseline_meant(suite: Path) -> Source:
+    """A bare `baseline.json` is the suite file's own wherever that name would find another file's."""
+    own, here = baseline_file(suite), Path(BASELINE)
+    is_anothers = here.exists() and own.resolve() != here.resolve() and bool(siblings(here))
+    return own if own.name != BASELINE or is_anothers else BASELINE
 
 
 def _names_own_baseline(before: Source | Outcome, report: Report) -> bool:

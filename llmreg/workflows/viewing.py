@@ -21,7 +21,7 @@ def save_page(outcome: Outcome, path: Path | None = None, source: Path | None = 
         baseline=outcome.baseline,
         summary=outcome.summary,
         comparison=outcome.diff,
-        history=read_history(HISTORY, Path(outcome.report.run.config) if outcome.report.run.config else None),
+        history=read_history(HISTORY, Path(run.config) if run.config else None),
         blame=read_blame(FINDINGS, run.id),
         monitored=_monitoring(source) if run.traces and source else None,
     )
