@@ -51,7 +51,7 @@ def test_a_better_target_is_named_whatever_it_costs():
     assert card((40, 1), (80, 1)).conclusion.startswith("Take v2: it is better than v1")
     dearer = card((40, 1), (80, 1.5))
     assert "costs 50.0% more" in dearer.conclusion
-    assert "50.0% more" in list(scorecard_blocks(dearer))[1].rows[1]
+    assert "none: 50.0% more" in list(scorecard_blocks(dearer))[1].rows[1]
 
 
 def test_a_comparison_of_models_is_no_gate_for_the_baseline(llmreg, server):

@@ -12,12 +12,10 @@ def _check_names(cards: list[Scorecard]) -> list[str]:
     return list(dict.fromkeys(name for card in cards for row in card.rows for name in row.checks))
 
 
-def _cost_change(reduction: float | None) -> str:
-    if reduction is None:
-        return "-"
-    if percent(abs(reduction)) == percent(0):
-        return "same"
-    return f"{percent(abs(reduction))} {'less' if reduction > 0 else 'more'}"
+def _saving(reduction: float | None) -> str:
+    if reduction is None or reduction >= 0:
+        return percent(reduction)
+    return f"none: {percent(-reduction)} more"
 
 
 def scorecard_blocks(card: Scorecard) -> Iterator[Block]:
@@ -28,14 +26,16 @@ def scorecard_blocks(card: Scorecard) -> Iterator[Block]:
             *("-" if seconds is None else f"{seconds:.2f} s" for seconds in (row.median_latency, row.p95_latency)),
             *(percent(row.checks.get(name)) + "*" * (name in row.checks_beyond_noise) for name in names),
             dollars(row.cost),
-            _cost_change(row.cost_reduction),
+            _saving(row.cost_reduction),
             *map(percent, (row.quality, row.quality_retained)),
             row.difference,
         ]
         for row in card.rows
     ]
     yield Heading(f"Scorecard: {card.suite}")
-    yield Table(["target", "median", "p95", *names, "cost", "cost change", "quality", "retained", "difference"], rows)
+    yield Table(
+        ["target", "median", "p95", *names, "cost", "cost reduction", "quality", "retained", "difference"], rows
+    )
     if any(row.checks_beyond_noise for row in card.rows):
         yield Line(f"A star marks a difference from {card.reference} that is beyond noise.", "dim")
     yield Line(card.conclusion)
