@@ -9,6 +9,7 @@ import pytest
 from llmreg.baseline.ownership import baseline_file
 from llmreg.cli.main import COMMANDS, app
 from llmreg.core.errors import UsageError
+from llmreg.results.history import read_history
 from llmreg.results.labels import Label, add_labels, labels_of
 
 
@@ -88,6 +89,17 @@ def test_an_older_baseline_is_found_by_its_own_file_alone(llmreg):
     llmreg("run", "-c", "evals/*.yaml", "--baseline-ref", "HEAD")
     reports = [json.loads(llmreg.read(f"reports/suites/evals/{name}.yaml/current.json")) for name in "ab"]
     assert [report["diff"]["has_baseline"] for report in reports] == [False, True]
+
+
+def test_older_lines_of_history_go_to_the_file_that_has_their_cases(llmreg):
+    write(llmreg, "a.yaml")
+    llmreg.write("b.yaml", llmreg.read("a.yaml").replace('"one"', '"two"'))
+    llmreg.rows("b.yaml.jsonl", [{"id": "two", "output": "ok"}])
+    llmreg.edit("b.yaml", "a.yaml.jsonl", "b.yaml.jsonl")
+    llmreg("run", "-c", "a.yaml")
+    llmreg.edit("reports/history.jsonl", '"config":"a.yaml",', "")
+    history = llmreg.path / "reports/history.jsonl"
+    assert [len(read_history(history, llmreg.path / name)) for name in ("a.yaml", "b.yaml")] == [1, 0]
 
 
 def test_labels_stay_with_their_file(llmreg):

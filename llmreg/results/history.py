@@ -1,17 +1,15 @@
 """One line for each run. The lines of all suite files are in one file, and are read apart."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 
-from msgspec import Raw, Struct
+from msgspec import Struct
 
 from llmreg.core.errors import UsageError
 from llmreg.core.types import Status
 from llmreg.results.lines import append_lines, read_lines
 from llmreg.results.record import FORMAT, Report
 from llmreg.results.summary import Summary
-from llmreg.suite.load import read_spec
+from llmreg.suite.load import load_project
 from llmreg.suite.locate import default_suite_file, suite_id
 from llmreg.suite.project import Key, Selection
 
@@ -56,26 +54,36 @@ def append_history(path: Path, report: Report, summary: Summary, verdict: str) -
 class _Origin(Struct):
     run: str
     config: str = ""
-    statuses: dict[str, Raw] = {}
 
 
 def _runs_of(path: Path, suite: Path | None) -> set[str]:
     """The ids of a suite file's runs. None means the default file if it has any, and else the one that ran last."""
-    origins = [(line.run, line.config, set(line.statuses)) for line in read_lines(path, _Origin)]
-    last = [Path(config) for _, config, _ in origins[-1:] if config]
+    origins = list(read_lines(path, _Origin))
+    unnamed = {line.run for line in origins if not line.config}
+    last = [Path(line.config) for line in origins[-1:] if line.config]
     for each in [suite] if suite else filter(None, [default_suite_file(), *last]):
-        if runs := set(_own_runs(origins, each)):
+        own = suite_id(each)
+        runs = {line.run for line in origins if line.config == own}
+        if unnamed:
+            runs |= unnamed & _runs_with_cases_of(path, each)
+        if runs:
             return runs
-    return set() if suite else {run for run, config, _ in origins if not config}
+    return set() if suite else unnamed
 
 
-def _own_runs(origins: list[tuple[str, str, set[str]]], suite: Path) -> Iterator[str]:
-    """A line that names no file is told by its suites."""
-    own, names = suite_id(suite), set[str]()
-    if not all(config for _, config, _ in origins):
-        with contextlib.suppress(UsageError):
-            names = set(read_spec(suite)[0].suites)
-    return (run for run, config, suites in origins if config == own or (not config and suites & names))
+def _runs_with_cases_of(path: Path, suite: Path) -> set[str]:
+    """This is how a line that names no suite file is told."""
+    try:
+        ids = {name: {case.id for case, _ in each.cases} for name, each in load_project(suite).suites.items()}
+    except UsageError:
+        return set()
+    return {
+        line.run
+        for line in read_lines(path, CaseHistoryLine)
+        for name in line.statuses.keys() & ids.keys()
+        for by_status in line.statuses[name].values()
+        if not all(map(ids[name].isdisjoint, by_status.values()))
+    }
 
 
 def read_history(path: Path, suite: Path | None = None) -> list[HistoryLine]:
