@@ -140,3 +140,22 @@ def test_a_reason_accepts_a_break_once_and_a_bare_recording_never(llmreg):
     commit(llmreg)
     llmreg.write("answer.txt", "no")
     llmreg("run", "--against", "main", code=1)
+
+
+def test_a_dry_run_prices_the_old_version_and_another_ref_sets_it_aside(llmreg, server):
+    price = {"input": 1000, "output": 1000}
+    server.respond = lambda request: "no" if "rude" in request.system else "ok"
+    with_prompt(llmreg, server, "kind", price=price)
+    commit(llmreg)
+    with_prompt(llmreg, server, "rude", price=price)
+    shown = llmreg("run", "--against", "HEAD", "--dry-run").out
+    once, most = map(
+        float,
+        re.search(r"(?s)each takes 3 samples: 3 calls.*?\$([\d.]+\d).*600 samples.*?\$([\d.]+\d)", shown).groups(),
+    )
+    assert abs(most / once - 200) < 2
+    assert not server.requests
+    commit(llmreg)
+    llmreg("run", "--against", "HEAD")
+    llmreg("check-thresholds", "--baseline-ref", "main")
+    llmreg("check-thresholds", "--baseline-ref", "HEAD~", code=1)

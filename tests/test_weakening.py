@@ -8,6 +8,8 @@ import pytest
 
 from llmreg.baseline.source import find_baseline, load_reference
 from llmreg.compare.weakening import Weakenings, terms_of, under_new_ids
+from llmreg.results.labels import output_id
+from llmreg.results.record import Sample
 from llmreg.suite.load import load_project
 from llmreg.suite.project import Selection
 
@@ -81,7 +83,7 @@ def edited(edits):
 def test_what_needs_a_reason(tmp_path, edits, tags, found):
     def terms(suite):
         (tmp_path / "suite.yaml").write_text(json.dumps(suite))
-        return terms_of(load_project(tmp_path / "suite.yaml"))
+        return terms_of(load_project(tmp_path / "suite.yaml"), [])
 
     before, now = terms(SUITE), terms(edited(edits))
     texts = [each.text for each in Weakenings(under_new_ids(before, now), now, None, Selection(tags=tags)).find()]
@@ -205,3 +207,42 @@ def test_merge_keeps_the_shards_ref(llmreg):
         llmreg.write(f"reports/{name}.json", llmreg.read("reports/current.json"))
     llmreg("merge", "reports/1.json", "reports/2.json", code=1)
     assert "--baseline-ref differs" in llmreg("merge", "reports/1.json", "reports/x.json", code=2).err
+
+
+def test_a_branch_cannot_pass_itself_by_editing_labels_or_what_a_check_reads(llmreg):
+    def label(**verdicts):
+        ids = {output: output_id(Sample(output, "unchecked", [])) for output in verdicts}
+        row = {"suite": "s", "case": "a", "check": "human"}
+        llmreg.rows("labels.jsonl", [row | {"output_id": ids[each], "label": verdicts[each]} for each in verdicts])
+
+    def weakened():
+        reference = load_reference(find_baseline(llmreg.path / "test_suite.yaml", None, "main"))
+        return " ".join(each.text for each in reference.weakenings(Selection()))
+
+    llmreg.git("init", "-b", "main")
+    llmreg.write("app.py", "def answer(case): return 'good'")
+    llmreg.write("check.py", "def grade(output): return open('word.txt').read() in output")
+    llmreg.write("word.txt", "good")
+    cases = [{"id": "a", "input": "q"}, {"id": "b", "input": "q", "checks": [{"python": "check.py:grade"}]}]
+    llmreg.suite({"python": "app.py:answer"}, cases)
+    label(good="pass", bad="fail")
+    commit(llmreg)
+    for verdicts, found in [
+        ({"good": "fail", "bad": "fail"}, "from pass to fail"),
+        ({"good": "pass"}, "lost the label fail"),
+        ({"good": "pass", "bad": "pass"}, "from fail to pass"),
+    ]:
+        label(**verdicts)
+        assert found in weakened()
+    label(good="pass", bad="fail", other="pass")
+    assert not weakened()
+
+    llmreg.write("app.py", "def answer(case): return 'odd'")
+    llmreg.write("word.txt", "d")
+    shown = llmreg("run", "--against", "main", code=3).out
+    assert "uses word.txt, which was edited" in shown
+    assert "that a person had labelled (a)" in shown
+    label(good="fail", bad="fail", odd="pass")
+    assert "uses word.txt" in llmreg("check-thresholds", code=3).out
+    llmreg("baseline", "--baseline-ref", "main", "--reason", "any word with a d will do")
+    llmreg("run", "--against", "main")

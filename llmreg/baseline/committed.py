@@ -13,9 +13,10 @@ from llmreg.baseline.reading import decode_report
 from llmreg.compare.weakening import Terms, terms_of
 from llmreg.core.commit import Commit
 from llmreg.core.errors import UsageError
+from llmreg.results.labels import labels_of, read_labels
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.load import load_project
-from llmreg.suite.locate import BASELINE, looks_like_suite, may_be_sibling, named_for
+from llmreg.suite.locate import BASELINE, LABELS, looks_like_suite, may_be_sibling, named_for
 from llmreg.suite.project import Project
 
 
@@ -47,7 +48,17 @@ def baseline_at(commit: Commit, suite: Path) -> Path | None:
 def terms_at(commit: Commit, suite: Path) -> Terms:
     """Raises `UsageError` if the suite is not valid there. None of its code is run."""
     with _project_at(commit, suite) as project:
-        return terms_of(project)
+        for name in (LABELS, named_for(suite, LABELS).name):
+            _fetch_if_there(project.folder, name)
+        if (shared := project.path.with_name(LABELS)).exists():
+            for name in {label.suite_file for label in read_labels(shared)} - {""}:  # whose labels are left out
+                _fetch_if_there(project.folder, name)
+        return terms_of(project, labels_of(project.path))
+
+
+def _fetch_if_there(folder: SuiteFolder, name: str) -> None:
+    with contextlib.suppress(UsageError):
+        folder.path(name)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,8 @@
 """The baseline that a run is held to, from a file or from git, and the rules that stand at a git ref."""
 
 import os
+from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +13,8 @@ from llmreg.baseline.ownership import baseline_file
 from llmreg.baseline.reading import decode_report, load_report
 from llmreg.compare.weakening import Terms, Weakenings, terms_of, under_new_ids
 from llmreg.core.errors import UsageError
-from llmreg.results.record import BaselineSource, Report, Weakening
+from llmreg.results.labels import labels_of
+from llmreg.results.record import BaselineSource, Report, Result, Weakening
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import BASELINE, report_file
 from llmreg.suite.mapping import MAPPING_PATH
@@ -29,6 +32,7 @@ class Reference(Struct):
     committed: Report | None = None  # the file at the ref
     terms: tuple[Terms, Terms] | None = None  # the suite's, at the ref and now
     unreadable: Weakening | None = None  # where the suite at the ref is not valid, nothing shows that it asked no more
+    is_edited: Callable[[str], bool] | None = None  # since the ref, for a file's name from the suite's folder
 
     @property
     def terms_at_ref(self) -> Terms | None:
@@ -46,10 +50,21 @@ class Reference(Struct):
         )
 
     def weakenings(self, selection: Selection, every_dropped_tag: bool = False) -> list[Weakening]:
-        """Those for which the branch has recorded no reason. A reason that the ref has too was for an earlier edit."""
+        """Those in the suite for which the branch has recorded no reason."""
         found = [self.unreadable] if self.unreadable else []
         if self.terms:
             found += Weakenings(*self.terms, self.committed, selection).find(every_dropped_tag)
+        return self._without_reason(found)
+
+    def edits_to_check_files(self, results: Iterable[Result]) -> list[Weakening]:
+        """The further ones that these results show."""
+        if not (self.terms and self.is_edited):
+            return []
+        weakenings = Weakenings(*self.terms, self.committed, Selection())
+        return self._without_reason(list(weakenings.in_check_files(results, self.is_edited)))
+
+    def _without_reason(self, found: list[Weakening]) -> list[Weakening]:
+        """A reason that the ref has too was for an earlier edit."""
         if not (found and self.own):
             return found
         earlier = {each.text: each.accepted for each in self.committed.run.weakened} if self.committed else {}
@@ -102,7 +117,8 @@ def reference_for(own: Report | None, source: BaselineSource | None, project: Pr
     if source.suite and suite.is_file() and (former := former_suite_file(commit, suite)):
         # The baseline may have moved with the suite. One that is named must not hide the one beside the suite.
         places += [former.with_name(path.name)]
-        now = terms_of(project or load_project(suite))
+        now = terms_of(project or load_project(suite), labels_of(suite))
+        reference.is_edited = cache(lambda name: commit.is_edited(suite.parent / name))
         try:
             reference.terms = under_new_ids(terms_at(commit, former), now), now
         except UsageError as error:

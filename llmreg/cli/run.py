@@ -103,9 +103,8 @@ def _forecast(options: "RunOptions", observer: "ConsoleObserver") -> "Done":
 
     forecast = asyncio.run(forecast_run(options, observer))
     closing = "Resampling suspects, if there are any, costs more. Nothing was spent."
-    if options.against:
-        closing = "Resampling suspects and asking the old version cost more. Nothing was spent."
-    write("\n".join([str(forecast), *forecast.lines(), closing]))
+    old_side = forecast.old_side.lines() if forecast.old_side else []
+    write("\n".join([str(forecast), *forecast.lines(), *old_side, closing]))
     return Done("done", str(forecast))
 
 

@@ -29,6 +29,10 @@ from llmreg.suite.spec import Policy
 OLD_SAMPLES_A_CASE, OLD_SAMPLES_IN_A_SMALL_RUN = 15, 600
 
 
+def old_sample_cap(cases: int) -> int:
+    return max(OLD_SAMPLES_A_CASE * cases, OLD_SAMPLES_IN_A_SMALL_RUN)
+
+
 class Gate:
     """With `errors_fail`, every error counts as a failure; otherwise the rules see only what is known."""
 
@@ -82,7 +86,7 @@ class Gate:
 
     @property
     def old_sample_cap(self) -> int:
-        return max(OLD_SAMPLES_A_CASE * len(self.live), OLD_SAMPLES_IN_A_SMALL_RUN)
+        return old_sample_cap(len(self.live))
 
     @property
     def old_samples_left(self) -> int:
@@ -369,7 +373,9 @@ def _compared_with_another(pair: Pair) -> bool:
 
 
 def _awaits_label(pair: Pair) -> bool:
-    if not (pair.before and is_label_graded(pair.before)):
+    if pair.before is None:  # against a ref that has no baseline, the labels alone show what the output was
+        return pair.now.old_side is not None and pair.now.has_labels and pair.now.status == "unchecked"
+    if not is_label_graded(pair.before):
         return False
     known = {output_id(sample) for sample in pair.before.planned}
     unlabelled = {output_id(sample) for sample in pair.now.planned if sample.status == "unchecked"}

@@ -1,12 +1,13 @@
 """How a suite asks less than it did at a git ref. Each such edit needs a reason, or a branch could pass itself."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from llmreg.compare.findings import Finding, Kind
 from llmreg.core.case import Case
 from llmreg.core.text import as_text, digest, excerpt, some
+from llmreg.results.labels import Label, people_verdicts
 from llmreg.results.record import Report, Result, Weakening, is_own_id
 from llmreg.suite.project import Project, Selection
 from llmreg.suite.spec import CheckRules, Policy, Rules, ScoreRules, Thresholds
@@ -23,6 +24,7 @@ class CaseTerms(NamedTuple):
     expects: dict[str, str]
     tags: tuple[str, ...]
     critical: bool
+    labels: dict[str, str]  # by output id, for a case with no checks
 
 
 class SuiteTerms(NamedTuple):
@@ -42,11 +44,16 @@ class Terms(NamedTuple):
         return suite.cases.get(result.case) if suite else None
 
 
-def terms_of(project: Project) -> Terms:
+def terms_of(project: Project, labels: list[Label]) -> Terms:
+    verdicts: dict[tuple[str, str], dict[str, str]] = defaultdict(dict)
+    for (name, case_id, output), label in people_verdicts(labels).items():
+        verdicts[name, case_id][output] = label
     suites = {}
     for name, suite in project.suites.items():
         cases = {
-            case.id: _case_terms(case, {check.name: check.definition for check in checks})
+            case.id: _case_terms(
+                case, {check.name: check.definition for check in checks}, verdicts.get((name, case.id), {})
+            )
             for case, checks in suite.cases
         }
         leniencies: dict[str, set[str]] = {}
@@ -57,8 +64,9 @@ def terms_of(project: Project) -> Terms:
     return Terms(suites, project.policy)
 
 
-def _case_terms(case: Case, expects: dict[str, str]) -> CaseTerms:
-    return CaseTerms(case.asked, as_text(case.fields.get("expected")), expects, case.tags, case.critical)
+def _case_terms(case: Case, expects: dict[str, str], labels: dict[str, str]) -> CaseTerms:
+    expected = as_text(case.fields.get("expected"))
+    return CaseTerms(case.asked, expected, expects, case.tags, case.critical, {} if expects else labels)
 
 
 def under_new_ids(before: Terms, now: Terms) -> Terms:
@@ -111,6 +119,22 @@ class Weakenings:
                     edits = self._case(name, case, terms, new.cases[case], every_dropped_tag)
                     yield from (Weakening(f"the case {name}/{case} {edit}", name, case) for edit in edits)
 
+    def in_check_files(self, results: Iterable[Result], is_edited: Callable[[str], bool]) -> Iterator[Weakening]:
+        """Only a run shows which files a Python check uses. `is_edited` tells whether one differs from the ref's."""
+        found = {}
+        for result in results:
+            if not (result.check_files and (terms := self._before.case(result))):
+                continue
+            record = self._records.get(result.key[:2])
+            for name, files in result.check_files.items():
+                definition = result.expects.get(name)
+                if definition in terms.expects.values() and not (record and definition in record.expects.values()):
+                    for file in filter(is_edited, files):
+                        edit = f"{file}, which was edited ({digest(files[file], 3)})"
+                        text = f"the check {name} of suite {result.suite} uses {edit}"
+                        found[text] = Weakening(text, result.suite)
+        yield from found.values()
+
     def _suite(self, name: str, old: SuiteTerms, new: SuiteTerms) -> Iterator[Weakening]:
         policies = self._before.policy, self._now.policy
         yield from self._thresholds(name, *(policy.suites.get(name) for policy in policies))
@@ -154,6 +178,8 @@ class Weakenings:
                 # The hash makes a reason for one edit no reason for the next.
                 edit = f"edited ({digest(new.expects[name], 3)})" if name in new.expects else "removed"
                 yield f"had its check {name} {edit}"
+        if not new.expects:  # else its checks grade it from now on
+            yield from _relabelled(old.labels, new.labels)
 
     def _thresholds(self, suite: str, old: Thresholds | None, new: Thresholds | None) -> Iterator[Weakening]:
         old, new = old or Thresholds(), new or Thresholds()
@@ -202,6 +228,15 @@ class Weakenings:
         levels = _levels(self._before.policy, suite)
         rules = [*levels, *(level.tags.get(tag) for level in levels for tag in terms.tags)]
         return all(getattr(each, name, None) is None for each in rules for name in _PASS_RATES)
+
+
+def _relabelled(old: dict[str, str], new: dict[str, str]) -> Iterator[str]:
+    """Failing an output that passed weakens the gate too: a case that fails in the baseline cannot regress."""
+    for output, label in old.items():
+        if output not in new:
+            yield f"lost the label {label} of its output {output}"
+        elif new[output] != label:
+            yield f"had its output {output} relabelled from {label} to {new[output]}"
 
 
 def _limits(rules: Rules | None) -> dict[tuple[str, str], float]:

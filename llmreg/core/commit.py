@@ -36,6 +36,17 @@ class Commit:
             raise UsageError(f"git cannot read {name} at '{self.ref}'", "Fetch it again.")
         return data
 
+    def is_edited(self, path: Path) -> bool:
+        """Whether a file differs from the commit's, or a folder has lost or gained one. Line ends do not count."""
+        real = path.resolve()
+        if real.is_dir():
+            return any(each.parent == real for each in (*self.deleted, *self.added))
+        if real not in self.files:
+            return real in self.added
+        if real not in self._differing:
+            return False
+        return not real.is_file() or self.read(real).splitlines() != real.read_bytes().splitlines()
+
     def copy(self, path: Path, destination: Path) -> None:
         """A file that git lacks, such as generated data, is taken as it is now."""
         real = path.resolve()

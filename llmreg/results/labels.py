@@ -110,12 +110,19 @@ def is_label_graded(result: Result) -> bool:
     return result.expects.get(HUMAN) == _HUMAN_DEFINITION
 
 
+def people_verdicts(labels: list[Label]) -> dict[tuple[str, str, str], Literal["pass", "fail"]]:
+    """By suite, case and output id, the labels that grade a case with no checks. The last one wins."""
+    return {(each.suite, each.case, each.output_id): each.label for each in labels if each.check == HUMAN}
+
+
 def apply_labels(report: Report, labels: list[Label]) -> None:
-    """Give cases with no checks the result that a person gave their output. The last label wins."""
-    given = {(each.suite, each.case, each.output_id): each.label for each in labels if each.check == HUMAN}
+    """Give cases with no checks the result that a person gave their output."""
+    given = people_verdicts(labels)
+    labelled = {(each.suite, each.case, each.target) for each in labels if each.check == HUMAN}
     for result in report.results if given else ():
         if result.expects and not is_label_graded(result):
             continue
+        result.has_labels = result.key in labelled or (result.suite, result.case, "") in labelled
         for index, sample in enumerate(result.samples):
             label = given.get((result.suite, result.case, output_id(sample)))
             if label and not sample.error and all(check.name == HUMAN for check in sample.checks):

@@ -177,6 +177,7 @@ class Result(Record):
     old_samples: list[Sample] = []  # with --against, those of the target as it is at the ref
     old_side: OldSide | None = None
     accumulated: Accumulated | None = None
+    has_labels: bool = False  # whether it has no checks, and a person has labelled some output of it
 
     def __post_init__(self) -> None:
         self.suite, self.target, self.file = sys.intern(self.suite), sys.intern(self.target), sys.intern(self.file)

@@ -30,11 +30,18 @@ def mark_old_sides(jobs: list[Job], report: Report, baseline: Report | None, acc
 def _compare(job: Job, old: Job, today: Setup, recorded: Setup | None) -> OldSide:
     side = OldSide(newer_than_baseline=recorded is not None and not _describes(recorded, old))
     if _describes(today, old):
-        if isinstance(job.target, ModelTarget) and job.target.spec == old.target.spec:
+        if is_same_model(job, old):
             side.likeness = "identical"
         elif today.observed:
             side.likeness = "alike"
     return side
+
+
+def is_same_model(job: Job, old: Job) -> bool:
+    """Whether the two send the same requests to the same model."""
+    if not (isinstance(job.target, ModelTarget) and job.target.spec == old.target.spec):
+        return False
+    return job.suite.setup(job.target) == old.suite.setup(old.target)
 
 
 def _describes(setup: Setup, old: Job) -> bool:

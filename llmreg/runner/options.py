@@ -49,6 +49,7 @@ class Forecast(Struct):
     samples: int
     usage: list[Usage]
     capturing: list[str] = []  # the applications whose own model calls only a run can show
+    old_side: "OldSideForecast | None" = None
 
     @property
     def calls(self) -> int:
@@ -74,6 +75,32 @@ class Forecast(Struct):
             price = (f"about {dollars(self.known_cost)}, plus " if self.known_cost else "") + f"unknown for {unpriced}"
         hits = count(sum(each.replayed for each in self.usage), "cache hit")
         return f"{count(self.samples, 'sample')}: {count(self.calls, 'call')} and {hits}. Estimated cost: {price}."
+
+
+class OldSideForecast(Struct):
+    """Which cases will fail is not known beforehand, so this prices one round of the old version, and its cap."""
+
+    ref: str
+    one_round: Forecast  # a sample of each case that it may be asked about
+    most_samples: int
+    cannot_run: dict[tuple[str, str], str]
+
+    def lines(self) -> list[str]:
+        rows = [
+            f"The target {target} of the suite {suite} cannot be run at {self.ref}: {problem}."
+            for (suite, target), problem in self.cannot_run.items()
+        ]
+        if not (cases := self.one_round.samples):
+            return rows or [f"No target differs from the one at {self.ref}, so the old version is not asked."]
+        most = count(self.most_samples, "sample")
+        if cost := total(each.spent for each in self.one_round.usage):
+            most += f", which is about {dollars(cost * self.most_samples / cases)}"
+        return [
+            *rows,
+            f"The version at {self.ref} is asked only if cases fail. Asking it once about each takes {self.one_round}",
+            *self.one_round.lines(),
+            f"It gives a run at most {most}.",
+        ]
 
 
 class Observer:

@@ -45,6 +45,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     least_repeats: int = 1
     sampled: tuple[int, int] | None = None  # how many cases --sample took, and of how many
     weakened: list[Weakening] = []  # against the ref, with no reason on record
+    reference: Reference
     accepted_failures: frozenset[Key] = frozenset()  # held to the baseline, however the old version does
     old_side: "OldSide | None" = None  # the session closes it
 
@@ -93,6 +94,7 @@ def make_plan(options: RunOptions, observer: Observer, with_baseline: bool = Tru
         # Compared models are held to each other. The baseline only gives `not_worse` its answers.
         baseline_source=None if options.models else source,
         baseline=None if options.models else baseline,
+        reference=reference,
         weakened=reference.weakenings(options.selection),
         references=references_in(baseline, jobs) if baseline and has_judges else {},
         started=started,

@@ -57,7 +57,9 @@ class Session:
             self.observer.notice(f"What your code printed is in {log.path}.")
 
     async def forecast(self) -> Forecast:
-        return await spending.forecast(self.plan, self.broker)
+        expected = await spending.forecast(self.plan, self.broker)
+        expected.old_side = await spending.forecast_old_side(self.plan, self.broker)
+        return expected
 
     async def authorise(self) -> None:
         """Raises `UsageError` if a key is missing, or if a large bill is not approved."""

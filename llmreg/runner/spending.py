@@ -1,5 +1,6 @@
 """Finding missing keys and large bills before the first call."""
 
+from llmreg.compare.gate import old_sample_cap
 from llmreg.core.errors import UsageError
 from llmreg.core.text import dollars
 from llmreg.providers.broker import Broker, DryRunBroker
@@ -7,7 +8,8 @@ from llmreg.providers.budget import DEFAULT_LIMIT, Budget
 from llmreg.providers.dispatcher import missing_key_message, unpriced_error
 from llmreg.providers.endpoint import Endpoint
 from llmreg.runner.description import usage_of
-from llmreg.runner.options import Forecast, Observer
+from llmreg.runner.old_side import is_same_model
+from llmreg.runner.options import Forecast, Observer, OldSideForecast
 from llmreg.runner.plan import Plan
 from llmreg.runner.sampler import Sampler, blank_result
 from llmreg.suite.project import Job
@@ -18,11 +20,24 @@ _ROUGH_FORECAST_JOBS = 100
 _SAFELY_UNDER_LIMIT = 0.25
 # An approved run may spend this many times its forecast, which guesses the length of answers and leaves out suspects.
 _APPROVED_OVERRUN = 2
+_UNCACHED_SLOT = -1  # no sample has this number, as the old version's are drawn anew
 
 
 async def forecast(plan: Plan, broker: Broker) -> Forecast:
     expected, _ = await _dry_run(plan, broker, plan.jobs)
     return expected
+
+
+async def forecast_old_side(plan: Plan, broker: Broker) -> OldSideForecast | None:
+    if not (plan.old_side and plan.old_side.checkout):
+        return None
+    jobs = [job.old for job in plan.jobs if job.old and not is_same_model(job, job.old)]
+    dry_broker = DryRunBroker(broker)
+    sampler = Sampler(dry_broker, Observer(), plan.references)
+    for job in jobs:
+        await sampler.take_one(job, _UNCACHED_SLOT)
+    cap = old_sample_cap(sum(job.old is not None for job in plan.jobs))
+    return OldSideForecast(plan.old_side.ref, _counted(len(jobs), dry_broker)[0], cap, plan.old_side.problems)
 
 
 async def approve_spending(plan: Plan, broker: Broker, observer: Observer) -> Budget | None:
@@ -62,5 +77,9 @@ async def _dry_run(plan: Plan, broker: Broker, jobs: list[Job]) -> tuple[Forecas
     results = [(job, blank_result(job)) for job in jobs]
     draws = [(job, result, number) for job, result in results for number in range(plan.samples_of(job))]
     await sampler.take(draws)
+    return _counted(len(draws), dry_broker)
+
+
+def _counted(samples: int, dry_broker: DryRunBroker) -> tuple[Forecast, list[Endpoint]]:
     called = [endpoint for (_, endpoint), tally in dry_broker.tallies.items() if tally.calls]
-    return Forecast(len(draws), usage_of(dry_broker), [each.name for each in called if each.captures]), called
+    return Forecast(samples, usage_of(dry_broker), [each.name for each in called if each.captures]), called

@@ -153,6 +153,7 @@ def _judged(
     policy, reference = plan.project.policy, held.reference
     report.run.baseline = held.source
     report.run.weakened = reference.weakenings(report.run.selection or Selection())
+    report.run.weakened += reference.edits_to_check_files(report.results)
     outcome = Outcome(report, compared, decide(report, compared, policy, faults))
     refused = [*faults] or obstacles(outcome.diff, has_reason, reference.terms_at_ref)
     if refused or not (rivals := held.resolution.rivals):
@@ -245,6 +246,8 @@ def _merged(plan: Plan, held: _Held, candidate: _Candidate, reason: str | None) 
     reference, report, outcome = held.reference, candidate.report, candidate.outcome
     # A reason is recorded for every dropped tag, since the gate may be run with another selection than this one.
     report.run.weakened = reference.weakenings(report.run.selection or Selection(), every_dropped_tag=True)
+    skipped = [each for each in reference.own.results if each.key in candidate.skipped] if reference.own else []
+    report.run.weakened += reference.edits_to_check_files([*report.results, *skipped])
     jobs = {job.key: job for job in plan.jobs}
     for result in report.results:
         result.question = jobs[result.key].question()

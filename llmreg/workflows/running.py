@@ -72,6 +72,7 @@ async def run_suite(
     if shards:
         add_shard_records(report.run, [shard.run for shard in shards.values()])
     report.run.id, (report.run.commit, report.run.uncommitted) = run_id, current_commit(plan.project.path)
+    report.run.weakened = [*report.run.weakened, *plan.reference.edits_to_check_files(report.results)]
     baseline, policy, stopped = plan.baseline, plan.project.policy, session.broker.stopped
     del session, plan  # the cases are a quarter of a large run's memory
     outcome = Outcome(report, baseline, decide(report, baseline, policy))

@@ -9,6 +9,7 @@ from llmreg.baseline.reading import load_report
 from llmreg.baseline.source import find_baseline, load_reference
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.verdict import decide
+from llmreg.core.git import commit_of
 from llmreg.results.labels import apply_labels, labels_of
 from llmreg.results.latest import is_report_of, latest_report
 from llmreg.results.record import BaselineSource, Report
@@ -41,8 +42,7 @@ def diff_reports(
         before = _baseline_meant(suite)
     if report.run.models:
         return _judge(report, None, suite, _policy(report, suite), [*faults, _NO_GATE])
-    if report.run.against and not _names_own_baseline(before, report):
-        report = _without_old_side(report)
+    report = _for_comparison_with(before, ref, report)
     if isinstance(before, Outcome):
         baseline: Report | None = before.report
     elif report.run.config == str(MAPPING_PATH) and str(before) == BASELINE:  # its own is the one that it was given
@@ -71,8 +71,20 @@ def _names_own_baseline(before: Source | Outcome, report: Report) -> bool:
     return str(before) == Path(used.path).name or Path(before).resolve() == Path(used.path).resolve()
 
 
-def _without_old_side(report: Report) -> Report:
-    """Whoever names another report wants it compared with that one."""
+def _names_own_ref(ref: str, report: Report) -> bool:
+    used, against = report.run.baseline, report.run.against
+    assert against
+    if ref == against.ref or (used and ref == used.ref):
+        return True
+    return commit_of(ref, Path(used.path if used else "").parent) == against.commit
+
+
+def _for_comparison_with(baseline: Source | Outcome | None, ref: str | None, report: Report) -> Report:
+    """Whoever names another report or ref wants it compared with that one, so the run's old version excuses nothing."""
+    if not report.run.against:
+        return report
+    if (not baseline or _names_own_baseline(baseline, report)) and (not ref or _names_own_ref(ref, report)):
+        return report
     results = [replace(result, old_side=None, old_samples=[]) for result in report.results]
     return Report(replace(report.run, against=None), results)
 
@@ -88,6 +100,7 @@ def check_report(
     """The gate: the report must be the latest, match the suite as it is now, and cover the selection."""
     suite = suite_file(config)
     report, faults, policy = _against_suite(name, suite, selection, model)
+    report = _for_comparison_with(baseline, ref, report)
     used = report.run.baseline
     if baseline or ref or not used:
         used = find_baseline(suite, baseline, ref)
@@ -178,6 +191,7 @@ def _held_to(source: BaselineSource | None, report: Report, suite: Path | None) 
     report.run.baseline = replace(source, suite=suite.as_posix())
     reference = load_reference(report.run.baseline)
     report.run.weakened = reference.weakenings(report.run.selection or Selection())
+    report.run.weakened += reference.edits_to_check_files(report.results)
     return reference.baseline
 
 
