@@ -87,7 +87,9 @@ class Reference(Struct):
 def find_baseline(suite: Path | None, path: Path | str | None, ref: str | None) -> BaselineSource | None:
     """The one that is named, or else the one beside the suite file. With `ref`, it need not be on disk."""
     if suite == MAPPING_PATH:  # it has only the one that is named: any other belongs to some suite file
-        return BaselineSource((Path(path) if ref else report_file(path, suite)).as_posix(), ref, True) if path else None
+        if not path:
+            return None
+        return BaselineSource((Path(path) if ref else report_file(path, suite)).as_posix(), ref, True)
     default = baseline_file(suite or Path("test_suite.yaml"))
     rules = suite.as_posix() if suite and ref else ""
     if path and not (ref and str(path) in (default.name, BASELINE)):
