@@ -76,7 +76,7 @@ def test_every_link_leads_somewhere():
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (page, file, anchor)
 
 
-@pytest.mark.parametrize(("page", "names"), [("checks", KINDS), ("getting-started", COMMANDS)])
+@pytest.mark.parametrize(("page", "names"), [("checks", KINDS), ("commands", COMMANDS)])
 def test_nothing_is_left_out(page, names):
     text = (ROOT / f"docs/{page}.md").read_text()
     assert [name for name in names if f"`{name}`" not in text] == []
