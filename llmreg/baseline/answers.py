@@ -193,8 +193,10 @@ def samples_of(
 
 
 def _checks(answer: Answer, expects: dict[str, str], sample: int) -> list[CheckResult]:
+    if answer.status == "unchecked":
+        return []
     failed, errored, checks = answer.failed or {}, answer.errored or {}, []
-    for name in expects | failed if answer.status != "unchecked" else ():
+    for name in expects | failed:
         score = (answer.scores or {}).get(name, float(name not in failed))
         if isinstance(score, list):
             if len(score) != answer.count:

@@ -157,11 +157,12 @@ class NotToolCalls(_CallList, kw_only=True):
 
     def _require_no_misspelling(self, context: Context) -> None:
         offered = {tool["name"] for tool in context.transcript.tools or ()}
-        for name in {each.name for each in self.calls} - offered if offered else ():
-            import difflib
+        if offered:
+            for name in {each.name for each in self.calls} - offered:
+                import difflib
 
-            if near := difflib.get_close_matches(name, {call.name for call in _calls_made(context)}, 1, 0.9):
-                raise SampleError(f"the target has no tool '{name}'. Did you mean '{near[0]}', which it called?")
+                if near := difflib.get_close_matches(name, {call.name for call in _calls_made(context)}, 1, 0.9):
+                    raise SampleError(f"the target has no tool '{name}'. Did you mean '{near[0]}', which it called?")
 
 
 class ValidToolArgs(Check, kw_only=True):

@@ -180,7 +180,7 @@ def _reasons(checks: list[CheckResult]) -> str:
     return "\n".join(f"{check.name}: {check.reason}" for check in checks)
 
 
-def blame(sample: Sample) -> str:
+def _failing_stage(sample: Sample) -> str:
     """Which half of a RAG pipeline a failure is down to, where retrieval is checked at all."""
     if not any(check.stage for check in sample.checks):
         return ""
@@ -196,7 +196,7 @@ def _failing(result: Result) -> Entry:
     sample = result.samples[entry.after_sample]
     entry.checks, entry.reason = _problems(sample, "fail")
     entry.set_counts(None, Tally.of(known))
-    entry.cause = blame(sample)
+    entry.cause = _failing_stage(sample)
     return entry
 
 
@@ -227,7 +227,7 @@ def _moved(pair: Pair, subject: str | None, status: str, steps: StepComparer) ->
     entry.checks, entry.reason = tuple(check.name for check in checks), _reasons(checks)
     seen = outcomes(pair.now.planned, names, errors_fail=True)
     entry.set_counts(pair.history(subject), Tally.of(seen))
-    entry.counted_check, entry.cause = check_of(subject) or "", blame(now)
+    entry.counted_check, entry.cause = check_of(subject) or "", _failing_stage(now)
     return entry
 
 
@@ -235,13 +235,14 @@ def _changed_output(pair: Pair, steps: StepComparer) -> Entry | None:
     assert pair.before
     before = [sample for sample in pair.before.planned if not sample.error]
     shown: tuple[Entry, Sample] | None = None
-    for sample in pair.now.planned if before else ():
-        if not sample.error and not any(changes.same_answer(each, sample) for each in before):
-            _describe_change(entry := _entry(pair.now), pair, before, sample)
-            if shown is None or entry.notable:
-                shown = entry, sample
-            if entry.notable or not entry.fields:  # else a later sample may change a field that never varied
-                break
+    if before:
+        for sample in pair.now.planned:
+            if not sample.error and not any(changes.same_answer(each, sample) for each in before):
+                _describe_change(entry := _entry(pair.now), pair, before, sample)
+                if shown is None or entry.notable:
+                    shown = entry, sample
+                if entry.notable or not entry.fields:  # else a later sample may change a field that never varied
+                    break
     if shown:
         shown[0].step = steps.parting(pair, before, shown[1])
     return shown[0] if shown else None

@@ -52,19 +52,21 @@ def groups_of(pairs: list[Pair], policy: Policy) -> list[Group]:
 
 def _by_tag(pairs: list[Pair], thresholds: Thresholds, prefix: str, every: bool) -> Iterator[Group]:
     members: dict[str, list[Pair]] = {tag: [] for tag in thresholds.tags}
-    for pair in pairs if every or members else ():
-        for tag in pair.now.tags:
-            if every or tag in members:
-                members.setdefault(tag, []).append(pair)
+    if every or members:
+        for pair in pairs:
+            for tag in pair.now.tags:
+                if every or tag in members:
+                    members.setdefault(tag, []).append(pair)
     return (Group("tag", f"{prefix}tag {tag}", members[tag], thresholds.tags.get(tag)) for tag in sorted(members))
 
 
 def _by_check(pairs: list[Pair], thresholds: Thresholds, prefix: str, every: bool) -> Iterator[Group]:
     members: dict[str, list[Pair]] = {name: [] for name in thresholds.checks}
-    for pair in pairs if every or members else ():
-        for name in pair.now.expects:
-            if every or name in members:
-                members.setdefault(name, []).append(pair)
+    if every or members:
+        for pair in pairs:
+            for name in pair.now.expects:
+                if every or name in members:
+                    members.setdefault(name, []).append(pair)
     rules = thresholds.checks
     scored = _scored_checks(pairs) if members else set()
     for name in sorted(members):

@@ -17,14 +17,15 @@ _OUTSIDE: Reading = None, "not evaluated", "outside the selection"
 
 def metric_rules(checks: list[MeasuredCheck], policy: Policy, tests: RateTests) -> Iterator[Rule]:
     for suite, thresholds in (("", policy.run), *policy.suites.items()):
-        for name, rules in thresholds.checks.items() if thresholds else ():
-            covered = [check for check in checks if check.name == name and suite in ("", check.suite)]
-            for (part, rule), limit in rules.metric_limits().items():
-                about = part and f", {'field' if part in rules.fields else 'class'} {part}"
-                for check in covered:
-                    yield Rule(check.scope + about, rule, limit, *_reading(check, part, rule, limit, tests))
-                if not covered:
-                    yield Rule(f"{suite}: check {name}{about}".removeprefix(": "), rule, limit, *_OUTSIDE)
+        if thresholds:
+            for name, rules in thresholds.checks.items():
+                covered = [check for check in checks if check.name == name and suite in ("", check.suite)]
+                for (part, rule), limit in rules.metric_limits().items():
+                    about = part and f", {'field' if part in rules.fields else 'class'} {part}"
+                    for check in covered:
+                        yield Rule(check.scope + about, rule, limit, *_reading(check, part, rule, limit, tests))
+                    if not covered:
+                        yield Rule(f"{suite}: check {name}{about}".removeprefix(": "), rule, limit, *_OUTSIDE)
 
 
 def _reading(check: MeasuredCheck, part: str, rule: str, limit: float, tests: RateTests) -> Reading:

@@ -110,11 +110,12 @@ def _measure(
             values[name][result.case] = case_rate(result.planned, frozenset((name, CAP_CHECK))) or 0
     checks = {name: mean(rates.values()) or 0 for name, rates in values.items() if name}
     whole, cases = sum(weights.get(name, 1) for name in checks), {case for rates in values.values() for case in rates}
-    for name in checks if whole else ():
-        # Scaled so that the mean over cases is the weighted mean of the checks' rates.
-        scale = weights.get(name, 1) / whole * len(cases) / len(values[name])
-        for case, rate in values[name].items():
-            values[None][case] = values[None].get(case, 0) + rate * scale
+    if whole:
+        for name in checks:
+            # Scaled so that the mean over cases is the weighted mean of the checks' rates.
+            scale = weights.get(name, 1) / whole * len(cases) / len(values[name])
+            for case, rate in values[name].items():
+                values[None][case] = values[None].get(case, 0) + rate * scale
     samples = [sample for result in results for sample in result.planned]
     answered = (costs for result in results if (costs := [s.cost for s in result.planned if not s.error]))
     per_case = [None if (spent := total(costs)) is None else spent / len(costs) for costs in answered]

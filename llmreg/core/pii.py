@@ -143,8 +143,9 @@ def mask_within(data: Any) -> Any:
 def mask_quoting(text: str, source: str) -> str:
     """Mask a text that quotes `source`. A quotation that is cut short with `...` may hold part of a detail."""
     text = mask(text)
-    for detail in set(find(source)) if "..." in text else ():
-        for size in range(len(detail.text), _SHORTEST_PIECE - 1, -1):
-            text = text.replace(f"{detail.text[:size]}...", f"[{detail.kind}]...")
-            text = text.replace(f"...{detail.text[-size:]}", f"...[{detail.kind}]")
+    if "..." in text:
+        for detail in set(find(source)):
+            for size in range(len(detail.text), _SHORTEST_PIECE - 1, -1):
+                text = text.replace(f"{detail.text[:size]}...", f"[{detail.kind}]...")
+                text = text.replace(f"...{detail.text[-size:]}", f"...[{detail.kind}]")
     return text

@@ -154,6 +154,7 @@ class ReplyCache:
             found = set(database.execute("SELECT type, name FROM sqlite_master WHERE type != 'index'"))
             if not found <= _SCHEMA:
                 raise ValueError("unexpected tables")
-            for name, value in database.execute("SELECT key, value FROM Settings") if found else ():
-                if not (isinstance(value, int) if name in _COUNTERS else value == _SETTINGS.get(name, ...)):
-                    raise ValueError("unexpected settings")
+            if found:
+                for name, value in database.execute("SELECT key, value FROM Settings"):
+                    if not (isinstance(value, int) if name in _COUNTERS else value == _SETTINGS.get(name, ...)):
+                        raise ValueError("unexpected settings")

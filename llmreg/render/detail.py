@@ -42,8 +42,9 @@ def _check_parts(sample: Sample) -> Iterator[Part]:
         score = f" (score {check.score:.3f})" if check.score not in (None, 0, 1) else ""
         text = f"{check.status} {check.name}{score}" + (f": {check.reason}" if check.reason else "")
         yield Line(text, _TONES.get(check.status, "inconclusive"))
-        for vote in check.votes if len(check.votes) > 1 else ():
-            yield Line(f"  {vote.judge}{vote.about and f' on {vote.about}'}: {vote.status}. {vote.reason}", "dim")
+        if len(check.votes) > 1:
+            for vote in check.votes:
+                yield Line(f"  {vote.judge}{vote.about and f' on {vote.about}'}: {vote.status}. {vote.reason}", "dim")
 
 
 def _sample_items(samples: list[Sample]) -> Iterator[Item]:

@@ -119,7 +119,9 @@ def apply_labels(report: Report, labels: list[Label]) -> None:
     """Give cases with no checks the result that a person gave their output."""
     given = people_verdicts(labels)
     labelled = {(each.suite, each.case, each.target) for each in labels if each.check == HUMAN}
-    for result in report.results if given else ():
+    if not given:
+        return
+    for result in report.results:
         if result.expects and not is_label_graded(result):
             continue
         result.has_labels = result.key in labelled or (result.suite, result.case, "") in labelled

@@ -131,8 +131,9 @@ class ClassCounts:
             self.confusion[label][label] += weight
         for label in wrong:
             self.false_hits[label] += weight
-        for label in expected if ERROR in predicted else ():
-            self.errors_among[label] += weight
+        if ERROR in predicted:
+            for label in expected:
+                self.errors_among[label] += weight
         # With several labels, each that was missed is shared among those that were given in its place.
         for row in missed or ({NOTHING} if wrong else ()):
             for column in wrong or {MISSED}:

@@ -10,7 +10,7 @@ from llmreg.suite.old import old_version
 from llmreg.suite.project import Job, Project
 
 
-class OldSide:
+class OldVersion:
     """Today's `jobs`, each with its `old` where the target can be run at the ref. `close` removes the copy."""
 
     def __init__(self, project: Project, jobs: list[Job], options: RunOptions) -> None:

@@ -18,7 +18,7 @@ from llmreg.targets.command import CommandTarget
 from llmreg.targets.python import PythonTarget
 
 
-class Change(NamedTuple):
+class TargetChange(NamedTuple):
     """Of one target in one suite."""
 
     settings: SettingsChange
@@ -39,9 +39,9 @@ class Changes:
         self._plan, self._baseline = plan, baseline
         self._suite_file = SuiteFile(plan.project.path)
         self._history = History(plan.project.path.parent)
-        self._found: dict[tuple[str, str, int], Change] = {}
+        self._found: dict[tuple[str, str, int], TargetChange] = {}
 
-    def of(self, job: Job) -> Change:
+    def of(self, job: Job) -> TargetChange:
         then = None if job.old else self._setup_in_baseline(job)
         key = job.suite.name, job.target.name, id(then)
         if key not in self._found:
@@ -55,7 +55,7 @@ class Changes:
             (usual,) = setups.values()
         return usual and next((each for each in usual.exceptions if job.case.id in each.cases), usual)
 
-    def _since_ref(self, job: Job, old: Job) -> Change:
+    def _since_ref(self, job: Job, old: Job) -> TargetChange:
         files: OldFiles = {}
         lost: list[str] = []
         if _runs_from_files(job) or _runs_from_files(old):
@@ -69,13 +69,13 @@ class Changes:
             files, lost = files_at(self._plan.old_side.checkout, own)
         return self._change(job, Settings(old.target.spec, old.prompt), files, lost)
 
-    def _since_baseline(self, job: Job, then: Setup | None) -> Change:
+    def _since_baseline(self, job: Job, then: Setup | None) -> TargetChange:
         old_side, lost = self._plan.old_side, []
         if old_side:
             lost.append(f"the target '{job.target.name}' cannot be run at the ref: {old_side.problem(job)}")
         if then is None:
             lost.append(f"no baseline holds the setup of the target '{job.target.name}'")
-            return Change(self._settings(job, Settings(job.target.spec, job.prompt)), [], None, lost)
+            return TargetChange(self._settings(job, Settings(job.target.spec, job.prompt)), [], None, lost)
         settings, lost_settings = past_settings(job, then.facts)
         files: OldFiles = {}
         if _runs_from_files(job):
@@ -84,7 +84,7 @@ class Changes:
             lost_files = [f"{name}, since llmreg does not run it" for name in self._history.changed(then)[0]]
         return self._change(job, settings, files, [*lost, *lost_settings, *lost_files])
 
-    def _change(self, job: Job, old: Settings, files: OldFiles, lost: list[str]) -> Change:
+    def _change(self, job: Job, old: Settings, files: OldFiles, lost: list[str]) -> TargetChange:
         if problem := self._why_model_cannot_be_called(old.spec, job.target.spec):
             lost = [*lost, f"the model, since {problem}"]
             todays = {key: getattr(job.target.spec, key) for key in (*CONNECTION, "price")}
@@ -93,7 +93,7 @@ class Changes:
         model, swap = self._plan.options.model, None
         if model and _runs_from_files(job) and "model" in job.target.setup:
             swap = Part("model", "--model", None, "", model)
-        return Change(self._settings(job, old), [file for file in changed if file.parts], swap, lost)
+        return TargetChange(self._settings(job, old), [file for file in changed if file.parts], swap, lost)
 
     def _why_model_cannot_be_called(self, old: object, new: object) -> str:
         """The other edits can then still be tried, on today's model."""

@@ -116,8 +116,9 @@ class WorkingCopy:
         if (place := self._place(path)) is None:
             return
         # Python tells a stale compiled file by size and second, which two versions may share.
-        for compiled in place.parent.glob("__pycache__/*.pyc") if place.suffix == ".py" else ():
-            compiled.unlink()
+        if place.suffix == ".py":
+            for compiled in place.parent.glob("__pycache__/*.pyc"):
+                compiled.unlink()
         place.unlink(missing_ok=True)
         if content is not None:
             place.parent.mkdir(parents=True, exist_ok=True)

@@ -25,7 +25,7 @@ from llmreg.suite.sampling import sample_of
 from llmreg.targets.base import Target
 
 if TYPE_CHECKING:
-    from llmreg.runner.against import OldSide
+    from llmreg.runner.against import OldVersion
 
 References = dict[Key, BaselineAnswer | None]
 
@@ -47,7 +47,7 @@ class Plan(Struct, frozen=True, kw_only=True):
     weakened: list[Weakening] = []  # against the ref, with no reason on record
     reference: Reference
     accepted_failures: frozenset[Key] = frozenset()  # held to the baseline, however the old version does
-    old_side: "OldSide | None" = None  # the session closes it
+    old_side: "OldVersion | None" = None  # the session closes it
 
     @property
     def targets(self) -> list[Target]:
@@ -80,7 +80,7 @@ def make_plan(options: RunOptions, observer: Observer, with_baseline: bool = Tru
     if options.against:
         from llmreg.runner import against
 
-        old_side = against.OldSide(project, jobs, options)
+        old_side = against.OldVersion(project, jobs, options)
         jobs, endpoints = old_side.jobs, endpoints + old_side.endpoints
     return Plan(
         old_side=old_side,

@@ -101,9 +101,10 @@ class Sampler:
             for target, queue in queues.items():
                 wanted = self._workers_wanted(target, [job for job, _, _ in queue])
                 Workers(tasks, queue, partial(self._fill, purpose), wanted).add()
-        for _, result, _ in draws if purpose is not _Purpose.PLANNED and self.broker.stopped else ():
-            samples = purpose.samples_of(result)
-            samples[:] = [sample for sample in samples if sample is not _NOT_TAKEN]
+        if purpose is not _Purpose.PLANNED and self.broker.stopped:
+            for _, result, _ in draws:
+                samples = purpose.samples_of(result)
+                samples[:] = [sample for sample in samples if sample is not _NOT_TAKEN]
 
     def _workers_wanted(self, target: Target, jobs: list[Job]) -> Callable[[], int]:
         """More than may call at once where a sample has several steps, so that no slot stands idle."""

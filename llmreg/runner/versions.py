@@ -13,7 +13,7 @@ from llmreg.core.text import digest
 from llmreg.providers.broker import Broker
 from llmreg.results.blame import Part
 from llmreg.results.record import Sample
-from llmreg.runner.changes import Change
+from llmreg.runner.changes import TargetChange
 from llmreg.runner.file_parts import WorkingCopy
 from llmreg.runner.parts import with_values
 from llmreg.runner.plan import Plan
@@ -31,7 +31,7 @@ class Unusable(Exception):
 
 
 class _Running(NamedTuple):
-    change: Change
+    change: TargetChange
     undone: frozenset[Part]
     job: Job  # of any of its cases
 
@@ -46,7 +46,9 @@ class Bench:
         self._jobs_in_copy: dict[Key, Job] = {}
         self._problems: dict[tuple[str, str], str] = {}
 
-    async def sample(self, change: Change, undone: frozenset[Part], draws: Sequence[tuple[Job, int]]) -> list[Sample]:
+    async def sample(
+        self, change: TargetChange, undone: frozenset[Part], draws: Sequence[tuple[Job, int]]
+    ) -> list[Sample]:
         """Each draw is one of today's jobs and a sample's number. Raises `Unusable`."""
         try:
             version = await self._start(change, undone, draws[0][0])
@@ -75,7 +77,7 @@ class Bench:
         if running:
             await running.job.target.stop()
 
-    async def _start(self, change: Change, undone: frozenset[Part], job: Job) -> Job:
+    async def _start(self, change: TargetChange, undone: frozenset[Part], job: Job) -> Job:
         if self._running and self._running.change is change and self._running.undone == undone:
             return self._running.job
         await self._stop()
@@ -98,7 +100,7 @@ class Bench:
         await target.start(self._broker)
         return version
 
-    def _in_copy(self, job: Job, change: Change, undone: frozenset[Part]) -> Job:
+    def _in_copy(self, job: Job, change: TargetChange, undone: frozenset[Part]) -> Job:
         """Today's job in the copy, whose files are then made those of this version."""
         project, old_side = self._plan.project, self._plan.old_side
         if self._copy is None:

@@ -109,8 +109,9 @@ class Suite(Record):
             grader.require_installed()
         for case, _ in self.cases:
             try:
-                for reference in mock_functions(case.mocks) if case.mocks else ():
-                    self.resources.workspace.function_source(reference)
+                if case.mocks:
+                    for reference in mock_functions(case.mocks):
+                        self.resources.workspace.function_source(reference)
             except UsageError as error:
                 raise error.at(case.where) from None
 

@@ -64,8 +64,9 @@ def _objects_around(document: Any, path: str | None) -> list[dict[str, Any]]:
     """The reply, and each mapping on the way down to its answer."""
     values = [document]
     node = compiled_path(path).find_one(document) if path else None
-    for step in node.location[:-1] if node else ():
-        values.append(values[-1][step])
+    if node:
+        for step in node.location[:-1]:
+            values.append(values[-1][step])
     return [value for value in values if isinstance(value, dict)]
 
 

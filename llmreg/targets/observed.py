@@ -95,9 +95,10 @@ class Observed:
         for name in self._databases & self.files.keys():
             if self._changed_in_run(name) or self._changed_in_run(f"{name}-wal"):
                 self._drop(name)
-        for name in self.files.keys() - self._modules if self._commands else ():
-            if self._changed_in_run(name) and any(os.path.basename(name) in each for each in self._commands):
-                self._drop(name)
+        if self._commands:
+            for name in self.files.keys() - self._modules:
+                if self._changed_in_run(name) and any(os.path.basename(name) in each for each in self._commands):
+                    self._drop(name)
 
     def _changed_in_run(self, name: str) -> bool:
         try:

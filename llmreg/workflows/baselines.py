@@ -252,9 +252,13 @@ def _merged(plan: Plan, held: _Held, candidate: _Candidate, reason: str | None) 
     for result in report.results:
         result.question = jobs[result.key].question()
     old = reference.own or reference.committed
-    for result in old.results if old else ():
-        if result.key in candidate.skipped:  # tags can be brought up to date with no call
-            result.tags, result.question = jobs[result.key].case.tags, result.question or jobs[result.key].question()
+    if old:
+        for result in old.results:
+            if result.key in candidate.skipped:  # tags can be brought up to date with no call
+                result.tags, result.question = (
+                    jobs[result.key].case.tags,
+                    result.question or jobs[result.key].question(),
+                )
     return merged_baseline(report, old, outcome.baseline, outcome.diff, reason, reference.terms_at_ref)
 
 

@@ -18,7 +18,7 @@ from llmreg.providers.budget import DEFAULT_LIMIT, Budget
 from llmreg.results.blame import Blame, Counts, Culprit, Unexplained
 from llmreg.results.record import Result, Sample, Usage
 from llmreg.results.summary import mean
-from llmreg.runner.changes import Change, Changes
+from llmreg.runner.changes import Changes, TargetChange
 from llmreg.runner.description import usage_of
 from llmreg.runner.options import Forecast, Observer, RunOptions
 from llmreg.runner.parts import masked
@@ -134,7 +134,7 @@ class _Inquiry:
                 if self._broker.stopped:
                     return
 
-    async def _take(self, bench: Bench, change: Change, wanted: Wanted, cases: list[int]) -> None:
+    async def _take(self, bench: Bench, change: TargetChange, wanted: Wanted, cases: list[int]) -> None:
         undone = frozenset(self._parts[number] for number in wanted.undone)
         draws = [(case, self._slot(case, wanted.series, number)) for case in cases for number in wanted.samples[case]]
         samples: dict[tuple[int, int], Sample] = {}

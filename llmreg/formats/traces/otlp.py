@@ -20,8 +20,9 @@ def is_document(value: dict[str, Any]) -> bool:
 def records_in(document: dict[str, Any]) -> Iterator[dict[str, Any]]:
     for resources, scopes, records in NESTING:
         for resource in document.get(resources) or ():
-            for scope in resource[scopes] if resource.keys() - {"resource", "schemaUrl"} else ():
-                yield from scope.get(records) or ()
+            if resource.keys() - {"resource", "schemaUrl"}:
+                for scope in resource[scopes]:
+                    yield from scope.get(records) or ()
 
 
 def is_span(record: dict[str, Any]) -> bool:

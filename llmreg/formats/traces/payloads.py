@@ -158,10 +158,13 @@ def tools_offered(span: Span) -> list[dict[str, Any]] | None:
     request = decoded(span.input)
     offered = span.tools or (request.get("tools") if isinstance(request, dict) else None)
     tools = []
-    for tool in offered if isinstance(offered, list) else ():
-        fields = tool.get("function") or tool if isinstance(tool, dict) else {}
-        schema = decoded(first_of(fields, "parameters", "input_schema"))
-        if not (fields.get("name") and isinstance(schema, dict)):
-            return None
-        tools.append({"name": fields["name"], "description": as_text(fields.get("description")), "parameters": schema})
+    if isinstance(offered, list):
+        for tool in offered:
+            fields = tool.get("function") or tool if isinstance(tool, dict) else {}
+            schema = decoded(first_of(fields, "parameters", "input_schema"))
+            if not (fields.get("name") and isinstance(schema, dict)):
+                return None
+            tools.append(
+                {"name": fields["name"], "description": as_text(fields.get("description")), "parameters": schema}
+            )
     return tools or None

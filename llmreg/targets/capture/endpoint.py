@@ -167,8 +167,9 @@ def _usage(call: AppCall, body: Any) -> TokenUsage | None:
 def _without_usage_event(stream: str) -> str:
     """The application did not ask for it, and may take `choices[0]` of every event."""
     kept, start = [], 0
-    for event in server_sent_events(stream) if is_server_sent(stream) else ():
-        if event.fields.get("choices") or not event.fields.get("usage"):
-            kept.append(stream[start : event.end])
-        start = event.end
+    if is_server_sent(stream):
+        for event in server_sent_events(stream):
+            if event.fields.get("choices") or not event.fields.get("usage"):
+                kept.append(stream[start : event.end])
+            start = event.end
     return "".join(kept) + stream[start:]

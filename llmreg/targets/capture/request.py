@@ -133,10 +133,11 @@ class AppCall:
         return digest(text, 16)
 
     def _call_ids(self) -> Iterator[str]:
-        for message in self.request.messages if isinstance(self.request, Request) else ():
-            for part in message.parts:
-                if isinstance(part, ToolUse | ToolResult) and len(part.id) >= _SHORTEST_GENERATED_ID:
-                    yield part.id
+        if isinstance(self.request, Request):
+            for message in self.request.messages:
+                for part in message.parts:
+                    if isinstance(part, ToolUse | ToolResult) and len(part.id) >= _SHORTEST_GENERATED_ID:
+                        yield part.id
 
 
 def _is_significant(header: str) -> bool:
