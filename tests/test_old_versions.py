@@ -322,3 +322,23 @@ def test_which_changes_to_files_leave_an_old_version_to_ask(llmreg):
         "weights_listed_late": changed,
         "beside_an_index": "it needs index/built, which git lacks",
     }
+
+
+def test_neither_missing_logs_nor_a_record_of_other_variables_excuse_a_break(llmreg):
+    def write(word, level):
+        llmreg.write("reader.py", f"def answer(case): return open('logs/in.txt').read() and {word!r}")
+        llmreg.write("plain.py", f"def answer(case): return {word!r} if 'easy' in str(case) else 'no'")
+        targets = {name: {"python": f"{name}.py:answer", "deterministic": True} for name in ("reader", "plain")}
+        targets["listed"] = {"command": ["sh", "-c", f"test -f logs/in.txt && echo {word}"], "depends_on": ["logs"]}
+        llmreg.suite(targets, [CASES[0] | {"vars": {"level": level}}])
+
+    llmreg.write(".gitignore", "logs/\n")
+    llmreg.write("logs/in.txt", "x")
+    write("old", "hard")
+    llmreg("baseline")
+    commit(llmreg)
+    write("new", "easy")
+    llmreg("run", "--against", "HEAD", code=1)
+    lacking = "it needs logs/in.txt, which git lacks"
+    assert llmreg.report["run"]["against"]["cannot_run"] == {"s": {"reader": lacking, "listed": lacking}}
+    assert len(llmreg.listed("newly_failing")) == 3

@@ -25,6 +25,7 @@ class CaseTerms(NamedTuple):
     tags: tuple[str, ...]
     critical: bool
     labels: dict[str, str]  # by output id, for a case with no checks
+    given: frozenset[str]  # for a critical case, a hash of each variable and of whatever else its target is given
 
 
 class SuiteTerms(NamedTuple):
@@ -66,7 +67,13 @@ def terms_of(project: Project, labels: list[Label]) -> Terms:
 
 def _case_terms(case: Case, expects: dict[str, str], labels: dict[str, str]) -> CaseTerms:
     expected = as_text(case.fields.get("expected"))
-    return CaseTerms(case.asked, expected, expects, case.tags, case.critical, {} if expects else labels)
+    given = _given(case) if case.critical else frozenset()
+    return CaseTerms(case.asked, expected, expects, case.tags, case.critical, {} if expects else labels, given)
+
+
+def _given(case: Case) -> frozenset[str]:
+    parts: list[object] = [*case.inputs.items(), *(case.mocks or {}).items(), case.persona]
+    return frozenset(map(digest, [*parts, *(each.sha256 for each in case.attachments)]))
 
 
 def under_new_ids(before: Terms, now: Terms) -> Terms:
@@ -155,8 +162,8 @@ class Weakenings:
     def _case(self, suite: str, case: str, old: CaseTerms, new: CaseTerms, every_dropped_tag: bool) -> Iterator[str]:
         if old.critical and not new.critical:
             yield "is no longer critical"
-        elif old.critical and old.input != new.input:
-            yield f"is critical, and has another input ({digest(new.input, 3)})"
+        elif old.critical and (old.input != new.input or not old.given <= new.given):
+            yield f"is critical, and has another input ({digest([new.input, sorted(new.given)], 3)})"
         before, now = _levels(self._before.policy, suite), _levels(self._now.policy, suite)
         left_selection = not set(new.tags) & set(self._selection.tags)
         for tag in sorted(set(old.tags) - set(new.tags)):

@@ -22,6 +22,7 @@ _BY_PRODUCTS = (
     r"reports|\.llmreg|(.+\.)?(baseline\.json|labels\.jsonl)|__pycache__|\.\w+_cache|\.coverage|\.DS_Store|\.idea|\.vscode"
     r"|logs?|.+\.(log|pyc|swp|egg-info)"
 )
+_MAY_BE_INPUT = r"reports|logs?|.+\.log"  # those of them that some applications read
 _NEVER_FOLLOWED = 0  # the access time that a stand-in is given
 
 
@@ -30,6 +31,7 @@ class Untracked:
         self._top, self._root = top, root
         self.shared: list[Path] = []  # in the working tree: what the copy uses from there
         self.lacking: list[Path] = []  # in the copy: the stand-ins
+        self.by_products: set[Path] = set()  # in the working tree: possible inputs with no stand-in
 
     def counterpart(self, path: Path) -> Path:
         path = path.absolute()
@@ -54,6 +56,8 @@ class Untracked:
                 self.shared.append(source)
                 _link(place, source)
             elif re.fullmatch(_BY_PRODUCTS, source.name):
+                if re.fullmatch(_MAY_BE_INPUT, source.name):
+                    self.by_products.add(source)
                 if source.is_dir():
                     place.mkdir()
             else:

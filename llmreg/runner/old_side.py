@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 
+from msgspec.structs import replace
+
 from llmreg.baseline.setups import CaseSetups
 from llmreg.core.hashes import current_hash
 from llmreg.providers.endpoint import Endpoint
@@ -25,6 +27,9 @@ def mark_old_sides(jobs: list[Job], report: Report, baseline: Report | None, acc
         if key not in found:
             found[key] = _compare(job, job.old, report.setup(result), recorded)
         result.old_side = found[key]
+        if entry and entry.pass_rate != 1 and entry.question not in ("", job.question()):
+            # Its failures were on other variables or mocks, which says nothing of the old version on today's.
+            result.old_side = replace(found[key], newer_than_baseline=True)
 
 
 def _compare(job: Job, old: Job, today: Setup, recorded: Setup | None) -> OldSide:

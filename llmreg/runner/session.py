@@ -123,6 +123,7 @@ class Session:
         if (plan.baseline or plan.old_side) and not plan.options.shard:
             await self._user_code.start()
             if plan.old_side:
+                plan.old_side.give_up_if_by_products_are_read(report)
                 mark_old_sides(plan.jobs, report, plan.baseline, plan.accepted_failures)
                 plan.old_side.forget_looks()
             if plan.baseline and not plan.options.no_cache:
