@@ -19,7 +19,7 @@ def blame_blocks(blame: Blame) -> Iterator[Block]:
         return f"{entry.suite}/{name} on {entry.target}" if with_target else name
 
     for number, culprit in enumerate(blame.culprits, 1):
-        yield from _culprit_blocks(number, culprit)
+        yield from culprit_blocks(number, culprit)
         rows = [
             [title(each), "{}/{}".format(*each.today), "{}/{}".format(*each.undone)]
             for each in culprit.counts[:_MOST_LISTED]
@@ -44,7 +44,7 @@ def blame_blocks(blame: Blame) -> Iterator[Block]:
         yield Line(f"The search stopped early: {blame.stopped}", "inconclusive")
 
 
-def _culprit_blocks(number: int, culprit: Culprit) -> Iterator[Block]:
+def culprit_blocks(number: int, culprit: Culprit) -> Iterator[Block]:
     what = "this edit" if len(culprit.parts) == 1 else f"all of these {len(culprit.parts):,} edits"
     yield Heading(f"Culprit {number}: undoing {what} restores {count(len(culprit.counts), 'case')}", "fail")
     for part in culprit.parts[:_MOST_LISTED]:

@@ -11,7 +11,7 @@ from llmreg.compare.changes import Change
 from llmreg.compare.findings import sentences
 from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison
-from llmreg.render.blame import blame_blocks
+from llmreg.render.blame import blame_blocks, culprit_blocks
 from llmreg.render.blocks import Block, Item
 from llmreg.render.entries import change_item
 from llmreg.render.html.cases import CaseWriter, Rewrite
@@ -59,8 +59,10 @@ def report_page(contents: Contents) -> Iterator[bytes]:
     data["findings"] = sentences(judged.findings)[1:]  # the first is the headline
     if contents.monitored:
         data |= _monitoring_data(contents.monitored)
-    title = f"llmreg: {judged.verdict}"
-    return document(title, "report.html", _SCRIPTS, data, verdict=judged.verdict, headline=judged.headline)
+    advice = judged.findings[0].advice if judged.findings else ""
+    finding = judged.headline.partition(advice)[0] if advice else judged.headline
+    texts = {"verdict": judged.verdict, "finding": finding, "advice": judged.headline.removeprefix(finding)}
+    return document(f"llmreg: {judged.verdict}", "report.html", _SCRIPTS, data, **texts)
 
 
 def _page_data(contents: Contents) -> dict[str, Any]:
@@ -105,7 +107,10 @@ def _setup_change(change: Change) -> Rewrite | dict[str, Any]:
 
 
 def _blame_data(blame: Blame) -> dict[str, Any]:
-    culprits = [{"parts": [part.diff for part in each.parts], "cases": each.counts} for each in blame.culprits]
+    culprits = [
+        {"printed": _printed(culprit_blocks(number, each)), "cases": each.counts}
+        for number, each in enumerate(blame.culprits, 1)
+    ]
     return {"printed": _printed(blame_blocks(blame)), "culprits": culprits}
 
 

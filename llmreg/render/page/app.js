@@ -66,7 +66,8 @@ function placeInList() {
 function showCase(address) {
   // The address keeps the list's filters, so that they outlast a reload.
   if (address.has("list")) useFilters(new URLSearchParams(address.get("list")));
-  else if (list.filters.size) history.replaceState(null, "", `#${address}&${new URLSearchParams({ list: list.filters })}`);
+  else if (list.filters.size)
+    history.replaceState(null, "", `#${address}&${new URLSearchParams({ list: list.filters })}`);
   const fits = (result, name) => !address.has(name) || result[name] === address.get(name);
   openCase = data.cases.find(({ result }) => ["case", "suite", "target"].every((name) => fits(result, name)));
   const order = listedCases();
@@ -79,7 +80,11 @@ function showCase(address) {
   const page = el("div", openCase ? casePage(openCase) : el("p.empty", "This report has no such case."));
   const pattern = searchPattern(list.filters);
   if (pattern) highlight(page, pattern);
-  refill(byId("view"), el("div.bar.steps", link(viewHash(VIEWS[0]), "← Back to the list"), el("span.grow"), steps), page);
+  refill(
+    byId("view"),
+    el("div.bar.steps", link(viewHash(VIEWS[0]), "← Back to the list"), el("span.grow"), steps),
+    page,
+  );
   scrollTo(0, 0);
   page.querySelector("h2[tabindex]")?.focus({ preventScroll: true });
   if (address.get("show") === "targets") byId("targets")?.scrollIntoView();
@@ -155,11 +160,20 @@ function onKey(event) {
   event.preventDefault();
 }
 
+/** A browser would break a line after a flag's hyphens. */
+const keepFlagsWhole = (text) =>
+  text.split(/(--[\w-]{1,20})/).map((piece, index) => (index % 2 ? el("span.flag", piece) : piece));
+
 function start() {
   const { started, commit, uncommitted, config, traces } = data.run;
   const remarks = [...data.findings, ...data.notes];
-  const remark = (text, index) => el(index < data.findings.length ? "li" : "li.dim", text);
-  fill(byId("origin"), joined(traces, config, commit && commit.slice(0, 8) + (uncommitted ? " + edits" : ""), started && moment(started)));
+  const remark = (text, index) => el(index < data.findings.length ? "li" : "li.dim", keepFlagsWhole(text));
+  const advice = byId("headline").lastChild;
+  if (advice instanceof Text) advice.replaceWith(el("span", keepFlagsWhole(advice.data)));
+  fill(
+    byId("origin"),
+    joined(traces, config, commit && commit.slice(0, 8) + (uncommitted ? " + edits" : ""), started && moment(started)),
+  );
   fill(byId("findings"), remarks.length > 0 && paged(remarks, remark, 4, el("ul")));
   if (recall(THEME)) document.documentElement.dataset.theme = recall(THEME);
   byId("theme").onclick = toggleTheme;

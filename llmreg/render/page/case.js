@@ -25,8 +25,9 @@ function caseBar(row, ...more) {
 function explanation(row, room) {
   const tone = { newly_passing: "dim", errored: "error.toned" }[row.group] ?? "fail.toned";
   const reason = row.group === "newly_passing" ? row.reason?.replace(/^/gm, "failed before on ") : row.reason;
+  const isShownAsAnswer = reason === row.item.samples[row.after ?? 0].error;
   return [
-    reason && el(`div.reason.${tone}`, prose(reason, { room })),
+    reason && !isShownAsAnswer && el(`div.reason.${tone}`, prose(reason, { room })),
     row.shape && el("p.shape.error.toned", withArrows(row.shape.join("; "))),
     row.parting && el("p.shape.error.toned", row.parting),
     row.edits?.map((edit) => rewrite(edit, room)),
@@ -36,12 +37,17 @@ function explanation(row, room) {
 function caseCard(row) {
   const { result } = row.item;
   const variables = Object.entries(result.variables ?? {}).map(([name, value]) => `${name}: ${excerpt(value, 60)}`);
+  const demands = ["context", "avoid"].map((name) => result[name] && `${name}: ${excerpt(result[name], 60)}`);
   const line = (label, text) => text && el("div.input", el("span.label", label), prose(excerpt(text, 300)));
   return el(
     "article.card.case",
-    caseBar(row, el("span.grow"), result.tags?.map((tag) => el("span.tag", tag))),
+    caseBar(
+      row,
+      el("span.grow"),
+      result.tags?.map((tag) => el("span.tag", tag)),
+    ),
     line("Input", result.input),
-    line("With", joined(...variables, ...Object.keys(result.files ?? {}))),
+    line("With", joined(...variables, ...demands, ...Object.keys(result.files ?? {}))),
     explanation(row, ROOM.card),
     differences(row, true),
   );
@@ -56,12 +62,7 @@ function caseLine(row) {
 /** The edits that `llmreg blame` found behind this case. */
 function culpritsOf(result) {
   const isThis = (each) => caseHash(each) === caseHash(result);
-  const draw = ({ parts, cases }) => {
-    const [passes, samples] = cases.find(isThis).undone;
-    const lines = (part) => part.split("\n").map((line) => [{ "-": "removed", "+": "added" }[line[0]] ?? "same", line.replace(/^[-+]/, "")]);
-    const title = `With this undone, it passes ${passes} of ${count(samples, "time")}`;
-    return el("div.culprit", el("h5.part", title), parts.map((part) => lineDiff(lines(part))));
-  };
+  const draw = (culprit) => el("div.culprit", printed(culprit.printed));
   return data.blame?.culprits.filter(({ cases }) => cases.some(isThis)).map(draw);
 }
 
@@ -73,7 +74,7 @@ function caseFacts({ result, accepted, samples }) {
   return facts([
     ["Input", result.input && prose(result.input, { room: ROOM.card })],
     ["Attached", filesOf(result)],
-    ...variablesOf(result),
+    ...variablesOf(result, ROOM.glance),
     ["Note", result.note && prose(result.note)],
     ["Tags", result.tags?.join(", ")],
     ["From", result.file && `${result.file}:${result.line ?? 1}`],
@@ -90,7 +91,11 @@ function sampleSections(item) {
   const isOpen = (sample) => sample === shown || !(sample.conversation || sample.steps);
   const current = (sample, index) => sampleCard(sample, `Sample ${index + 1}`, isOpen(sample));
   const earlier = (sample) =>
-    sampleCard(sample, (sample.is_example ? "one example of " : "") + count(sample.copies ?? 1, "sample"), isOpen(sample));
+    sampleCard(
+      sample,
+      (sample.is_example ? "one example of " : "") + count(sample.copies ?? 1, "sample"),
+      isOpen(sample),
+    );
   const listed = (title, list, draw) => list.length > 0 && section(title, paged(list, draw, 20));
   return [
     listed(`Samples (${number(samples.length)})`, samples, current),

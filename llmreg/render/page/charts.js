@@ -62,7 +62,11 @@ function historyChart(title, pick, format, isShare) {
     runs.length > 1 && label(box.right, box.bottom + 22, "end", moment(runs.at(-1).started)),
   );
   const own = points.find(({ run }) => isThisRun(run));
-  return el("figure.card", el("figcaption", title, " ", own && el("span.dim", `${format(own.value)} in this run`)), chart);
+  return el(
+    "figure.card",
+    el("figcaption", title, " ", own && el("span.dim", `${format(own.value)} in this run`)),
+    chart,
+  );
 }
 
 /** Dots are numbered and named in a legend, since names beside them would collide where targets are alike. */

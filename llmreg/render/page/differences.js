@@ -34,7 +34,8 @@ function foldedRuns(pairings) {
 
 /** Two lists of steps, each step beside its earlier self. `sides` has the lists, and `titles` their names. */
 function alignedSteps(pairings, sides, { titles, noun, room, most = 50 }) {
-  const numberOf = (side, at) => sides[side].slice(0, at + 1).filter((step) => isSpoken(step) === isSpoken(sides[side][at])).length;
+  const numberOf = (side, at) =>
+    sides[side].slice(0, at + 1).filter((step) => isSpoken(step) === isSpoken(sides[side][at])).length;
   const cell = (pairing, side) => {
     const places = [pairing.before, pairing.now];
     const [step, other] = [sides[side][places[side]], sides[1 - side][places[1 - side]]];
@@ -46,27 +47,44 @@ function alignedSteps(pairings, sides, { titles, noun, room, most = 50 }) {
     const isMinor = (label) => (other ? !pairing.marks?.[label] || follows(label) : label !== "arguments");
     return el(
       "div.cell",
-      el("div", el("span.side", `${titles[side]}: `), el("span.dim", `${numberOf(side, places[side])}. `), name, remark),
+      el(
+        "div",
+        el("span.side", `${titles[side]}: `),
+        el("span.dim", `${numberOf(side, places[side])}. `),
+        name,
+        remark,
+      ),
       stepTexts(step, { marks: pairing.marks, side, room, isMinor }),
     );
   };
   const pair = (pairing) => el("div.pair", cell(pairing, BASELINE), cell(pairing, CURRENT));
   const draw = (run) => {
     if (!run[0].same) return pair(run[0]);
-    const names = run.map((pairing) => sides[CURRENT][pairing.now]).filter((step) => !isSpoken(step)).map(stepName);
+    const names = run
+      .map((pairing) => sides[CURRENT][pairing.now])
+      .filter((step) => !isSpoken(step))
+      .map(stepName);
     const summary = el("span.dim", joined(count(run.length, `unchanged ${noun}`), excerpt(names.join(", "))));
-    return el("div.unchanged", disclosure(summary, () => paged(run, pair, 50)));
+    return el(
+      "div.unchanged",
+      disclosure(summary, () => paged(run, pair, 50)),
+    );
   };
   const runs = foldedRuns(pairings);
   const changed = runs.flatMap((run, index) => (run[0].same ? [] : [index]));
-  const heading = el("div.pair.heading", titles.map((title) => el("h4.cell", title)));
+  const heading = el(
+    "div.pair.heading",
+    titles.map((title) => el("h4.cell", title)),
+  );
   return paged(runs, draw, changed[most] ?? runs.length, el("div.aligned", heading));
 }
 
 /** Where both samples fail, their statuses say nothing, so each check that changed is named instead. */
 function standing(sample, other) {
   const statusOf = (each, name) => each.checks?.find((check) => check.name === name)?.status;
-  const moved = (sample.checks ?? []).filter(({ name, status }) => other && (statusOf(other, name) ?? status) !== status);
+  const moved = (sample.checks ?? []).filter(
+    ({ name, status }) => other && (statusOf(other, name) ?? status) !== status,
+  );
   if (other?.status !== sample.status || !moved.length) return badge(sample.status);
   return moved.map(({ name, status }) => [badge(`${excerpt(name, 40)}: ${status}`, status), " "]);
 }
@@ -77,7 +95,13 @@ function definition(name, words, inCard) {
   const settings = lines.map((line) => line.replace(/^ {2}/, "")).join("\n");
   const about = meaning.startsWith(`${name}: `) ? meaning.slice(name.length + 2) : meaning;
   const room = inCard ? ROOM.glance : ROOM.page;
-  return el("li", el("strong", name), " ", !(inCard && settings) && el("span.dim", about), settings && code(settings, { room }));
+  return el(
+    "li",
+    el("strong", name),
+    " ",
+    !(inCard && settings) && el("span.dim", about),
+    settings && code(settings, { room }),
+  );
 }
 
 /** What the case asks for. A card has only the checks that it is about. */
@@ -106,7 +130,7 @@ function answersSideBySide(row, before, now, inCard) {
   return el(
     "div.columns.sides",
     before && side(earlierTitle(item), before, now, BASELINE),
-    side("Now", now, before, CURRENT),
+    side(before ? "Now" : "Answer", now, before, CURRENT),
     column("Expected", expectation(item, inCard)),
   );
 }
@@ -116,7 +140,8 @@ function differences(row, inCard) {
   const [before, now] = [item.baseline?.[row.before], item.samples[row.after ?? 0]];
   const titles = [earlierTitle(item), "Now"];
   const options = inCard ? { titles, room: ROOM.glance, most: CHANGED_STEPS_IN_A_CARD } : { titles, room: ROOM.page };
-  const aligned = (pairings, part, noun) => alignedSteps(pairings, [before[part] ?? [], now[part] ?? []], { ...options, noun });
+  const aligned = (pairings, part, noun) =>
+    alignedSteps(pairings, [before[part] ?? [], now[part] ?? []], { ...options, noun });
   const showsSteps = row.steps && !inCard;
   // The last turn is the answer, which is shown anyway.
   const turnsDiffer = row.turns?.slice(0, -1).some((pairing) => !pairing.same);
@@ -128,8 +153,11 @@ function differences(row, inCard) {
     row.calls && [el("h5.part", "Tool calls"), aligned(row.calls, "conversation", "call")],
     showsSteps && [el("h5.part", "Steps inside the application"), aligned(row.steps, "steps", "step")],
     turnsDiffer && !row.calls && [el("h5.part", "Conversation"), turns()],
-    hasMore && el("h5.part", "Answer"),
+    hasMore && el("h5.part", "Final answer"),
     answersSideBySide(row, before, now, inCard),
-    turnsDiffer && row.calls && !inCard && el("div.part", disclosure(el("strong", "What was said, side by side"), turns)),
+    turnsDiffer &&
+      row.calls &&
+      !inCard &&
+      el("div.part", disclosure(el("strong", "What was said, side by side"), turns)),
   ];
 }

@@ -51,7 +51,13 @@ function button(label, onclick) {
 /** A definition list of the facts that have a value. */
 function facts(pairs) {
   const known = pairs.filter(([, value]) => value);
-  return known.length > 0 && el("dl.facts", known.map(([name, value]) => [el("dt", name), el("dd", value)]));
+  return (
+    known.length > 0 &&
+    el(
+      "dl.facts",
+      known.map(([name, value]) => [el("dt", name), el("dd", value)]),
+    )
+  );
 }
 
 /** Draws the first few items into `holder`, and more on request, so that a page's cost does not grow with the run. */
@@ -64,7 +70,10 @@ function paged(items, draw, first, holder = el("div"), frame = holder) {
   });
   more.className = "more";
   function show(size) {
-    fill(holder, items.slice(shown, shown + size).map((item, index) => draw(item, shown + index)));
+    fill(
+      holder,
+      items.slice(shown, shown + size).map((item, index) => draw(item, shown + index)),
+    );
     shown += size;
     if (shown < items.length) refill(more, `Show more (${number(items.length - shown)} left)`);
     else more.remove();
@@ -77,7 +86,13 @@ function paged(items, draw, first, holder = el("div"), frame = holder) {
 /** On a narrow screen, each row of a wide table becomes a card whose cells are labelled. */
 function table(header, rows, first = 50, cellsOf = (row) => row) {
   const body = el("tbody");
-  const head = el("thead", el("tr", header.map((name) => el("th", name))));
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      header.map((name) => el("th", name)),
+    ),
+  );
   const cell = (content, index) => withAttributes(el("td", content), { "data-label": printable(header[index]) });
   const frame = el(header.length > 3 ? "div.scroller.wide" : "div.scroller", el("table", head, body));
   return paged(rows, (row) => el("tr", cellsOf(row).map(cell)), first, body, frame);

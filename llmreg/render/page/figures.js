@@ -8,10 +8,19 @@ function ratesTable() {
     ["baseline", (row) => row.before != null && percent(row.before)],
     ["pass rate", (row) => percent(row.rate)],
     ["95% interval", (row) => [intervalBar(row), row.interval.map(percent).join(" to ")]],
-    ["mean score", (row) => scores(row).map((score) => score.toFixed(3)).join(" → ")],
+    [
+      "mean score",
+      (row) =>
+        scores(row)
+          .map((score) => score.toFixed(3))
+          .join(" → "),
+    ],
     ["change", (row) => row.regressed && badge(`down, beyond noise (p = ${row.p.toPrecision(2)})`, "fail")],
   ].filter(([, cell]) => data.rates.some(cell));
-  return table(columns.map(([name]) => name), data.rates.map((row) => columns.map(([, cell]) => cell(row))));
+  return table(
+    columns.map(([name]) => name),
+    data.rates.map((row) => columns.map(([, cell]) => cell(row))),
+  );
 }
 
 function ratesView() {
@@ -24,7 +33,8 @@ function ratesView() {
 }
 
 function scorecardView() {
-  const draw = ({ card, printed: blocks }) => el("section", printed(blocks), qualityAgainstCost(card), disagreementTable(card));
+  const draw = ({ card, printed: blocks }) =>
+    el("section", printed(blocks), qualityAgainstCost(card), disagreementTable(card));
   return data.scorecards.map(draw);
 }
 
@@ -49,7 +59,10 @@ function historyView() {
     historyChart("p95 latency", (run) => run.p95_latency, seconds),
   ];
   const thisRun = data.history.some(isThisRun) ? "The large one is this run." : "This run is not among them.";
-  const legend = el("p.dim", `These runs selected the same cases. A dot has the colour of its run's verdict. ${thisRun}`);
+  const legend = el(
+    "p.dim",
+    `These runs selected the same cases. A dot has the colour of its run's verdict. ${thisRun}`,
+  );
   const header = ["started", "commit", "verdict", "cases", "pass rate", "cost", "p95 latency"];
   return [
     section(`History of ${count(data.history.length, "run")}`, el("div.charts", charts), legend),
@@ -104,6 +117,10 @@ function runView() {
   return [
     data.summary && section("Run", runFacts()),
     usage.length > 0 && section("Calls", table(header, usage)),
-    setups.length > 0 && section("Setup", paged(setups, (each) => setup(...each), 20)),
+    setups.length > 0 &&
+      section(
+        "Setup",
+        paged(setups, (each) => setup(...each), 20),
+      ),
   ];
 }

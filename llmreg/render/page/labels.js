@@ -1,6 +1,7 @@
 // Labelling answers by hand. Nothing here may show a grade, a status or a target's name, since those would sway people.
 
 const LABEL_FILE = "llmreg-labels.jsonl";
+const USUAL_SUITE_FILES = ["test_suite.yaml", "evals/test_suite.yaml"];
 const LABELLER = "llmreg labeller";
 
 const questionResult = (question) => data.cases[question.case].result;
@@ -45,7 +46,11 @@ function questionCard(question, number, onchange) {
   function showChoice() {
     for (const choice of choices) choice.setAttribute("aria-pressed", labelOf(question).label === choice.value);
   }
-  const comment = withAttributes(el("textarea"), { rows: 1, placeholder: "Comment (optional)", "aria-label": "Comment" });
+  const comment = withAttributes(el("textarea"), {
+    rows: 1,
+    placeholder: "Comment (optional)",
+    "aria-label": "Comment",
+  });
   comment.value = labelOf(question).comment;
   comment.oninput = () => change({ comment: comment.value });
   showChoice();
@@ -94,6 +99,7 @@ function labelView() {
       "Choose Pass or Fail for as many answers as you like. This browser keeps your choices. When you are done, ",
       `save them and send the file to whoever runs the tests, who takes it in with: llmreg review --import ${LABEL_FILE}`,
       data.run.traces && " monitor.json",
+      data.run.config && !USUAL_SUITE_FILES.includes(data.run.config) && ` --config ${data.run.config}`,
     ),
     el("div.filters.labelling", progress, name, save),
     cards,

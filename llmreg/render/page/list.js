@@ -14,7 +14,10 @@ const LOOKS = {
   output_changed: { tone: "accent", draw: caseCard },
 };
 const GROUPS = Object.fromEntries(
-  data.listings.map((listing) => [listing.name, { tone: "unchecked", draw: caseLine, ...listing, ...LOOKS[listing.name] }]),
+  data.listings.map((listing) => [
+    listing.name,
+    { tone: "unchecked", draw: caseLine, ...listing, ...LOOKS[listing.name] },
+  ]),
 );
 if (data.monitor && GROUPS.other) GROUPS.other.title = "Other traces";
 
@@ -27,7 +30,9 @@ const rowsByGroup = Map.groupBy(
   (row) => row.group,
 );
 const allRows = Object.keys(GROUPS).flatMap((group) =>
-  rowsByGroup.get(group).sort((first, second) => isCritical(second) - isCritical(first) || (first.rank ?? 0) - (second.rank ?? 0)),
+  rowsByGroup
+    .get(group)
+    .sort((first, second) => isCritical(second) - isCritical(first) || (first.rank ?? 0) - (second.rank ?? 0)),
 );
 
 function hasStatus(row, status) {
@@ -82,6 +87,7 @@ function filterBar(filters, onchange) {
     const option = (value, text) => withAttributes(el("option", excerpt(text, 60)), { value });
     // A link may name a value that this run lacks; the menu must still show what is filtered.
     const offered = new Set([...values, filters.get(name)].filter(Boolean));
+    if (!filters.has(name) && values.length < (name === "tag" ? 1 : 2)) return null; // nothing to choose
     const options = [...offered].map((value) => option(value, wording(value)));
     return control(name, el("select", option("", `Any ${name}`), options));
   };
@@ -89,9 +95,18 @@ function filterBar(filters, onchange) {
     "div.filters",
     control("text", withAttributes(el("input"), { type: "search", placeholder: "Search inputs, answers and reasons" })),
     menu("status", [...Object.keys(GROUPS), ...STATUSES, ...FLAGS], (status) => GROUPS[status]?.title ?? status),
-    menu("suite", distinct((result) => result.suite)),
-    menu("tag", distinct((result) => result.tags)),
-    menu("target", distinct((result) => result.target)),
+    menu(
+      "suite",
+      distinct((result) => result.suite),
+    ),
+    menu(
+      "tag",
+      distinct((result) => result.tags),
+    ),
+    menu(
+      "target",
+      distinct((result) => result.target),
+    ),
   );
 }
 
@@ -105,8 +120,11 @@ function tallies(filters) {
   const passing = joined(`${NOUN}s pass`, data.has_baseline && `${number(passedBefore)} did before`);
   return [
     tile(withStatus("pass"), "plain", `${number(passed)} of ${number(cases)}`, passing),
-    Object.values(GROUPS).filter(({ name }) => name !== "other" || data.listings.length > 1).map(groupTile),
-    data.disagreements.length > 0 && tile("#view=scorecard", "accent", number(data.disagreements.length), "Targets disagree"),
+    Object.values(GROUPS)
+      .filter(({ name }) => name !== "other" || data.listings.length > 1)
+      .map(groupTile),
+    data.disagreements.length > 0 &&
+      tile("#view=scorecard", "accent", number(data.disagreements.length), "Targets disagree"),
   ];
 }
 
@@ -114,14 +132,21 @@ function setupChanges() {
   if (!data.changes.length) return null;
   const names = excerpt(data.changes.map((change) => change.what ?? change.title).join(", "));
   const summary = [el("strong", "What changed in the setup"), " ", el("span.dim", names)];
-  const changes = () => paged(data.changes, (change) => (change.kind ? printed([change]) : rewrite(change, ROOM.page)), 20);
+  const changes = () =>
+    paged(data.changes, (change) => (change.kind ? printed([change]) : rewrite(change, ROOM.page)), 20);
   return withAttributes(el("div.card", disclosure(summary, changes)), { id: "changes" });
 }
 
 function blameCard() {
   if (!data.blame) return null;
   const summary = el("strong", "Which edit broke the cases");
-  return withAttributes(el("div.card", disclosure(summary, () => printed(data.blame.printed), true)), { id: "blame" });
+  return withAttributes(
+    el(
+      "div.card",
+      disclosure(summary, () => printed(data.blame.printed), true),
+    ),
+    { id: "blame" },
+  );
 }
 
 function missingTraces() {

@@ -2,7 +2,9 @@
 
 const sameCase = (result) => JSON.stringify([result.suite, result.case]);
 const manyTargets = Object.values(data.run.setups ?? {}).some((targets) => Object.keys(targets).length > 1);
-const casesByName = Map.groupBy(manyTargets ? data.cases.filter((item) => item.samples.length) : [], (item) => sameCase(item.result));
+const casesByName = Map.groupBy(manyTargets ? data.cases.filter((item) => item.samples.length) : [], (item) =>
+  sameCase(item.result),
+);
 
 function targetsSideBySide(item) {
   const items = casesByName.get(sameCase(item.result)) ?? [];
@@ -18,11 +20,15 @@ function targetsSideBySide(item) {
       el("p.dim", sampleFacts(sample)),
     );
   };
-  return withAttributes(section("Every target on this case", el("div.card.targets", items.map(draw))), { id: "targets" });
+  return withAttributes(section("Every target on this case", el("div.card.targets", items.map(draw))), {
+    id: "targets",
+  });
 }
 
 function disagreementTable(card) {
-  const found = data.disagreements.filter(({ suite }) => suite === card.suite).map((each) => casesByName.get(sameCase(each)));
+  const found = data.disagreements
+    .filter(({ suite }) => suite === card.suite)
+    .map((each) => casesByName.get(sameCase(each)));
   if (!found.length) return el("p.dim", "No case passes on one target and fails on another.");
   const targets = card.rows.map((row) => row.target);
   const cells = (items) => {

@@ -41,7 +41,10 @@ function timeline(steps, room = ROOM.page) {
 /** Beside `other`, the documents that came, left or changed places are marked. */
 function documents(retrieved, other, side) {
   const [ownIds, otherIds] = [retrieved, other?.retrieved ?? []].map((list) => list.map((each) => each.id));
-  const [kept, keptByOther] = [ownIds.filter((id) => otherIds.includes(id)), otherIds.filter((id) => ownIds.includes(id))];
+  const [kept, keptByOther] = [
+    ownIds.filter((id) => otherIds.includes(id)),
+    otherIds.filter((id) => ownIds.includes(id)),
+  ];
   const draw = ({ id, text }) => {
     const moved = kept.indexOf(id) !== keptByOther.indexOf(id);
     const name = [
@@ -78,7 +81,9 @@ function wholeAnswer(sample) {
 /** The names of a sample's tool calls, on one line. */
 function callNames(sample) {
   const names = (sample.conversation ?? []).filter((step) => step.kind === "tool").map((step) => step.name);
-  return names.length > 0 && [el("h5", count(names.length, "tool call")), code(names.join(", "), { room: ROOM.glance })];
+  return (
+    names.length > 0 && [el("h5", count(names.length, "tool call")), code(names.join(", "), { room: ROOM.glance })]
+  );
 }
 
 function vote({ judge, status, reason, about }) {
