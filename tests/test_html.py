@@ -316,7 +316,7 @@ def test_markup_and_controls_stay_text_wherever_they_come_from(llmreg, server, v
     for fragment in ("", "view=rates", "view=history", "view=run", urlencode({"case": text}), urlencode({"tag": text})):
         page.goto(f"{page.url.split('#')[0]}#{fragment}")
         page.reload()
-        assert "</script><!--<script><img" in page.inner_text("main")
+        assert "</script><!--<script><img" in page.text_content("main")
         assert not re.search("[\0\x1b\u202e]", page.inner_text("body"))
         assert (page.locator("script").count(), page.locator("img, :not(.tile a) > b").count()) == (2, 0)
     assert not server.take()
