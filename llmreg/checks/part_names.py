@@ -36,7 +36,8 @@ def is_within(field: str, names: Iterable[str]) -> bool:
 
 def field_names(value: Any, ignore: Iterable[str] = (), name: str = WHOLE) -> tuple[str, ...]:
     """The innermost fields of a value, each once."""
-    return tuple(each for each in dict.fromkeys(_innermost(value, name)) if not is_within(each, ignore))
+    names = tuple(dict.fromkeys(_innermost(value, name)))
+    return tuple(each for each in names if not is_within(each, ignore)) if ignore else names
 
 
 def _innermost(value: Any, name: str) -> Iterator[str]:
@@ -50,5 +51,6 @@ def _innermost(value: Any, name: str) -> Iterator[str]:
         yield name
 
 
+@lru_cache(maxsize=4096)
 def name_under(name: str, key: str) -> str:
     return well_formed(key) if name == WHOLE else f"{name}.{well_formed(key)}"

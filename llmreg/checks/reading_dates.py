@@ -1,6 +1,7 @@
 """Reading a text that is one date. Where it could be several, every one is given, and none is preferred."""
 
 import re
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone, tzinfo
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -14,6 +15,7 @@ _FILLERS = ("the", "de", "del", "den", "le", "el", "er", "º", "г")  # as in "l
 _LONGEST_DATE = 60  # characters
 # They differ in every part of the date, and have long months, so that any day fits.
 _DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 2)
+_ISO_DATE = re.compile(r"[12]\d{3}-\d\d-\d\d")
 _SHORT_YEAR = re.compile(r"\d\d?([-./])\d\d?\1\d\d?(?!\d)")
 _FULL_YEAR = re.compile(r"(?<!\d)[12]\d{3}(?:\d{4})?(?!\d)")
 
@@ -41,6 +43,10 @@ def date_readings(text: str, locale: str | None = None) -> frozenset[Reading]:
     """None if the text is no date, and several if only a locale could tell the day from the month."""
     if len(text) > _LONGEST_DATE:
         return frozenset()
+    if _ISO_DATE.fullmatch(text):  # the usual form, which needs none of dateutil's slow guessing
+        with suppress(ValueError):
+            day = datetime.fromisoformat(text)
+            return frozenset([Reading(day, day)])
     folded = comparable(text, ignore_case=True, exact=False).strip()
     folded = re.sub(r"(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", r"\1-\2-\3", folded)
     return _readings(folded, locale) or _readings(_in_english(folded, locale), locale)
