@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 from llmreg.core.errors import SampleError
 from llmreg.core.messages import CUT_OFF, Message, ToolResult, ToolUse
-from llmreg.core.text import excerpt, to_json
+from llmreg.core.text import to_json
 from llmreg.core.transcript import ModelStep, RetrievalStep, Step, Transcript, tool_steps
 from llmreg.formats.traces import payloads
-from llmreg.formats.traces.span import Span, Trace
+from llmreg.formats.traces.failures import lasting_failure
+from llmreg.formats.traces.span import Span, Trace, ancestors
 
 
 class _Call(NamedTuple):
@@ -20,8 +21,7 @@ class _Call(NamedTuple):
 def assemble(trace_id: str, spans: list[Span]) -> Trace:
     """The spans may come in any order, and more than once."""
     by_id = {span.id: span for span in sorted(spans, key=lambda span: (span.start or 0, span.end or 0))}
-    failed = [span for span in by_id.values() if span.error]
-    problem = f"the span '{failed[-1].name}' failed: {excerpt(failed[-1].error, 300)}" if failed else ""
+    problem = lasting_failure(by_id)
     try:
         assembly = _Assembly(by_id)
         transcript = assembly.transcript()
@@ -48,20 +48,12 @@ class _Assembly:
             for span in self._of_kind("model")
         ]
         # A model that a tool calls is not speaking to the user.
-        direct = [call for call in self._calls if all(each.kind != "tool" for each in self._ancestors(call.span))]
+        direct = [call for call in self._calls if all(each.kind != "tool" for each in ancestors(call.span, spans))]
         self._own_calls = direct or self._calls
         self.outer = self._outer_span(self._own_calls[-1].span if self._own_calls else None)
 
     def _of_kind(self, kind: str) -> list[Span]:
         return [span for span in self._spans.values() if span.kind == kind]
-
-    def _ancestors(self, span: Span) -> list[Span]:
-        """The outermost first."""
-        found: dict[str, Span] = {}
-        while span.parent in self._spans and span.parent not in found:
-            span = self._spans[span.parent]
-            found[span.id] = span
-        return list(reversed(found.values()))
 
     def transcript(self) -> Transcript:
         own, outer = self._own_calls, self.outer
@@ -98,7 +90,7 @@ class _Assembly:
     def _outer_span(self, last_call: Span | None) -> Span | None:
         """The span of the application's own function, which has what the user sent and saw."""
         if last_call:
-            candidates = self._ancestors(last_call)
+            candidates = ancestors(last_call, self._spans)
         else:
             candidates = [span for span in self._spans.values() if span.parent not in self._spans]
         candidates = [span for span in candidates if span.kind == "other"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from llmreg.core.text import as_text
 from llmreg.formats.traces import genai, openinference
-from llmreg.formats.traces.span import Span
+from llmreg.formats.traces.span import Span, first_of
 
 # The lists that lead from a document to its records.
 NESTING = (("resourceSpans", "scopeSpans", "spans"), ("resourceLogs", "scopeLogs", "logRecords"))
@@ -51,6 +51,7 @@ def _span(record: dict[str, Any], logged: list[genai.Event]) -> Span:
     start, end = (int(record.get(key) or 0) / 1e9 or None for key in ("startTimeUnixNano", "endTimeUnixNano"))
     span = Span(record["spanId"], record.get("parentSpanId") or "", as_text(record.get("name")), start, end)
     attributes = _mapping(record.get("attributes"))
+    span.address = as_text(first_of(attributes, "url.full", "http.url"))
     if _has_failed(record) or attributes.get("error.type"):
         span.error = as_text((record.get("status") or {}).get("message") or attributes.get("error.type") or "an error")
     if "openinference.span.kind" in attributes:

@@ -23,6 +23,7 @@ class Span(Record):
     output: Any = None
     error: str = ""
     call_id: str = ""  # of the model's call that a tool answered
+    address: str = ""  # of an HTTP request
     model: str = ""
     tools: Any = None
     finish_reason: Any = None
@@ -51,6 +52,15 @@ class Trace(Record):
     @property
     def has_reply(self) -> bool:
         return bool(self.transcript and self.transcript.messages and self.transcript.messages[-1].role != "user")
+
+
+def ancestors(span: Span, spans: dict[str, Span]) -> list[Span]:
+    """The outermost first."""
+    found: dict[str, Span] = {}
+    while span.parent in spans and span.parent not in found:
+        span = spans[span.parent]
+        found[span.id] = span
+    return list(reversed(found.values()))
 
 
 def decoded(value: Any) -> Any:
