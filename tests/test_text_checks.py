@@ -10,7 +10,7 @@ import pytest
 from llmreg.checks.extracting import extracted
 from llmreg.checks.patterns import first_match
 from llmreg.checks.words import count_words
-from llmreg.core import pii
+from llmreg.core import masking
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.jsondata import objects_in
 from llmreg.core.plaintext import PlainText, plain_text, quoted_apart
@@ -297,12 +297,12 @@ FRAMES = ["{}", "请写信给{}咨询", "電話は{}です", "번호는{}입니�
 def test_details_are_masked_beside_anything_and_nothing_else_changes():
     for kind, details in DETAILS.items():
         for text, frame in ((frame.format(detail), frame) for detail in details for frame in FRAMES):
-            assert pii.mask(text) == frame.format(f"[{kind}]")
+            assert masking.mask(text) == frame.format(f"[{kind}]")
 
 
 def test_ordinary_text_is_not_masked():
     text = "ORD-202-555-0147 of 2024‑01‑02 10:30, 订单1234567890号, task-abc123abc123abc123, 0.4242424242424242 “a@b” logo@2x.png"
-    assert pii.mask(text) == text
+    assert masking.mask(text) == text
 
 
 @pytest.mark.parametrize(

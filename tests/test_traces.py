@@ -7,9 +7,11 @@ import random
 import pytest
 from conftest import ROOT
 
-from llmreg.core import pii
+from llmreg.core import masking
 from llmreg.core.errors import UsageError
 from llmreg.core.transcript import Document, ModelStep
+from llmreg.formats.traces.assembly import assemble
+from llmreg.formats.traces.span import Span
 from llmreg.suite.log_rows import read_field_flags
 from llmreg.suite.rows import read_rows
 from llmreg.suite.trace_files import TraceFile
@@ -152,7 +154,62 @@ def test_any_log_is_read_by_jsonpaths(tmp_path):
 def test_a_detail_that_a_quotation_cuts_short_is_masked():
     source = "Write to annabel@example.com or call +1 415 555 0132."
     assert (
-        pii.mask_quoting('found "to annabel@exa..." and "...555 0132."', source)
+        masking.mask_quoting('found "to annabel@exa..." and "...555 0132."', source)
         == 'found "to [email address]..." and "...[phone number]."'
     )
-    assert pii.mask_within({"card": 4111111111111111, "n": 3}) == {"card": "[card number]", "n": 3}
+    assert masking.mask_within({"card": 4111111111111111, "n": 3}) == {"card": "[card number]", "n": 3}
+
+
+def test_a_failure_that_a_retry_made_good_is_no_error():
+    def problem(*inner):
+        spans = [Span("app", "", "app", 1, 99, input="q", output="an answer")]
+        for start, (kind, name, given, error, *parent) in enumerate(inner, 2):
+            output = None if error else "an answer"
+            spans.append(
+                Span(str(start), next(iter(parent), "app"), name, start, start + 1, kind, given, output, error)
+            )
+        return assemble("t", spans).problem
+
+    down, up = ("model", "big", "q", "429"), ("model", "big", "q", "")
+    tool = "tool", "get", {"id": 1}
+    assert not problem(down, down, up)
+    assert not problem(down, ("model", "fallback", "q", ""))
+    assert not problem((*tool, "timeout"), (*tool, ""), up)
+    assert not problem(up, ("other", "POST", None, "429", "2"), ("other", "POST", None, "", "2"))
+    assert not problem(("other", "chain", "q", "x"), (*tool, "x", "2"), ("other", "chain", "q", ""), up)
+    assert "'big' failed" in problem(down)  # the application's apology is no recovery
+    assert "'big' failed" in problem(up, down)
+    assert "'big' failed" in problem(down, ("model", "big", "another prompt", ""))
+    assert "'get' failed" in problem((*tool, "timeout"), ("tool", "get", {"id": 2}, ""), up)
+
+
+def test_a_row_with_a_list_of_its_own_is_no_page(tmp_path):
+    rows = [{"question": "a", "answer": "x", "items": []}, {"prompt": "b", "reply": "x", "data": [{"input": "no"}]}]
+    pages = [{"data": [{"input": "c", "output": "x"}], "meta": {}}, {"data": [], "meta": {}}]
+    assert read_written(tmp_path, rows + pages).keys() == {"a", "b", "c"}
+    assert read_written(tmp_path, [{"q": "a", "r": "x", "rows": [1, 2]}], "input=q", "output=r").keys() == {"a"}
+    assert read_written(tmp_path, [{"q": "a", "items": []}])[""].problem
+
+
+def test_what_a_name_or_a_frame_gives_away_is_masked_and_json_stays_json():
+    body = "MIIEowIBAAKCAQEAx1234567890abcdefghijk"
+    private = f"-----BEGIN RSA PRIVATE KEY-----\n{body}\n{body}"
+    whole = f"{private}\nab==\n-----END RSA PRIVATE KEY-----"
+    for given, masked in [
+        (f"a {whole} b", "a [key] b"),
+        (f"a {private} and so on", "a [key] and so on"),
+        (f"found {json.dumps(whole)}", 'found "[key]"'),
+        ("Authorization: Bearer a8f5f167f44f4964e6c998dee827110c", "Authorization: Bearer [key]"),
+        ("at postgres://u:hunter2secret@db/x", "at postgres://u:[key]@db/x"),
+        (r'so "it said \"password=hunter2secret\""', r'so "it said \"password=[key]\""'),
+        ({"homePhone": "4155550132", "tel": [4155550133]}, {"homePhone": "[phone number]", "tel": ["[phone number]"]}),
+        ({"api_key": "9f8e7d6c5b4a39281706f5e4"}, {"api_key": "[key]"}),
+        ('{"phone":4155550134,"n":4111111111111111}', '{"phone": "[phone number]", "n": "[card number]"}'),
+    ]:
+        assert masking.mask_within(given) == masked
+    kept = [
+        "Your password: reset it",
+        '{"n":1.10}',
+        {"order": 4155550132, "phone_checked": 1700000000, "key": "returns"},
+    ]
+    assert masking.mask_within(kept) == kept

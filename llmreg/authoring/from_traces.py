@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from llmreg.authoring.incidents import as_written, gist
-from llmreg.core import pii
+from llmreg.core import masking
 from llmreg.core.errors import UsageError
 from llmreg.core.text import digest, to_json
 from llmreg.core.transcript import Transcript
@@ -35,7 +35,7 @@ def sampled_cases(path: Path, fields: dict[str, str], suite: Suite, size: int, s
                 problem = problem if trace.transcript else trace.problem
                 continue
             has_inputs = True
-            if (said := gist({"turns": pii.mask_within(_turns(trace))})) not in known:
+            if (said := gist({"turns": masking.mask_within(_turns(trace))})) not in known:
                 drawn.setdefault(digest([seed, said]), trace)
             if len(drawn) > size:
                 del drawn[max(drawn)]
@@ -71,7 +71,7 @@ def _case_of(trace: Trace) -> dict[str, Any]:
         case["context"] = context
     if mocks := _mocks(transcript):
         case["mocks"] = mocks
-    return dict(pii.mask_within(case))
+    return dict(masking.mask_within(case))
 
 
 def _mocks(transcript: Transcript) -> dict[str, list[dict[str, Any]]]:
@@ -79,7 +79,7 @@ def _mocks(transcript: Transcript) -> dict[str, list[dict[str, Any]]]:
     calls: dict[tuple[str, str], tuple[dict[str, Any], list[dict[str, str]]]] = {}
     for call in transcript.tool_calls:
         if call.result is not None:
-            args = pii.mask_within(call.args) if isinstance(call.args, dict) else {}
+            args = masking.mask_within(call.args) if isinstance(call.args, dict) else {}
             calls.setdefault((call.name, to_json(args)), (args, []))[1].append({"result": call.result})
     mocks: dict[str, list[dict[str, Any]]] = {}
     # The first mock whose arguments a call includes answers it, so those with more come first.

@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 from typing import Any
 
-from llmreg.core import pii
+from llmreg.core import masking
 from llmreg.core.convert import plain
 from llmreg.core.errors import RunStopped, SampleError, UsageError
 from llmreg.core.jsondata import objects_in
@@ -47,14 +47,14 @@ def masked_chats(path: Path, size: int, seed: int) -> list[str]:
     if not chats:
         raise UsageError("no transcript has a message from a user", where=str(path))
     return [
-        pii.mask(chat)[:_MOST_CHARACTERS] for chat in random.Random(seed).sample(list(chats), min(size, len(chats)))
+        masking.mask(chat)[:_MOST_CHARACTERS] for chat in random.Random(seed).sample(list(chats), min(size, len(chats)))
     ]
 
 
 def _read_persona(reply: Reply) -> dict[str, str]:
     for found in objects_in(reply.text):
         if all(isinstance(found.get(key), str) and found[key].strip() for key in _KEYS):
-            return {key: pii.mask(well_formed(found[key].strip())) for key in _KEYS}
+            return {key: masking.mask(well_formed(found[key].strip())) for key in _KEYS}
     raise SampleError(f"the model wrote no persona: {quoted(reply.text)}")
 
 

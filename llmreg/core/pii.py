@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from functools import cache, lru_cache
-from typing import Any, NamedTuple
+from functools import cache
+from typing import NamedTuple
 
 from llmreg.core.plaintext import PlainText
 from llmreg.core.secrets import REDACTED
@@ -16,11 +16,16 @@ _EMAIL = (
     rf"(?:(?:[{_LATIN}-]{{1,63}}\.){{1,8}}[A-Za-z]{{2,24}}"
     rf"|(?:[\w-]{{1,63}}\.){{1,8}}(?:com|org|net|cn|jp|kr|ru|рф|中国|한국|ไทย))(?![{_LATIN}])"
 )
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
+    r"(?:[^-]{0,20000}(?:-[^-]{1,20000}){0,8}-----END [A-Z ]{0,40}-----"
+    r"|(?:\s*[A-Za-z\d+/=]{16,})*)"  # one that is cut short
+)
 _KEY = (
     r"(?a)(?<![A-Za-z\d])(?:(?:sk|pk|rk)[-_](?=[\w-]{0,200}\d)[\w-]{16,}|(?:AKIA|ASIA)[A-Z\d]{16}|gh[pousr]_\w{30,}|github_pat_\w{30,}"
     r"|AIza[\w-]{30,}|xox[abprs]-[\w-]{10,}|(?:hf|gsk|npm|r8|whsec|shpat)_[A-Za-z\d]{30,}"
     r"|(?:xai|pplx|tvly|nvapi|glpat)-(?=[\w-]{0,200}[A-Za-z\d]{12})(?=[\w-]{0,200}[A-Z])[\w-]{20,}|eyJ[\w-]{8,2000}\.eyJ[\w-]{8,}\.[\w-]{8,})"
-    rf"|-----BEGIN [A-Z ]{{0,20}}PRIVATE KEY-----|{re.escape(REDACTED)}"
+    rf"|{_PRIVATE_KEY}|{re.escape(REDACTED)}"
 )
 _KEY_HINT = r"[A-Za-z\d_-]{15}|-----|\[redacted"  # for speed: most texts have no such run
 _CARD = (
@@ -49,8 +54,6 @@ _PHONE = (
     r"|0?[6-9]\d(?!000)\d{3}[ -]\d\d(?!000)\d{3})"  # India's, but not a range such as 60000-70000
     rf"(?![_-]?[{_LATIN}]|\.\d)"
 )
-_SHORTEST_DETAIL, _SHORTEST_PIECE = 6, 3  # in characters
-_SMALLEST_CARD = 10**13
 # As JSON, URLs and Markdown write them.
 _ESCAPE = r"\\u([\da-fA-F]{4})|%(0[AD]|20|40)|\\([@_.+-])|\\[nrt]"
 
@@ -113,39 +116,3 @@ def _numbers(plain: PlainText) -> Iterator[Detail]:
     for kind, spans in (("card number", cards), ("phone number", phones)):
         for start, end in spans:
             yield Detail(kind, text[start:end], *plain.original_span(start, end))
-
-
-def mask(text: str) -> str:
-    pieces, position = [], 0
-    for detail in sorted(find(text), key=lambda detail: (detail.start, -detail.end)):
-        if detail.start >= position:
-            pieces += [text[position : detail.start], f"[{detail.kind}]"]
-        position = max(position, detail.end)
-    return "".join(pieces) + text[position:]
-
-
-_mask_again = lru_cache(256)(mask)  # a conversation's steps repeat its texts
-
-
-def mask_within(data: Any) -> Any:
-    """The same for every text in a structure, and for a card number that is held as a number."""
-    if isinstance(data, str):
-        return data if len(data) < _SHORTEST_DETAIL else _mask_again(data)
-    if isinstance(data, dict):
-        return {mask_within(key): mask_within(value) for key, value in data.items()}
-    if isinstance(data, list | tuple):
-        return [mask_within(item) for item in data]
-    if isinstance(data, int) and data >= _SMALLEST_CARD and (masked := mask(str(data))) != str(data):
-        return masked
-    return data
-
-
-def mask_quoting(text: str, source: str) -> str:
-    """Mask a text that quotes `source`. A quotation that is cut short with `...` may hold part of a detail."""
-    text = mask(text)
-    if "..." in text:
-        for detail in set(find(source)):
-            for size in range(len(detail.text), _SHORTEST_PIECE - 1, -1):
-                text = text.replace(f"{detail.text[:size]}...", f"[{detail.kind}]...")
-                text = text.replace(f"...{detail.text[-size:]}", f"...[{detail.kind}]")
-    return text

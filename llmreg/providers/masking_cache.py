@@ -2,7 +2,7 @@
 
 import msgspec
 
-from llmreg.core import pii
+from llmreg.core import masking
 from llmreg.providers.cache import ReplyCache
 from llmreg.providers.endpoint import Reply
 
@@ -13,4 +13,4 @@ class MaskingCache(ReplyCache):
 
 
 def _masked(reply: Reply) -> Reply:
-    return msgspec.convert(pii.mask_within(msgspec.to_builtins(reply, builtin_types=(bytes,))), Reply)
+    return msgspec.convert(masking.mask_within(msgspec.to_builtins(reply, builtin_types=(bytes,))), Reply)

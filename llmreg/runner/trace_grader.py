@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from llmreg.checks.base import Context
 from llmreg.checks.grading import BoundCheck, errored, grade_all
 from llmreg.checks.services import Services
-from llmreg.core import pii
+from llmreg.core import masking
 from llmreg.core.errors import RunStopped, UsageError
 from llmreg.core.printed import PrintLog
 from llmreg.core.secrets import redact
@@ -110,9 +110,9 @@ class TraceGrader:
         if any(check.reason for check in sample.checks):
             source = to_json([transcript, trace.context])
             sample.checks = [_with_quotes_masked(check, source) for check in sample.checks]
-        masked = msgspec.convert(pii.mask_within(msgspec.to_builtins(redact.record(sample))), Sample)
+        masked = msgspec.convert(masking.mask_within(msgspec.to_builtins(redact.record(sample))), Sample)
         result = Result(self._suite.name, trace.id, TARGET, sample.status, float(sample.status == "pass"), [masked])
-        result.input, result.context = pii.mask(trace.question), pii.mask(trace.context)
+        result.input, result.context = masking.mask(trace.question), masking.mask(trace.context)
         result.expects = {check.name: check.definition for check in self._live.checks}
         return result
 
@@ -123,7 +123,7 @@ def _unread(checks: list[BoundCheck], reason: str) -> Sample:
 
 def _with_quotes_masked(check: CheckResult, source: str) -> CheckResult:
     votes = tuple(
-        replace(vote, reason=pii.mask_quoting(vote.reason, source), about=pii.mask_quoting(vote.about, source))
+        replace(vote, reason=masking.mask_quoting(vote.reason, source), about=masking.mask_quoting(vote.about, source))
         for vote in check.votes
     )
-    return replace(check, reason=pii.mask_quoting(check.reason, source), votes=votes)
+    return replace(check, reason=masking.mask_quoting(check.reason, source), votes=votes)

@@ -4,7 +4,7 @@ import codecs
 import gzip
 import itertools
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from io import BufferedIOBase
 from pathlib import Path
@@ -16,6 +16,7 @@ from llmreg.formats.traces import otlp
 
 _LONGEST_LINE = 4 * 2**20  # a file that opens with a longer one is parsed piece by piece
 _WRAPPERS = ("data", "runs", "traces", "rows", "items", "records")  # the keys under which a page lists its values
+_PAGING = ("meta", "cursors", "parsed_query", "pagination", "next", "cursor", "next_cursor", "has_more", "total")
 _OTLP_PREFIXES = [".".join(f"{name}.item" for name in nesting) for nesting in otlp.NESTING]
 
 
@@ -31,15 +32,15 @@ class OtlpRecord(NamedTuple):
     fields: dict[str, Any]
 
 
-def stream_values(path: Path) -> Iterator[tuple[int, Any]]:
-    """Each with its number, which in JSON Lines is its line."""
+def stream_values(path: Path, is_row: Callable[[dict[str, Any]], bool]) -> Iterator[tuple[int, Any]]:
+    """Each with its number, which in JSON Lines is its line. `is_row` tells a log's row from a page of them."""
     try:
         with _opened(path) as file:
             opening = list(itertools.islice(filter(bytes.strip, iter(lambda: file.readline(_LONGEST_LINE), b"")), 2))
         is_list = bool(opening) and opening[0].lstrip().startswith(b"[")
         # Of two lines, since a rotated log may begin in the middle of one.
         has_lines = not is_list and any(line.startswith(b"{") and isinstance(_parsed(line), dict) for line in opening)
-        yield from enumerate(_parts(path), 1) if opening and not has_lines else _lines(path)
+        yield from enumerate(_parts(path), 1) if opening and not has_lines else _lines(path, is_row)
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise UsageError(f"not a whole gzip file: {error}", "Export it again.", str(path)) from None
 
@@ -61,7 +62,7 @@ def _parsed(line: bytes) -> Any:
         return Broken(f"the line is not valid JSON in UTF-8: {getattr(error, 'msg', error)}")
 
 
-def _lines(path: Path) -> Iterator[tuple[int, Any]]:
+def _lines(path: Path, is_row: Callable[[dict[str, Any]], bool]) -> Iterator[tuple[int, Any]]:
     added = 0  # a line that is a page of values moves the numbers of those after it
     with _opened(path) as file:
         for number, line in enumerate(file, 1):
@@ -69,14 +70,20 @@ def _lines(path: Path) -> Iterator[tuple[int, Any]]:
                 continue
             value = _parsed(line)
             page = _page(value)
+            if page is not None and is_row(value):  # a request may have `items` or `data` of its own
+                page = None
             yield from enumerate([value] if page is None else page, number + added)
             added += len(page) - 1 if page else 0
 
 
 def _page(value: Any) -> list[Any] | None:
-    if not isinstance(value, dict) or value.keys() & {"id", "input", "output", "messages"}:
+    if not isinstance(value, dict):
         return None
-    return next((value[key] for key in _WRAPPERS if isinstance(value.get(key), list)), None)
+    lists = [value[key] for key in _WRAPPERS if isinstance(value.get(key), list)]
+    if any(lists):
+        return next(filter(None, lists))
+    # With nothing listed, only its other keys show that it is the last page, and not a row that would be lost.
+    return [] if lists and value.keys() <= {*_WRAPPERS, *_PAGING} else None
 
 
 def _parts(path: Path) -> Iterator[Any]:

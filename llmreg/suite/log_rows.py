@@ -50,6 +50,10 @@ class LogReader:
         self.expected_columns = (*INPUT_KEYS, *OUTPUT_KEYS, *fields.values())
         self._first_keys: list[str] = []
 
+    def is_row(self, value: dict[str, Any]) -> bool:
+        """Whether it has anything that is read of a request."""
+        return bool(value.keys() & {"id", "messages", *INPUT_KEYS, *OUTPUT_KEYS} or values_at(value, self._fields))
+
     def mapped(self, row: dict[str, Any]) -> dict[str, Any]:
         """The row with our names for its fields."""
         self._first_keys = self._first_keys or list(row)

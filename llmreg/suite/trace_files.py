@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import msgspec
 
-from llmreg.core import pii
+from llmreg.core import masking
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.secrets import redact
 from llmreg.core.text import as_text, digest, excerpt, to_json
@@ -65,12 +65,12 @@ class TraceFile:
         if self.path.suffix.lower() in (*TABLES, *YAML) and self.path.suffix.lower() != ".txt":
             values = iter(read_rows(self.path, self.rows.expected_columns))
         else:
-            values = stream_values(self.path)
+            values = stream_values(self.path, self.rows.is_row)
         for number, value in values:
             try:
                 records = list(self._records(number, value))
             except _WRONG_SHAPE:
-                records = [(f"row-{number}", _BROKEN, True, f"cannot read {excerpt(pii.mask(as_text(value)))}")]
+                records = [(f"row-{number}", _BROKEN, True, f"cannot read {excerpt(masking.mask(as_text(value)))}")]
             for trace, kind, related, record in records:
                 name = _public_id(as_text(trace))
                 yield self._place(name), name, kind, related, to_json(record).encode()
@@ -131,7 +131,7 @@ class TraceFile:
         except _WRONG_SHAPE as error:
             trace = Trace(name, problem=f"it is not in the form of its format ({type(error).__name__}: {error})")
         if trace.problem:
-            trace.problem = pii.mask_quoting(trace.problem, to_json(records))
+            trace.problem = masking.mask_quoting(trace.problem, to_json(records))
         return trace
 
 
@@ -149,4 +149,4 @@ def _apart(entries: Iterator[tuple[str, str, bool, bytes]]) -> Iterator[tuple[st
 @lru_cache(1024)
 def _public_id(trace_id: str) -> str:
     """A log may name its rows by the user's address."""
-    return trace_id if pii.mask(trace_id) == trace_id else f"id-{digest(trace_id)}"
+    return trace_id if masking.mask(trace_id) == trace_id else f"id-{digest(trace_id)}"
