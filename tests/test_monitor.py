@@ -143,7 +143,19 @@ def test_nothing_to_grade_is_never_green_and_periods_are_compared(llmreg):
     ]
     assert drawn[0] == drawn[1] != drawn[2] and (drawn[0]["overall"]["traces"], drawn[0]["traces"]) == (50, 200)
     llmreg("check-thresholds", "monitor.json", code=3)
-    llmreg("diff", "monitor.json", "monitor.json", code=3)
+    assert "--against" in llmreg("diff", "monitor.json", "monitor.json", code=2).err
+    assert "report of traces" in llmreg("run", "--baseline", "reports/monitor.json", code=2).err
+
+
+def test_an_incident_passes_once_the_check_that_caught_it_does(llmreg):
+    llmreg.rows("log.jsonl", [{"id": "t", "input": "refund", "output": "sorry", "latency": "1,5"}])
+    llmreg.write("app.py", "def answer(case): return 'x'")
+    llmreg.suite({"python": "app.py:answer"}, CASES, checks=[{"equals": "{{ expected }}"}, {"not_contains": "sorry"}])
+    (failure,) = llmreg("monitor", "log.jsonl", "--format", "json", code=1).json["failing"]
+    command = shlex.split(failure["command"])[1:]
+    assert "unknown check" in llmreg(*command, "--caught-by", "equals", code=2).err
+    llmreg(*command)
+    assert "2 of 2 cases pass" in llmreg("run").out
 
 
 def test_judged_traces_are_reviewed_and_exported_in_the_judges_own_prompt(llmreg, server):

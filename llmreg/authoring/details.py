@@ -21,6 +21,7 @@ class CaseDetails(Struct, kw_only=True):
     variables: list[str]  # each as NAME=VALUE
     tags: list[str]
     critical: bool
+    caught_by: list[str]
     checks: list[str]  # each as YAML
 
     def applied_to(self, rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -35,6 +36,7 @@ class CaseDetails(Struct, kw_only=True):
             "vars": dict(each.split("=", 1) for each in self.variables),
             "tags": self.tags,
             "critical": self.critical,
+            "caught_by": self.caught_by,
             "checks": [plain(parse_yaml(each, "--check"), numbers=False) for each in self.checks],
         }
         return [row | {key: value for key, value in given.items() if value} for row in rows]
@@ -52,7 +54,7 @@ class CaseDetails(Struct, kw_only=True):
         """What to do if nothing checks that the added cases get a good answer. `suite` already holds them."""
         if any(case.id in added and not checks for case, checks in suite.cases):
             return "With no check it gates nothing yet. Add one to it, or give --check next time."
-        if self.checks or (self.expected and _reads_expected(suite)):
+        if self.checks or self.caught_by or (self.expected and _reads_expected(suite)):
             return None
         return "Only the suite's general checks apply. Add one that says what a good answer is, such as 'contains'."
 

@@ -23,6 +23,13 @@ def load_report(path: Path) -> Report:
     return decode_report(read_bytes(path, MAX_REPORT_BYTES), str(path))
 
 
+def require_cases(report: Report) -> None:
+    """A report of traces shares no case with any other, and lacks most of the traces that passed."""
+    if report.run.traces:
+        fix = "To compare two periods, use llmreg monitor TRACES --against EARLIER_TRACES. llmreg view shows one."
+        raise UsageError("a report of traces cannot be compared with another report or a baseline", fix)
+
+
 def decode_report(data: bytes, name: str) -> Report:
     data = data.removeprefix(b"\xef\xbb\xbf")
     try:

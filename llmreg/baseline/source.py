@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from llmreg.baseline.overlay import is_newer, overlay
 from llmreg.baseline.ownership import baseline_file
-from llmreg.baseline.reading import decode_report, load_report
+from llmreg.baseline.reading import decode_report, load_report, require_cases
 from llmreg.compare.weakening import Terms, Weakenings, terms_of, under_new_ids
 from llmreg.core.errors import UsageError
 from llmreg.results.labels import labels_of
@@ -106,6 +106,8 @@ def load_reference(source: BaselineSource | None, project: Project | None = None
 
 
 def reference_for(own: Report | None, source: BaselineSource | None, project: Project | None) -> Reference:
+    if own:
+        require_cases(own)
     if source is None or source.ref is None:
         return Reference(own, own)
     from llmreg.baseline.committed import baseline_at, terms_at

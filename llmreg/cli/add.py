@@ -24,6 +24,9 @@ def add(
     ] = None,
     log: Annotated[Path | None, Option("--from", metavar="TRACES", help="Make cases of traces or a log.")] = None,
     trace: Annotated[str | None, Option(metavar="ID", help="Only this trace, as an incident; else a sample.")] = None,
+    caught_by: Annotated[
+        list[str] | None, Option(metavar="CHECK", help="A check of the suite that the bad answer failed. Repeatable.")
+    ] = None,
     sample: Annotated[int, Option(min=1, help="How many traces.")] = 10,
     field: flags.Fields = None,
     seed: Annotated[int, Option(help="For the sample of the traces.")] = 0,
@@ -68,6 +71,7 @@ def add(
         variables=var or [],
         tags=tag or [],
         critical=is_incident if critical is None else critical,
+        caught_by=caught_by or [],
         checks=check or [],
     )
     cases = details.applied_to(rows)

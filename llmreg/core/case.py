@@ -31,6 +31,7 @@ class Case(Record):
     mocks: dict[str, Any] | None = None
     chat: tuple[Message, ...] = ()  # its `input`, where that is a list of chat messages
     attachments: tuple[Image | File, ...] = ()
+    caught_by: tuple[str, ...] = ()  # the suite's checks that its bad answer failed, which so can show it fixed
     skipped_checks: tuple[str, ...] = ()  # those whose value this case leaves blank
     lacks_expectation: bool = False  # whether that left only checks that are the same for every case
 

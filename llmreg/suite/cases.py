@@ -40,6 +40,7 @@ class CaseSpec(Options, kw_only=True):
     vars: dict[str, Any] = {}
     tags: list[str] = []
     critical: bool = False
+    caught_by: list[str] = []
     checks: Unparsed = None
     turns: Unparsed = None
     persona: Unparsed = None
@@ -49,7 +50,7 @@ class CaseSpec(Options, kw_only=True):
 
 
 CASE_KEYS = tuple(CaseSpec.__struct_fields__)
-_SETTINGS = ("id", "files", "vars", "tags", "critical", "mocks", "checks", "turns", "persona", "max_turns")
+_SETTINGS = ("id", "files", "vars", "tags", "critical", "caught_by", "mocks", "checks", "turns", "persona", "max_turns")
 _STRUCTURED = ("vars", "checks", "turns", "mocks")  # a cell holds these as YAML or JSON text
 _TEXT_FIELDS = frozenset({"input", "expected", "note", "avoid"})
 # Besides yes and no. A drawn cross such as ✗ means either, so it is refused.
@@ -164,6 +165,8 @@ class CaseReader:
                     case.tags = _tags(convert(value, list[str], where, key))
                 case "critical":
                     case.critical = _is_ticked(value, where)
+                case "caught_by":
+                    case.caught_by = tuple(names_in(cell) if cell else convert(as_list(value), list[str], where, key))
                 case "mocks":
                     case.mocks = (self._mocks | self._read_mocks(value, where)) or None
                 case "checks":

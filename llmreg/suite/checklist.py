@@ -274,10 +274,14 @@ def bind_to_case(shared: list[CheckEntry], own: list[CheckEntry], case: Case) ->
     entries, fields = shared + own, case.variables
     named = bind_and_name(entries, fields)
     checks = [bound for _, bound in named if bound]
+    for name in case.caught_by:
+        if name not in (known := [check.name for check in checks]):
+            raise unknown("check in 'caught_by'", name, known)
     if len(checks) < len(entries):
         case.skipped_checks = tuple(name for name, bound in named if not bound)
         applied = (entry for entry, (_, bound) in zip(entries, named, strict=True) if bound)
-        case.lacks_expectation = bool(checks) and not any(e in own or e.is_tailored_to(fields) for e in applied)
+        says_what_is_good = case.caught_by or any(each in own or each.is_tailored_to(fields) for each in applied)
+        case.lacks_expectation = bool(checks) and not says_what_is_good
     return checks
 
 

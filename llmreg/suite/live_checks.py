@@ -10,6 +10,7 @@ from llmreg.core.errors import UsageError
 from llmreg.suite.checklist import CheckEntry, bind_and_name
 from llmreg.suite.project import Suite
 
+_NEEDS_CASE = "it needs an expected answer or another field of a case"
 _TRACE_FIELDS = {"id": "1", "input": "1", "context": "1"}  # all that a trace has, with values that any option takes
 
 
@@ -33,6 +34,7 @@ class LiveChecks:
                 self.left_out[name] = why
             elif bound:
                 self._kept.append((entry, replace(bound, name=name)))
+        self.needs_expected = _NEEDS_CASE in self.left_out.values()  # whether any of the suite's checks does
         shared = {name for name, _ in named}
         for name in dict.fromkeys(check.name for _, checks in suite.cases for check in checks):
             if name not in shared:
@@ -40,7 +42,7 @@ class LiveChecks:
 
     def _why_left_out(self, entry: CheckEntry, bound: BoundCheck | None) -> str:
         if bound is None or self._reads_case(bound):
-            return "it needs an expected answer or another field of a case"
+            return _NEEDS_CASE
         if bound.needs.baseline:
             return "it needs the baseline's answer"
         return "it needs an injected fault" if entry.kind == "recovers" else ""

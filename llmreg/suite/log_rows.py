@@ -80,12 +80,12 @@ class LogReader:
         try:
             if row.get("output") is None and not (row.get("messages") or row.get("error")):
                 raise SampleError("the row has no output. Say where it is with --field output=JSONPATH")
-            reply = read_row(row)
-            answered = with_reply(transcript, reply, whole=True)
-            answered.latency = amount(row.get("latency"), "latency")
+            # The answer is read first, so that it can still fail a check if the latency cannot be read.
+            transcript = with_reply(transcript, read_row(row | {"latency": None}), whole=True)
+            transcript.latency = amount(row.get("latency"), "latency")
         except SampleError as error:
             return Trace(name, transcript, str(error), context)
-        return Trace(name, answered, lack_of_answer(answered), context)
+        return Trace(name, transcript, lack_of_answer(transcript), context)
 
 
 def _asked(row: dict[str, Any]) -> list[Message]:

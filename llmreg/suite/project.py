@@ -150,7 +150,7 @@ class Job(Record):
         case, checks = self.case, [(check.name, check.definition) for check in self.checks]
         fields, mocks = sorted(case.fields.items()), self._mocks()
         parts = [fields, case.tags, case.critical, case.turns, case.persona, mocks, checks, self.suite.repeats]
-        return digest([*parts, *case.attachments], 6)
+        return digest([*parts, *case.attachments, *case.caught_by], 6)
 
     def question(self) -> str:
         """A hash of all that the case puts to its target."""

@@ -157,6 +157,9 @@ class _Monitor:
     def _add_command(self, result: Result) -> str:
         options = self._options
         words = ["llmreg", "add", "--from", str(options.traces), "--trace", result.case]
+        if self._live.needs_expected:  # the new case has no expected answer, and could otherwise never pass
+            for check in result.samples[0].checks:
+                words += ["--caught-by", check.name] if check.status == "fail" else []
         if len(self._project.suites) > 1:
             words += ["--suite", self._suite.name]
         if self._project.path != default_suite_file():

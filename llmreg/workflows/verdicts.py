@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from llmreg.baseline.ownership import baseline_file
-from llmreg.baseline.reading import load_report
+from llmreg.baseline.reading import load_report, require_cases
 from llmreg.baseline.source import find_baseline, load_reference
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.verdict import decide
@@ -35,6 +35,7 @@ def diff_reports(
     before: Source | Outcome, after: Source | Outcome, config: Source | None = None, ref: str | None = None
 ) -> Outcome:
     report, faults = (after.report, []) if isinstance(after, Outcome) else load_latest(after, config)
+    require_cases(report)
     suite = own_suite(report, config)
     if config and after in (CURRENT, Path(CURRENT.name), str(CURRENT), CURRENT.name):
         faults += _of_another_file(report, latest_report(str(after), config), Path(config))
