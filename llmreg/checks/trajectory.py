@@ -1,5 +1,6 @@
 """Checks on the path that an agent took. A step is one tool call."""
 
+import itertools
 from typing import Any, Literal
 
 from llmreg.checks.base import (
@@ -19,11 +20,13 @@ from llmreg.core.errors import SampleError
 from llmreg.core.jsondata import same
 from llmreg.core.messages import ToolResult, ToolUse
 from llmreg.core.schemas import schema_violation
-from llmreg.core.text import excerpt, some, to_json
+from llmreg.core.secrets import redact
+from llmreg.core.text import count, excerpt, some, to_json
 from llmreg.core.transcript import ToolCall, Transcript
 from llmreg.core.types import Options
 
 _LONGEST_CYCLE = 4
+_LONGEST_VALUE = 200  # characters
 
 
 class Call(Options, kw_only=True):
@@ -64,7 +67,18 @@ def _result_without_call(transcript: Transcript) -> ToolResult | None:
 
 
 def _show(call: Call | ToolCall) -> str:
-    return call.name if call.args is None else f"{call.name}({excerpt(to_json(call.args), 200)})"
+    return call.name if call.args is None else f"{call.name}({_value(call.args)})"
+
+
+def _value(value: Any) -> str:
+    """As JSON, whose white space is kept, since that may be all that differs."""
+    text = redact(to_json(value))
+    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}..."
+
+
+def _names(calls: list[ToolCall]) -> str:
+    runs = ((name, len(list(run))) for name, run in itertools.groupby(call.name for call in calls))
+    return some([name if times == 1 else f"{name} ({times} times)" for name, times in runs], 12)
 
 
 def _calls_in(text: str) -> list[Any]:
@@ -104,20 +118,59 @@ class ToolCalls(_CallList, kw_only=True):
 
     def grade(self, text: str, context: Context) -> Grade:
         made = _calls_made(context)
-        missing = self._unmatched_in_any_order(made) if self.order == "any" else self._unmatched_in_order(made)
-        if missing:
-            namesakes = [_show(call) for call in made if call.name == missing.name]
-            found = some(namesakes) if namesakes and missing.args is not None else some([c.name for c in made], 12)
-            return fail(
-                f"expected a call to {_show(missing)} ({self.order.replace('_', ' ')}), found {found or 'no calls'}"
-            )
+        problem = self._missing_in_any_order(made) if self.order == "any" else self._missing_in_order(made)
+        if problem:
+            return fail(problem)
         if self.order == "exact" and len(made) != len(self.calls):
-            return fail(f"expected exactly {len(self.calls)} calls, found {some([c.name for c in made], 12)}")
+            return fail(f"expected exactly {count(len(self.calls), 'call')}, found {len(made)}: {_names(made)}")
         return PASS
 
-    def _unmatched_in_order(self, made: list[ToolCall]) -> Call | None:
-        rest = iter(made)
-        return next((wanted for wanted in self.calls if not any(self.fits(wanted, call) for call in rest)), None)
+    def _missing_in_order(self, made: list[ToolCall]) -> str:
+        matched = 0  # how many of the calls that were made lie behind the last match
+        for wanted in self.calls:
+            at = next((at for at in range(matched, len(made)) if self.fits(wanted, made[at])), None)
+            if at is None:
+                return self._shortage(wanted, made) or self._absence(wanted, made, matched)
+            matched = at + 1
+        return ""
+
+    def _missing_in_any_order(self, made: list[ToolCall]) -> str:
+        missing = self._unmatched_in_any_order(made)
+        return self._shortage(missing, made) or self._absence(missing, made, None) if missing else ""
+
+    def _shortage(self, wanted: Call, made: list[ToolCall]) -> str:
+        """Where a tool was called, but too seldom."""
+        expected = sum(each.name == wanted.name for each in self.calls)
+        found = sum(call.name == wanted.name for call in made)
+        if not 0 < found < expected:
+            return ""
+        missing = "" if wanted.args is None else f"; {_show(wanted)} is missing"
+        return f"expected {expected} calls to {wanted.name}, found only {found}{missing}"
+
+    def _absence(self, wanted: Call, made: list[ToolCall], matched: int | None) -> str:
+        expected = f"expected a call to {_show(wanted)}"
+        fitting = [number for number, call in enumerate(made, 1) if self.fits(wanted, call)]
+        if fitting and matched:
+            after = f"after call {matched}, to {made[matched - 1].name}"
+            return f"{expected} {after}, but the last such call was call {fitting[-1]}"
+        if fitting:
+            return f"{expected}, but each such call is needed for another of the expected calls"
+        if namesakes := [call for call in made if call.name == wanted.name]:
+            nearest = min((self._other_arguments(wanted, call) for call in namesakes), key=len)
+            return f"{expected}, found one with {some(nearest, 5)}"
+        return f"{expected}, found {_names(made) or 'no calls'}"
+
+    def _other_arguments(self, wanted: Call, made: ToolCall) -> list[str]:
+        if not isinstance(made.args, dict):
+            return [f"the arguments {_value(made.args)}"]
+        expected, is_subset = wanted.args or {}, self.args_match == "subset"
+        found = [f"no {name}" for name in expected if name not in made.args]
+        for name, value in made.args.items():
+            if name not in expected:
+                found += [] if is_subset else [f"an extra {name}: {_value(value)}"]
+            elif not same(expected[name], value, is_subset):
+                found.append(f"{name}: {_value(value)} in place of {_value(expected[name])}")
+        return found
 
     def _unmatched_in_any_order(self, made: list[ToolCall]) -> Call | None:
         """Bipartite matching: a loose expectation gives way when a strict one needs its call."""

@@ -23,7 +23,8 @@ def check_thresholds(
     from llmreg.cli.several import Batch, Done, files_named
     from llmreg.render import terminal
     from llmreg.render.overview import worst_of
-    from llmreg.render.report import rule_blocks, verdict_blocks
+    from llmreg.render.rates import rule_blocks
+    from llmreg.render.report import verdict_blocks
     from llmreg.runner.options import RunOptions
     from llmreg.suite.project import Selection
     from llmreg.workflows.verdicts import check_report

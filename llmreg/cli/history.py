@@ -30,6 +30,7 @@ def history(
                 "target": target,
                 "started": line.started,
                 "commit": line.commit,
+                "uncommitted": line.uncommitted,
                 "status": status,
             }
             for (suite, name, target), runs in found.items()

@@ -14,12 +14,11 @@ def show(
 ) -> None:
     """Print one case in full: what was sent, what came back, each check and the baseline."""
     from llmreg.render import terminal
-    from llmreg.render.detail import case_blocks
+    from llmreg.render.detail import show_blocks
     from llmreg.suite.project import Selection
     from llmreg.workflows.showing import find_case
     from llmreg.workflows.verdicts import open_report
 
     outcome = open_report(report, config, baseline)
     found = find_case(outcome.results, case, Selection.of(suite, None, None, target))
-    for result in found:
-        terminal.show(case_blocks(result, outcome.diff.results[result.key][0], outcome.report))
+    terminal.show(show_blocks(found, outcome.diff, outcome.report))

@@ -9,11 +9,13 @@ from llmreg.compare.pairing import Pair
 from llmreg.core.hashes import differing
 from llmreg.core.shape import is_json, layouts
 from llmreg.core.text import count, digest, excerpt, some, to_json
+from llmreg.core.transcript import ToolCall
 from llmreg.results.record import Report, Sample, Setup
 
 # Edit distance is slow on long texts and on many pairs, so only this much is compared.
 _COMPARED_CHARACTERS, _COMPARED_SAMPLES = 2000, 10
 _LEAST_ALLOWANCE, _MOST_ALLOWANCE = 0.02, 0.05  # added to the distance that a baseline's answers stray
+_LONGEST_CALL = 150  # characters
 _HASH_BYTES = 4  # a hash is only ever compared with those of its own case
 _LEAST_LENGTH_CHANGE = 20  # characters; "No" growing into "Not yet" is no change of shape
 _LAYOUT_WORDS = {"paragraph": "prose", "numbered": "a numbered list", "table": "a table"}
@@ -26,11 +28,34 @@ class Change(Struct, omit_defaults=True):
     scope: str
     diff: str = ""  # of a file, in the unified format, where git has its earlier version
 
+    @property
+    def is_hashed(self) -> bool:
+        """Whether `before` and `after` are only hashes."""
+        return self.what.startswith("file ") or self.what == "request details"
+
+
+def tool_calls(sample: Sample) -> list[ToolCall]:
+    return [call for message in sample.messages or () for call in message.tool_calls]
+
 
 def steps(sample: Sample) -> list[str]:
     """The tool calls, one line each."""
-    calls = (call for message in sample.messages or () for call in message.tool_calls)
+    calls = tool_calls(sample)
     return [f"{c.name}({to_json(dict(sorted(c.args.items())) if isinstance(c.args, dict) else c.args)})" for c in calls]
+
+
+def first_other_call(before: Sample, now: Sample) -> str:
+    """Where the tool calls part, in a sentence. Nothing if they are the same."""
+    for number, sides in enumerate(itertools.zip_longest(steps(before), steps(now), fillvalue=""), 1):
+        if sides[0] == sides[1]:
+            continue
+        old, new = (excerpt(side, _LONGEST_CALL) for side in sides)
+        if not (old and new):
+            return f"tool call {number} is {'new' if new else 'missing'}: {old or new}"
+        if old == new:
+            return f"tool call {number} has other arguments: {new}"
+        return f"tool call {number} was {old}, and is now {new}"
+    return ""
 
 
 def turns(sample: Sample) -> list[tuple[str, str]]:

@@ -46,10 +46,16 @@ class Entry(Record):
     before_sample: int | None = None  # the samples to show, as indexes
     after_sample: int | None = None
     step: Parting | None = None
+    first_other_call: str = ""  # where an agent's tool calls parted, in a sentence
 
     @property
     def key(self) -> Key:
         return self.suite, self.case, self.target
+
+    @property
+    def failing_step(self) -> str:
+        """Where it parted from the earlier run, if that is known."""
+        return self.step.text if self.step else self.first_other_call
 
     def set_counts(self, before: Tally | None, now: Tally) -> None:
         self.passes_before, self.passes_now = before, now
@@ -221,6 +227,7 @@ def _moved(pair: Pair, subject: str | None, status: str, steps: StepComparer) ->
     before = [sample for sample in pair.before.planned if status_on(sample, pair.names_before(subject)) == opposite]
     nearest = _describe_change(entry, pair, before, now)
     entry.step = steps.parting(pair, before, now)
+    entry.first_other_call = changes.first_other_call(nearest, now)
     failing, among = (now, names) if status == "fail" else (nearest, pair.names_before(subject))
     named = None if among is None else set(map(check_of, among))
     checks = [check for check in failing.checks if check.status == "fail" and (named is None or check.name in named)]

@@ -94,6 +94,13 @@ def weightiest_first(failures: Iterable[Finding]) -> list[Finding]:
     return ordered
 
 
+def worth_saying(failures: list[Finding], uncertainties: Iterable[Finding]) -> list[Finding]:
+    """A run stops sampling once a regression is certain, so a rate that it left open then calls for no second run."""
+    has_regression = any(finding.kind is Kind.REGRESSION for finding in failures)
+    left_open = (each for each in uncertainties if each.cases or not (has_regression and each.kind is Kind.UNCONFIRMED))
+    return [*weightiest_first(failures), *left_open]
+
+
 def sentence(finding: Finding) -> str:
     return sentences([finding])[0]
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from llmreg.compare.findings import Finding, Kind, Verdict, sentence
 from llmreg.compare.stats import EPSILON, t_cdf, wilson
 from llmreg.compare.thresholds import Rule, RuleVerdict
+from llmreg.compare.wording import by_chance, rule_in_words
 from llmreg.core.text import count, percent
 from llmreg.core.types import Status
 from llmreg.results.record import Sample
@@ -155,7 +156,9 @@ class _Judge:
             was, became = before.passed / before.graded, now.passed / now.graded
             if rate.p <= self._level and was - became > (self._limit(scope, "max_drop") or 0) + EPSILON:
                 rate.regressed = True
-                self._fallen.append(f"{_label(scope)} fell from {percent(was)} to {percent(became)} (p = {rate.p:.2g})")
+                self._fallen.append(
+                    f"{_label(scope)} fell from {percent(was)} to {percent(became)}; {by_chance(rate.p)}"
+                )
             elif now.has_scores:
                 self._compare_scores(scope, rate, before, now)
         return rate
@@ -164,7 +167,9 @@ class _Judge:
         was, became, chance = before.scores / before.graded, now.scores / now.graded, _score_drop(before, now)
         if chance <= self._level and was - became > (self._limit(scope, "max_score_drop") or 0) + EPSILON:
             rate.regressed, rate.p = True, chance
-            self._fallen.append(f"the score of {_label(scope)} fell from {was:.3f} to {became:.3f} (p = {chance:.2g})")
+            self._fallen.append(
+                f"the score of {_label(scope)} fell from {was:.3f} to {became:.3f}; {by_chance(chance)}"
+            )
 
     def _rules(self) -> Iterator[Rule]:
         for scope, listed in list(self._limits.items()):
@@ -211,7 +216,7 @@ class _Judge:
             yield Finding("fail", Kind.REGRESSION, text)
         for rule in self.rules:
             if rule.verdict == "fail":
-                yield Finding("fail", Kind.THRESHOLD, _missed(rule))
+                yield Finding("fail", Kind.THRESHOLD, rule_in_words(rule))
         for name, counts in self._now.checks.items():
             is_covered = self._earlier or self._limit(name, "min_pass_rate", "min_score") is not None
             if counts.statuses["fail"] and not is_covered and name not in self._now.strict_failures:
@@ -227,7 +232,7 @@ class _Judge:
             yield Finding("inconclusive", Kind.ERRORS, text, "Fix the cause, or set max_error_rate.")
         for rule in self.rules:
             if rule.verdict == "inconclusive":
-                yield Finding("inconclusive", Kind.THRESHOLD, _missed(rule))
+                yield Finding("inconclusive", Kind.THRESHOLD, rule_in_words(rule))
         for name, counts in self._now.checks.items():
             if not counts.graded:
                 yield Finding("inconclusive", Kind.UNCHECKED, f"{name} could grade no trace")
@@ -254,12 +259,6 @@ def _rules_of_tags(levels: list[Thresholds]) -> Iterator[Rule]:
 
 def _label(scope: str | None) -> str:
     return "the pass rate" if scope is None else f"the check {scope}"
-
-
-def _missed(rule: Rule) -> str:
-    actual = "unknown" if rule.actual is None else f"{rule.actual:.4g}"
-    detail = f" ({rule.detail})" if rule.detail else ""
-    return f"{rule.rule} of {rule.scope} is {rule.limit:g}, and the traces give {actual}{detail}"
 
 
 def _at_least(limit: float, worst: float, best: float) -> tuple[float, RuleVerdict, str]:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from llmreg.compare.diff import Entry
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.verdict import Comparison
+from llmreg.compare.wording import passes_in_words
 from llmreg.suite.project import Key
 
 _WHY_HELD = {
@@ -16,7 +17,7 @@ _WHY_HELD = {
     Kind.UNCOVERED: "it fails, and no baseline or threshold covers it",
     Kind.REGRESSION: "it broke",
     Kind.THRESHOLD: "it misses min_case_pass_rate",
-    Kind.UNCONFIRMED: "it newly fails, which may be noise",
+    Kind.UNCONFIRMED: "it newly fails, which may be chance",
     Kind.EXPECTATION: "its expectation changed, with no reason on record",
     Kind.UNLABELLED: "its output changed since a person labelled it",
     Kind.UNCHECKED: "it is critical, and nothing checks its answer",
@@ -69,6 +70,7 @@ def standings(comparison: Comparison) -> dict[Key, Standing]:
 def _failure(entry: Entry) -> str:
     if entry.fails_on_old:
         return f"fails on the old version too: {entry.reason}"
-    if entry.evidence:
-        return f"{entry.before} -> {entry.after}, {entry.evidence}: {entry.reason}"
+    if entry.evidence and entry.passes_now:
+        counts = passes_in_words(entry.passes_before, entry.passes_now)
+        return f"{counts}; {entry.evidence}: {entry.reason}\n{entry.failing_step}".rstrip()
     return f"fails in the baseline too: {entry.reason}" if entry.known else entry.reason

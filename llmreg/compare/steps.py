@@ -134,9 +134,9 @@ class StepComparer:
             if sample.output == now.output or not all_read:
                 return None
             text = "the model calls were the same; the application's own code gave another answer"
-            return Parting(None, text, [_shortened(Difference("code", sample.output, now.output))])
+            return Parting(None, text, [shortened(Difference("code", sample.output, now.output))])
         cause = self._cause(pair, diffs)
-        changes = [_shortened(change) for change in cause.changes]
+        changes = [shortened(change) for change in cause.changes]
         step = cause.match.now or cause.match.before
         assert step
         clauses = [_clause(change, step) for change in changes]
@@ -253,7 +253,7 @@ def _listed(tools: set[str]) -> str:
     return "\n".join(msgspec.json.format(tool, indent=0) for tool in sorted(tools))
 
 
-def _shortened(change: Difference) -> Difference:
+def shortened(change: Difference) -> Difference:
     """Only the part that differs, since thousands of entries may each hold the same long prompt."""
     texts = [change.before, change.after]
     if max(map(len, texts)) <= 2 * _CONTEXT:

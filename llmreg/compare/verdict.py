@@ -9,7 +9,7 @@ from llmreg.compare.changes import Change, setup_changes
 from llmreg.compare.choice import choice_findings, choice_headline
 from llmreg.compare.diff import Earlier, Entry, Lists, fixed_checks, sort_cases
 from llmreg.compare.disagreements import Disagreement, disagreements
-from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence, sentences, weightiest_first
+from llmreg.compare.findings import EXIT_CODES, Finding, Kind, Verdict, sentence, sentences, worth_saying
 from llmreg.compare.gate import Gate
 from llmreg.compare.listings import Listing, Sides, listings
 from llmreg.compare.metrics import MetricsRow, metrics_row
@@ -82,7 +82,7 @@ def decide(
         findings = (
             choice_findings(current, policy)
             if current.run.models
-            else [*weightiest_first(gate.failures()), *gate.uncertainties()]
+            else worth_saying([*gate.failures()], gate.uncertainties())
         )
     has_errors = any(sample.has_error for pair in gate.not_all_passing for sample in pair.now.samples)
     if not findings and (has_errors or gate.old_side_has_errors):

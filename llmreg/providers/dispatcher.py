@@ -109,6 +109,8 @@ class Dispatcher:
                 except CallFailed as failure:
                     if failure.billed:
                         tally.count(failure.billed)
+                    else:
+                        tally.failed += 1
                     if endpoint.is_old and failure.kind in ("setup", "quota"):
                         raise endpoint.give_up(excerpt(self._redact(well_formed(str(failure))), _LONGEST)) from None
                     lane.failed(failure, started)

@@ -52,7 +52,7 @@ def calls_behind(reply: Reply) -> list[Reply | ModelStep]:
 
 class Tally:
     def __init__(self) -> None:
-        self.calls = self.replayed = self.tokens_in = self.tokens_out = 0
+        self.calls = self.replayed = self.failed = self.tokens_in = self.tokens_out = 0
         self.spent: float | None = 0.0
         self.served: set[str] = set()
         # The captured calls behind an application's answers that were resumed or cached whole, by model.
@@ -68,6 +68,7 @@ class Tally:
     def include(self, other: "Tally") -> None:
         self.calls += other.calls
         self.replayed += other.replayed
+        self.failed += other.failed
         self.tokens_in += other.tokens_in
         self.tokens_out += other.tokens_out
         self.spent = total((self.spent, other.spent))

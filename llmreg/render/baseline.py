@@ -3,25 +3,29 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from llmreg.compare.evidence import BEST_OF
-from llmreg.compare.findings import Finding, sentence
+from llmreg.compare.findings import Finding, sentences
 from llmreg.compare.verdict import Comparison
 from llmreg.core.text import count, some
 from llmreg.render.blocks import Block, Heading, Line
 from llmreg.render.entries import entry_item
 from llmreg.render.report import tally
-from llmreg.results.record import Report
+from llmreg.results.record import Report, Result
 from llmreg.results.summary import summarise
 
 
 def refused_blocks(comparison: Comparison, refused: list[Finding]) -> Iterator[Block]:
     yield Heading("The baseline was not changed", refused[0].verdict)
-    for finding in refused:
-        advice = 'Accept it with --reason "...".' if finding.kind.can_be_settled else finding.advice
-        yield Line(sentence(Finding(finding.verdict, finding.kind, finding.text, advice)))
+    advice = 'Accept it with --reason "...".'
+    yield from map(Line, sentences(replace(f, advice=advice) if f.kind.can_be_settled else f for f in refused))
+    with_target = len({(suite, target) for suite, _, target in comparison.results}) > len(
+        {key[0] for key in comparison.results}
+    )
     flipped = [entry for entry in comparison.newly_failing if entry.evidence != "flaky"]
     for entry in [*flipped, *comparison.expectation_changed][:20]:
-        yield entry_item(entry, comparison, with_target=False)
+        yield entry_item(entry, comparison, with_target)
 
 
 def recorded_blocks(path: Path, report: Report, comparison: Comparison, skipped: int) -> Iterator[Block]:
@@ -50,9 +54,13 @@ def _sampled_blocks(path: Path, report: Report, comparison: Comparison, is_whole
     yield Heading(f"Recorded {count(summary.cases, 'case')} in {path}", "pass")
     flaky = f"; {summary.flaky:,} flaky" if summary.flaky else ""
     yield Line(f"{tally(summary)}{flaky}. Commit the file.")
-    if failing := [result.title for result in report.results if result.status == "fail"]:
+
+    def name(result: Result) -> str:
+        return f"{result.title} on {result.target}" if report.has_several_targets else result.title
+
+    if failing := [name(result) for result in report.results if result.status == "fail"]:
         yield Line(f"Recorded as failing, so they cannot regress: {some(failing, 8)}.")
-    if erring := [result.title for result in report.results if result.mostly_errors]:
+    if erring := [name(result) for result in report.results if result.mostly_errors]:
         yield Line(f"Mostly errors, so any earlier record of them stays: {some(erring, 8)}.", "inconclusive")
     for finding in comparison.findings:
         # A few cases say nothing about a rule for the whole suite.
@@ -61,5 +69,6 @@ def _sampled_blocks(path: Path, report: Report, comparison: Comparison, is_whole
     settled = (r for r in report.results if not report.setup(r).recorded and not report.setup(r).deterministic)
     if any(len(result.planned) < BEST_OF for result in settled):
         yield Line(
-            f"With fewer than {BEST_OF} samples a case, a flip may be impossible to tell from noise.", "inconclusive"
+            f"With fewer than {BEST_OF} samples a case, a new failure may be impossible to tell from chance.",
+            "inconclusive",
         )

@@ -21,7 +21,7 @@ def blame_blocks(blame: Blame) -> Iterator[Block]:
     for number, culprit in enumerate(blame.culprits, 1):
         yield from culprit_blocks(number, culprit)
         rows = [
-            [title(each), "{}/{}".format(*each.today), "{}/{}".format(*each.undone)]
+            [title(each), "{} of {}".format(*each.today), "{} of {}".format(*each.undone)]
             for each in culprit.counts[:_MOST_LISTED]
         ]
         yield Table(["case", "passes today", "passes when undone"], rows)

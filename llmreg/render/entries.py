@@ -1,20 +1,21 @@
 """One case of a diff, as a block."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from llmreg.compare.changes import Change, document_ids, parting_turn, steps
+from llmreg.compare.changes import Change
 from llmreg.compare.diff import Entry
-from llmreg.compare.field_diff import FieldChange, field_changes
-from llmreg.compare.steps import Difference, Parting
+from llmreg.compare.pairing import Edit
 from llmreg.compare.verdict import Comparison
 from llmreg.compare.wording import passes_in_words
-from llmreg.core.text import count, excerpt, some
-from llmreg.core.transcript import ModelStep
-from llmreg.render.blocks import Item, Line, LineDiff, Mark, Quote, WordDiff, line_diff, word_diff
-from llmreg.results.record import Sample
+from llmreg.core.text import excerpt, some
+from llmreg.render.blocks import Item, Line, LineDiff, Mark, Part, Quote, abridged, line_diff, visible_edges
+from llmreg.render.definitions import definition_in_words
+from llmreg.render.differences import parting_parts, sample_diff, setting_diff, text_diff
+from llmreg.results.record import Result
 
-Part = Line | Quote | WordDiff | LineDiff
-_MOST_FIELDS = 20
+_LONGEST_INPUT, _LONGEST_VARIABLE, _LONGEST_REASON = 160, 60, 500  # characters
+_MOST_REASONS, _MOST_VARIABLES = 10, 6
+_DIFF_MARKS: dict[str, Mark] = {"-": "removed", "+": "added"}
 _EVIDENCE = {"confirmed": "confirmed", "unconfirmed": "unconfirmed, so it may be chance", "flaky": "flaky, not broken"}
 
 
@@ -43,76 +44,79 @@ def remark_on(entry: Entry) -> str:
     return "; ".join(filter(None, remarks))
 
 
-def entry_item(entry: Entry, comparison: Comparison, with_target: bool) -> Item:
+def entry_item(entry: Entry, comparison: Comparison, with_target: bool, brief: bool = False) -> Item:
+    """A `brief` one leaves out how the answer changed."""
     before, now = comparison.sides(entry)
-    body: list[Part] = [Line(f"input: {excerpt(now.input, 160)}", "dim")] if now.input else []
-    prefix = "failed before on " if entry.before and not (entry.evidence or entry.fails_on_old) else ""
-    body += [Line(prefix + excerpt(line, 500)) for line in entry.reason.split("\n")[:10] if line]
-    if entry.step:
-        body += _parting_parts(entry.step, now.samples[entry.after_sample or 0])
-    if entry.shape:
-        body.append(Line("; ".join(entry.shape), "inconclusive"))
-    for edit in entry.edits:
-        body.append(Line(f"{edit.what} was {'removed' if edit.after is None else 'edited'}"))
-        body.append(line_diff(edit.before.split("\n"), edit.after.split("\n") if edit.after else []))
-    if entry.after_sample is not None:
-        sample = now.samples[entry.after_sample]
-        if before and entry.before_sample is not None:
-            body += sample_diff(before.samples[entry.before_sample], sample, before.planned)
-        elif sample.cut_off:
-            body.append(Line(f"the answer was {sample.cut_off}", "inconclusive"))
+    body = [*_asked(now), *reason_parts(entry)]
+    if not brief:
+        body += change_parts(entry, before, now)
     return Item(title_of(entry, with_target), remark_on(entry), body)
 
 
-def _parting_parts(parting: Parting, sample: Sample) -> Iterator[Part]:
-    yield Line(parting.text, "inconclusive")
-    for change in changes_to_show(parting, sample):
-        yield WordDiff([("same", f"{change.what}: "), *word_diff(change.before, change.after).parts])
+def _asked(result: Result) -> Iterator[Part]:
+    if result.input:
+        yield Line(f"input: {excerpt(result.input, _LONGEST_INPUT)}", "dim")
+    given = {name: text for name, text in result.all_variables.items() if name != "avoid"}
+    if variables := [f"{name}: {excerpt(text, _LONGEST_VARIABLE)}" for name, text in given.items()]:
+        yield Line(f"with {some(variables, _MOST_VARIABLES)}", "dim")
 
 
-def changes_to_show(parting: Parting, sample: Sample) -> list[Difference]:
-    """Those that neither the sentence nor the diff of the answers spells out."""
-    changes = [change for change in parting.changes if not change.fits_in_sentence]
-    step = sample.steps[parting.number - 1] if parting.number and parting.number <= len(sample.steps) else None
-    if isinstance(step, ModelStep) and step.output.content == sample.output:
-        return [change for change in changes if change.what != "reply"]
-    return changes
+def reason_parts(entry: Entry) -> Iterator[Part]:
+    is_fixed = entry.passes_before and not (entry.evidence or entry.fails_on_old)
+    for line in filter(None, entry.reason.split("\n")[:_MOST_REASONS]):
+        cut = line if len(line) <= _LONGEST_REASON else f"{line[:_LONGEST_REASON]}..."
+        yield Line(f"failed before on {cut}" if is_fixed else cut)
 
 
-def sample_diff(before: Sample, now: Sample, baseline: Sequence[Sample]) -> Iterator[Part]:
-    old, new = document_ids(before), document_ids(now)
-    if old != new:
-        moves = {
-            "entered": [each for each in new if each not in old],
-            "left": [each for each in old if each not in new],
-        }
-        said = "; ".join(f"{what}: {some(names, 8)}" for what, names in moves.items() if names)
-        yield Line(f"documents {said or 'reordered'}")
-    if steps(before) != steps(now):
-        yield line_diff(steps(before), steps(now))
-    if parted := parting_turn(before, now):
-        yield Line(f"the conversations part at turn {parted[0]} ({parted[1]})")
-        yield word_diff(parted[2], parted[3])
-    if before.output != now.output and not (parted and parted[3] == now.output):
-        fields = field_changes(before.output, now.output, baseline)
-        yield from _field_parts(fields) if fields else [word_diff(before.output, now.output)]
+def change_parts(entry: Entry, before: Result | None, now: Result) -> Iterator[Part]:
+    if entry.step:
+        yield from parting_parts(entry.step, now.samples[entry.after_sample or 0])
+    if entry.shape:
+        yield Line("; ".join(entry.shape), "inconclusive")
+    for edit in entry.edits:
+        yield from _edit_parts(edit)
+    if entry.after_sample is not None:
+        sample = now.samples[entry.after_sample]
+        if before and entry.before_sample is not None:
+            yield from sample_diff(before.samples[entry.before_sample], sample, before.planned)
+        elif sample.cut_off:
+            yield Line(f"the answer was {sample.cut_off}", "inconclusive")
 
 
-def _field_parts(changes: Sequence[FieldChange]) -> Iterator[Part]:
-    for change in changes[:_MOST_FIELDS]:
-        before, after = ("(missing)" if value is None else value for value in (change.before, change.after))
-        parts: list[tuple[Mark, str]] = [("same", f"{excerpt(change.field)}: "), *word_diff(before, after).parts]
-        yield WordDiff([*parts, ("same", " (varies in the baseline too)")] if change.varies else parts)
-    if len(changes) > _MOST_FIELDS:
-        yield Line(f"... and {count(len(changes) - _MOST_FIELDS, 'more field')}", "dim")
+def _edit_parts(edit: Edit) -> Iterator[Part]:
+    yield Line(f"{edit.what} was {'removed' if edit.after is None else 'edited'}")
+    before, after = edit.before, edit.after or ""
+    if edit.what != "expected":
+        before, after = definition_in_words(before), definition_in_words(after)
+    if before.split() == after.split():
+        yield from text_diff(edit.before, edit.after or "")
+    else:
+        yield line_diff(before.split("\n"), after.split("\n") if after else [])
+
+
+def old_answer(result: Result) -> str:
+    return answer.output if (answer := result.usual_answer) else ""
+
+
+def removed_item(entry: Entry, result: Result, with_target: bool) -> Item:
+    body = list(_asked(result))
+    if answer := old_answer(result):
+        body += [Line("its answer was:", "dim"), Quote(abridged(answer))]
+    was = {"pass": "it passed", "fail": "it failed", "error": "it ended in an error", "unchecked": "it had no check"}
+    return Item(title_of(entry, with_target), was[result.status], body)
 
 
 def change_item(change: Change) -> Item:
-    if change.what.startswith("file ") or change.what == "request details":
-        state = "changed" if change.before else "added"
-        if not change.after:
-            state = "no longer used"
-        return Item(change.what, f"{state} {change.scope and f'({change.scope})'}", [])
-    if "\n" in (change.before + change.after).strip():
-        return Item(change.what, change.scope, [line_diff(change.before.splitlines(), change.after.splitlines())])
-    return Item(change.what, change.scope, [word_diff(change.before.strip(), change.after.strip())])
+    if not change.is_hashed:
+        return Item(change.what, change.scope, list(setting_diff(change.before, change.after)))
+    state = "changed" if change.before else "added"
+    if not change.after:
+        state = "no longer used"
+    body = [LineDiff(list(map(_diff_line, change.diff.split("\n"))))] if change.diff else []
+    return Item(change.what, f"{state} {change.scope and f'({change.scope})'}", body)
+
+
+def _diff_line(line: str) -> tuple[Mark, str]:
+    if mark := _DIFF_MARKS.get(line[:1]):
+        return mark, visible_edges(line[1:]) or "(an empty line)"
+    return "same", line.removeprefix(" ")

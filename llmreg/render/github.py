@@ -72,7 +72,9 @@ def _annotations(comparison: Comparison) -> list[str]:
         result = comparison.sides(entry)[1]
         file = Path(os.path.relpath(result.file or ".", os.environ.get("GITHUB_WORKSPACE") or ".")).as_posix()
         where = f"file={_property(file)},line={result.line},title={_property(f'llmreg: {entry.case}'[:200])}"
-        lines.append(f"::{level} {where}::{_message(f'{remark_on(entry)}: {entry.reason}')}\n")
+        # The step comes before the reason, which may be long enough to be cut.
+        text = "\n".join(filter(None, (remark_on(entry), entry.failing_step, entry.reason)))
+        lines.append(f"::{level} {where}::{_message(text)}\n")
     if not lines and comparison.verdict != "pass":
         lines.append(f"::{level} title=llmreg::{_message(comparison.headline)}\n")
     return lines

@@ -4,7 +4,19 @@ import re
 from collections.abc import Iterable
 
 from llmreg.core.text import printable
-from llmreg.render.blocks import LINE_SIGNS, WORD_SIGNS, Block, Heading, Item, Line, LineDiff, Quote, Table, WordDiff
+from llmreg.render.blocks import (
+    LINE_SIGNS,
+    WORD_SIGNS,
+    Block,
+    Columns,
+    Heading,
+    Item,
+    Line,
+    LineDiff,
+    Quote,
+    Table,
+    WordDiff,
+)
 
 _CUT = "\n\n*Cut short to fit. `reports/current.json` has everything.*\n"
 _ENTITIES = {"<": "&lt;", "&": "&amp;"}
@@ -40,7 +52,7 @@ def _block(block: Block) -> str:
             return _fenced("\n".join(LINE_SIGNS[mark] + text for mark, text in lines), "diff")
         case Item(title, remark, body):
             return "\n\n".join([f"**{escape(title)}** {escape(remark)}".rstrip(), *map(_block, body)])
-        case Table(header, rows):
+        case Table(header, rows) | Columns(header, rows):
             cells = [list(map(escape, header)), ["---"] * len(header), *(list(map(escape, row)) for row in rows)]
             return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 

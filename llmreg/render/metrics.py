@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from llmreg.compare.metrics import MetricsRow
 from llmreg.core.text import count, excerpt, percent
-from llmreg.render.blocks import Block, Heading, Line, Table
+from llmreg.render.blocks import Block, Heading, Line, Table, and_more
 from llmreg.results.metrics import Metrics
 
 _WIDEST_MATRIX = 8  # columns; past that, the cells off the diagonal are listed instead
@@ -79,12 +79,7 @@ def _table(header: list[str], rows: list[list[str]], most: int | None) -> Iterat
     shown = [row for index, row in enumerate(rows) if not most or index < most or row[-1]]
     width = len(header) if any(row[-1] for row in shown) else -1
     yield Table(header[:width], [row[:width] for row in shown])
-    yield from _rest(len(rows) - len(shown))
-
-
-def _rest(hidden: int) -> Iterator[Block]:
-    if hidden > 0:
-        yield Line(f"... and {hidden:,} more; --all shows every one.", "dim")
+    yield from and_more(len(rows) - len(shown))
 
 
 def _confusion(now: Metrics, before: Metrics | None, most: int | None) -> Iterator[Block]:
@@ -107,4 +102,4 @@ def _confusion(now: Metrics, before: Metrics | None, most: int | None) -> Iterat
     mistakes.sort(key=lambda key: (cell(*key)[0] or 0) - cell(*key)[1])
     listed = [[*(excerpt(name, _LONGEST_NAME) for name in key), _cases(*cell(*key))] for key in mistakes[:most]]
     yield Table(["expected", "answered", "cases"], listed)
-    yield from _rest(len(mistakes) - len(listed))
+    yield from and_more(len(mistakes) - len(listed))

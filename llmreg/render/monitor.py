@@ -7,11 +7,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from llmreg.compare.findings import sentence
+from llmreg.compare.findings import sentences
 from llmreg.compare.monitoring import Assessment, Rate
-from llmreg.core.text import count, dollars, excerpt, percent
+from llmreg.core.text import count, excerpt, percent
 from llmreg.core.types import Status
 from llmreg.render.blocks import Block, Heading, Line, Table
+from llmreg.render.rates import rule_blocks
+from llmreg.render.report import usage_in_words
 from llmreg.results.record import Usage
 from llmreg.suite.locate import MONITORED
 
@@ -70,13 +72,10 @@ def monitor_blocks(monitored: Monitored, most: int | None) -> Iterator[Block]:
     yield from _listed(monitored, "fail", "Failing traces", overall.failed, most)
     yield from _listed(monitored, "error", "Traces with errors", overall.errors, most and _MOST_ERRORS_SHOWN)
     yield from figure_blocks(monitored)
-    for each in monitored.usage:
-        calls = f"{count(each.calls, 'call')}, {each.replayed:,} cached"
-        yield Line(f"{each.role} {each.name}: {calls}, {dollars(each.spent)}", "dim")
+    yield from (Line(usage_in_words(each), "dim") for each in monitored.usage)
     yield Line(f"The report is in {MONITORED}. To read a trace: llmreg show ID {MONITORED.name}", "dim")
     yield Line(found.headline, found.verdict)
-    for finding in found.findings[1:]:
-        yield Line(sentence(finding), finding.verdict)
+    yield from (Line(f"Also: {text}", found.verdict) for text in sentences(found.findings)[1:])
     yield Heading(f"Verdict: {found.verdict}", found.verdict)
 
 
@@ -87,13 +86,7 @@ def figure_blocks(monitored: Monitored) -> Iterator[Block]:
     header = ["check", "rate", "95% interval", "passed", "failed", "errors", "score"]
     header += ["earlier", "change"] if compared else []
     yield Table(header, [_row(rate)[: len(header)] for rate in (overall, *found.checks)])
-    if found.thresholds:
-        rows = [
-            [r.scope, r.rule, f"{r.limit:g}", "-" if r.actual is None else f"{r.actual:.4g}", r.verdict, r.detail]
-            for r in found.thresholds
-        ]
-        yield Heading("Thresholds")
-        yield Table(["scope", "rule", "limit", "actual", "verdict", ""], rows)
+    yield from rule_blocks(found.thresholds)
     for name, why in monitored.left_out.items():
         yield Line(f"Left out the check {name}: {why}.", "dim")
     for note in monitored.notes:
@@ -118,7 +111,7 @@ def _listed(monitored: Monitored, status: Status, title: str, size: int, most: i
 def _row(rate: Rate) -> list[str]:
     change = "-"
     if rate.p is not None:
-        change = f"{'fell' if rate.regressed else 'no regression'} (p = {rate.p:.2g})"
+        change = "down, beyond noise" if rate.regressed else "no regression"
     return [
         rate.name,
         percent(rate.rate),

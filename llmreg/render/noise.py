@@ -26,4 +26,6 @@ def noise_blocks(noise: Noise) -> Iterator[Block]:
         yield Line(text, "inconclusive")
     if noise.flaky:
         yield Heading(f"Flaky cases ({len(noise.flaky):,})")
-        yield Table(["case", "passed"], [[f"{c.suite}/{c.case}", f"{c.passes}/{c.samples}"] for c in noise.flaky[:50]])
+        yield Table(
+            ["case", "passed"], [[f"{c.suite}/{c.case}", f"{c.passes} of {c.samples}"] for c in noise.flaky[:50]]
+        )

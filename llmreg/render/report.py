@@ -3,71 +3,62 @@
 import time
 from collections.abc import Iterator
 
-from llmreg.compare.diff import Entry
 from llmreg.compare.scorecard import scorecards
-from llmreg.compare.thresholds import Rule
 from llmreg.compare.verdict import Comparison
 from llmreg.core.text import count, dollars, excerpt, percent, some
-from llmreg.render.blocks import Block, Heading, Line, Table
-from llmreg.render.entries import change_item, entry_item, title_of
+from llmreg.render.blocks import Block, Heading, Line, and_more
+from llmreg.render.entries import change_item
+from llmreg.render.lists import balance, disagreement_blocks, list_blocks
 from llmreg.render.metrics import metrics_blocks
+from llmreg.render.rates import rate_blocks, rule_blocks
 from llmreg.render.scorecard import scorecard_blocks
-from llmreg.results.record import Report
+from llmreg.results.record import Report, Usage
 from llmreg.results.summary import Summary
 
+_MOST_REASONS, _MOST_RATES = 9, 40
 _LONGEST_REASON = 500  # characters
 
 
 def verdict_blocks(comparison: Comparison) -> Iterator[Block]:
     yield Heading(f"llmreg: {comparison.verdict}", comparison.verdict)
     yield Line(comparison.headline)
-    yield from (Line(f"Also: {reason}") for reason in comparison.further_reasons[:9])
+    yield from (Line(f"Also: {reason}") for reason in comparison.further_reasons[:_MOST_REASONS])
+    if (hidden := len(comparison.further_reasons) - _MOST_REASONS) > 0:
+        yield Line(f"There are {hidden:,} more reasons, which the tables below show.", "dim")
 
 
 def report_blocks(report: Report, summary: Summary, comparison: Comparison, most: int | None = 20) -> Iterator[Block]:
-    """`most` limits the entries of each list."""
+    """`most` limits the entries of each list. Without it, nothing is left out."""
     yield from verdict_blocks(comparison)
-    with_target = any(len(targets) > 1 for targets in report.run.setups.values())
-
-    def section(title: str, entries: list[Entry], shown: int | None = most, rest: str = "") -> Iterator[Block]:
-        if entries:
-            yield Heading(f"{title} ({len(entries):,})")
-            yield from (entry_item(entry, comparison, with_target) for entry in entries[:shown])
-            if shown is not None and len(entries) > shown:
-                yield Line(f"... and {len(entries) - shown:,} more{rest}; --all shows every one.", "dim")
-
-    few = most and max(5, most // 4)
-    yield from section("Newly failing", comparison.newly_failing)
-    yield from section("Fails on the old version too", comparison.fails_on_old_too, few)
-    yield from section("Newly passing", comparison.newly_passing, few)
-    notable = sum(entry.notable for entry in comparison.output_changed)
-    ordinary = len(comparison.output_changed) - notable
-    usual = f" ({ordinary:,} differ no more than the baseline's own samples do)" if ordinary else ""
-    yield from section("Output changed", comparison.output_changed, few and min(few, notable), usual)
-    yield from section("Expectation changed", comparison.expectation_changed)
-    yield from section("Errors", comparison.errored, few)
-    decisive = any(finding.kind.depends_on_failing_cases for finding in comparison.findings)
-    title = "Also failing" if comparison.newly_failing else "Failing"
-    yield from section(title, comparison.failing, most if decisive else few)
-    for title, entries in (("Added", comparison.added), ("Removed", comparison.removed)):
-        if entries:
-            yield Heading(f"{title} ({len(entries):,})")
-            yield Line(some([title_of(entry, with_target) for entry in entries], most or len(entries)))
+    if text := balance(comparison):
+        yield Line(text)
+    yield from list_blocks(comparison, report.has_several_targets, most)
     against = report.run.against
     if comparison.changes:
         yield Heading(f"What changed since {against.ref}" if against and not against.cannot_run else "What changed")
         yield from map(change_item, comparison.changes[:most])
+        yield from and_more(len(comparison.changes) - len(comparison.changes[:most]))
     if against and against.cannot_run:
         yield Heading(f"Not run at {against.ref}")
         yield from (Line(text, "inconclusive") for text in fallbacks(report, comparison))
-    yield from _rates(comparison, most and max(40, most))
-    for row in comparison.metrics:
-        yield from metrics_blocks(row, most)
-    yield from rule_blocks(comparison.thresholds)
+    yield from _figures(comparison, most, has_reference=comparison.has_baseline or bool(against and against.setups))
+    yield from disagreement_blocks(comparison, most)
     for card in scorecards(report):
         yield from scorecard_blocks(card)
     yield Heading("Run")
-    yield from (Line(text) for text in (*_facts(report, summary), *comparison.notes))
+    yield from (Line(text) for text in (*_facts(report, summary, comparison), *comparison.notes))
+
+
+def _figures(comparison: Comparison, most: int | None, has_reference: bool) -> Iterator[Block]:
+    """A green run leaves out the figures that tell its reader nothing new."""
+    is_brief = most is not None and comparison.verdict == "pass"
+    if not (is_brief and has_reference):
+        yield from rate_blocks(comparison.rates, most and max(_MOST_RATES, most))
+    for row in comparison.metrics:
+        if not (is_brief and row.before == row.now):
+            yield from metrics_blocks(row, most)
+    rules = comparison.thresholds
+    yield from rule_blocks([rule for rule in rules if rule.verdict != "pass" or rule.detail] if is_brief else rules)
 
 
 def fallbacks(report: Report, comparison: Comparison) -> list[str]:
@@ -89,58 +80,20 @@ def fallbacks(report: Report, comparison: Comparison) -> list[str]:
     return sentences
 
 
-def _rates(comparison: Comparison, most: int | None) -> Iterator[Block]:
-    rates = comparison.rates
-    if not rates:
-        return
-    columns = {
-        "": [row.scope for row in rates],
-        "cases": [f"{row.cases:,}" for row in rates],
-        "baseline": ["" if row.before is None else percent(row.before) for row in rates],
-        "pass rate": [percent(row.rate) for row in rates],
-        "95% interval": [" to ".join(map(percent, row.interval)) for row in rates],
-        "mean score": [
-            " -> ".join(f"{s:.3f}" for s in (row.score_before, row.score) if s is not None) for row in rates
-        ],
-        "change": [f"down, beyond noise (p = {row.p:.2g})" if row.regressed else "" for row in rates],
-    }
-    columns = {name: cells for name, cells in columns.items() if any(cells)}
-    rows = [
-        list(row)
-        for index, row in enumerate(zip(*columns.values(), strict=True))
-        if not most or index < most or rates[index].regressed
-    ]
-    yield Heading("Rates")
-    yield Table(list(columns), rows)
-    if len(rows) < len(rates):
-        yield Line(f"... and {len(rates) - len(rows):,} more; --all shows every one.", "dim")
-
-
-def rule_blocks(rules: list[Rule]) -> Iterator[Block]:
-    def figure(rule: Rule, value: float | None) -> str:
-        if value is None:
-            return "-"
-        if rule.rule.endswith(("rate", "recall", "precision", "f1")) or rule.rule == "max_drop":
-            return percent(value)
-        return dollars(value) if rule.rule == "max_cost" else f"{value:.4g}" + " s" * (rule.rule == "max_p95_latency")
-
-    if rules:
-        yield Heading("Thresholds")
-        rows = [[r.scope, r.rule, figure(r, r.limit), figure(r, r.actual), r.verdict, r.detail] for r in rules]
-        yield Table(["scope", "rule", "limit", "actual", "verdict", ""], rows)
-
-
 def tally(summary: Summary) -> str:
     cases = {"pass": summary.passed, "fail": summary.failed, "error": summary.errored, "unchecked": summary.unchecked}
     return ", ".join(f"{number:,} {status}" for status, number in cases.items() if number)
 
 
-def _facts(report: Report, summary: Summary) -> Iterator[str]:
-    line = f"{count(summary.cases, 'case')}: {tally(summary)}"
+def _facts(report: Report, summary: Summary, comparison: Comparison) -> Iterator[str]:
+    each_target = ", counted once for each target" if report.has_several_targets else ""
+    line = f"{count(summary.cases, 'case')}{each_target}: {tally(summary)}"
     extra = (
         f"; {count(summary.confirming_samples, 'more sample')} drawn to confirm" if summary.confirming_samples else ""
     )
     yield f"{line}{extra}."
+    if unlisted := [each for each in comparison.tally if each.name == "other" and each.cases < summary.cases]:
+        yield f"In none of the lists above: {count(unlisted[0].cases, 'case')}."
     if (against := report.run.against) and against.setups:
         asked = count(sum(len(result.old_samples) for result in report.results), "sample")
         yield f"Compared with {against.ref} (commit {against.commit[:8]}), which was asked for {asked}."
@@ -151,7 +104,8 @@ def _facts(report: Report, summary: Summary) -> Iterator[str]:
         yield f"{count(summary.skipped_checks, 'check')} skipped for a blank value: {some(list(blanks), 5)}."
     if (k := len(summary.pass_hat_k)) > 1:
         flaky = [f"{r.case} ({r.pass_rate:.0%})" for r in report.results if r.flaky]
-        rates = f"pass@{k} {percent(summary.pass_at_k[-1])}, pass^{k} {percent(summary.pass_hat_k[-1])}"
+        once, always = percent(summary.pass_at_k[-1]), percent(summary.pass_hat_k[-1])
+        rates = f"In {k} tries, {once} of cases pass at least once (pass@{k}) and {always} every time (pass^{k})"
         yield f"{rates}; flaky: {some(flaky, 8) or 'none'}."
     if summary.truncated:
         yield f"{count(summary.truncated, 'answer')} cut off at the token limit."
@@ -160,13 +114,19 @@ def _facts(report: Report, summary: Summary) -> Iterator[str]:
     if summary.oldest_replay:
         share = f"{summary.replayed:,} of {count(summary.samples, 'answer')}"
         yield f"{share} replayed from the cache, the oldest {age(summary.oldest_replay)} old."
-    for usage in report.run.usage:
-        tokens = f", {usage.tokens_in:,} tokens in and {usage.tokens_out:,} out" if usage.tokens_in else ""
-        replays = f" and {usage.replayed:,} replayed" if usage.replayed else ""
-        cost = dollars(usage.spent)
-        yield f"{usage.role.capitalize()} {usage.name}: {count(usage.calls, 'call')}{replays}{tokens}, cost {cost}."
+    yield from map(usage_in_words, report.run.usage)
     if summary.median_latency is not None:
         yield f"Latency: median {summary.median_latency:.3f} s, p95 {summary.p95_latency:.3f} s."
+
+
+def usage_in_words(usage: Usage) -> str:
+    who = f"{usage.role.capitalize()} {usage.name}"
+    if usage.failed and not (usage.calls or usage.replayed):
+        return f"{who}: {count(usage.failed, 'call')} that gave no usable answer, cost unknown."
+    tokens = f", {usage.tokens_in:,} tokens in and {usage.tokens_out:,} out" if usage.tokens_in else ""
+    replays = f" and {usage.replayed:,} replayed" if usage.replayed else ""
+    failed = f"; {usage.failed:,} more gave no usable answer" if usage.failed else ""
+    return f"{who}: {count(usage.calls, 'call')}{replays}{tokens}, cost {dollars(usage.spent)}{failed}."
 
 
 def age(since: float) -> str:

@@ -10,10 +10,23 @@ import msgspec
 from llmreg.core.jsondata import json_pieces
 from llmreg.core.secrets import redact
 from llmreg.core.text import printable
-from llmreg.render.blocks import LINE_SIGNS, WORD_SIGNS, Block, Heading, Item, Line, LineDiff, Quote, Table, WordDiff
+from llmreg.render.blocks import (
+    LINE_SIGNS,
+    WORD_SIGNS,
+    Block,
+    Columns,
+    Heading,
+    Item,
+    Line,
+    LineDiff,
+    Quote,
+    Table,
+    WordDiff,
+)
 
 _STYLES = {"pass": "green", "fail": "red", "inconclusive": "yellow", "dim": "dim", "": ""}
 _STYLES |= {"removed": "red", "added": "green", "same": ""}
+_WIDTH_OF_A_LOG, _NARROWEST_COLUMN = 120, 24
 Span = tuple[str, str]  # text and its style
 
 
@@ -84,6 +97,27 @@ def _spans(block: Block, indent: str, first: bool = False) -> list[Span]:
             return head + [span for part in body for span in _spans(part, "    ")]
         case Table():
             return _table(block)
+        case Columns():
+            return _columns(block)
+
+
+def _columns(block: Columns) -> list[Span]:
+    import shutil
+
+    from rich import box, table
+    from rich.console import Console
+    from rich.text import Text
+
+    def cell(text: str) -> Text:
+        return Text(printable(redact(text)))  # a key that is wrapped could no longer be found
+
+    drawn = table.Table(box=box.ASCII2, show_lines=True, expand=True)
+    for number, name in enumerate(block.header):
+        drawn.add_column(cell(name), overflow="fold", ratio=1 if number else None)
+    for row in block.rows:
+        drawn.add_row(*map(cell, row))
+    width = max(shutil.get_terminal_size((_WIDTH_OF_A_LOG, 0)).columns, _NARROWEST_COLUMN * len(block.header))
+    return [(segment.text, "") for segment in Console(width=width).render(drawn)]
 
 
 def _table(table: Table) -> list[Span]:

@@ -190,6 +190,11 @@ class Result(Record):
     def key(self) -> Key:
         return self.suite, self.case, self.target
 
+    @property
+    def all_variables(self) -> dict[str, str]:
+        named = {"context": self.context, "avoid": self.avoid}
+        return (self.variables or {}) | {name: text for name, text in named.items() if text}
+
     def files_of(self, check: str) -> Hashes:
         return self.check_files.get(check, {}) if self.check_files else {}
 
@@ -251,7 +256,7 @@ class Setup(Record):
         return "deterministic" in self.facts
 
 
-class Usage(Struct):
+class Usage(Struct, omit_defaults=True):
     """One endpoint's calls in one role. Tokens and cost are those of new calls."""
 
     role: str
@@ -261,6 +266,7 @@ class Usage(Struct):
     tokens_in: int
     tokens_out: int
     spent: float | None
+    failed: int = 0  # further calls, which gave no usable answer and no figures
 
 
 class BaselineSource(Record):
@@ -357,6 +363,11 @@ class Run(Record):
 class Report(Struct, gc=False):
     run: Run
     results: list[Result]
+
+    @property
+    def has_several_targets(self) -> bool:
+        """In one suite, so that a case's id does not say which result is meant."""
+        return any(len(targets) > 1 for targets in self.run.setups.values())
 
     def share_with(self, results: list[Result]) -> None:
         """Hold once what these results and this report's have alike, to save memory."""

@@ -74,7 +74,7 @@ def usage_of(broker: Broker) -> list[Usage]:
         elif tally.spent or tally.replayed or not (endpoint.inner_endpoints or tally.inner):
             own.append(((role, endpoint.name), tally))
     rows = (
-        Usage(role, name, tally.calls, tally.replayed, tally.tokens_in, tally.tokens_out, tally.spent)
+        Usage(role, name, tally.calls, tally.replayed, tally.tokens_in, tally.tokens_out, tally.spent, tally.failed)
         for (role, name), tally in (*own, *captured.items())
     )
     return sorted(rows, key=lambda usage: (usage.role != "target", usage.role, usage.name))

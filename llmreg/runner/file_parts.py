@@ -24,7 +24,7 @@ class FileChange:
     def __init__(self, path: Path, before: bytes | None) -> None:
         self.path, self._before, self._after = path, before, _content(path)
         self._text: TextParts | None = None
-        name, old, new = Path(os.path.relpath(path)).as_posix(), _as_text(before), _as_text(self._after)
+        name, old, new = Path(os.path.relpath(path)).as_posix(), text_of(before), text_of(self._after)
         if before == self._after:
             self.parts = []
         elif old is not None and new is not None:
@@ -135,7 +135,7 @@ def _content(path: Path) -> bytes | None:
     return read_bytes(path) if path.is_file() else None
 
 
-def _as_text(content: bytes | None) -> str | None:
+def text_of(content: bytes | None) -> str | None:
     if content is None or len(content) > _LARGEST_TEXT or b"\0" in content:
         return None
     try:
@@ -145,7 +145,7 @@ def _as_text(content: bytes | None) -> str | None:
 
 
 def _shown(content: bytes | None) -> str:
-    if (text := _as_text(content)) is None:
+    if (text := text_of(content)) is None:
         return "" if content is None else f"({count(len(content), 'byte')})"
     lines = masked(text).split("\n")
     return "\n".join(lines if len(lines) <= _MOST_LINES_SHOWN else [*lines[:_MOST_LINES_SHOWN], "..."])

@@ -21,8 +21,8 @@ _NOT_FOUND = "since no commit has the version that the baseline recorded"
 
 
 class History:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder.resolve()
+    def __init__(self, folder: Path, most_commits: int = _MOST_COMMITS) -> None:
+        self._folder, self._most_commits = folder.resolve(), most_commits
         self._blobs: dict[str, bytes] = {}
 
     @cached_property
@@ -45,7 +45,7 @@ class History:
         files: OldFiles = {}
         lost = []
         for name, fingerprint in named.items():
-            if (version := self._find(name, partial(_fingerprint, name), fingerprint, _matching)) is None:
+            if (version := self._find(name, partial(_fingerprint, name), fingerprint, files_named)) is None:
                 lost.append(f"{name}, {_NOT_FOUND}")
             files |= version or {}
         for name, recorded in observed.items():
@@ -69,7 +69,16 @@ class History:
         if os.path.isabs(name) or not start.is_relative_to(self._top):
             return None
         where = start.relative_to(self._top).as_posix()
-        log = ("--literal-pathspecs", "log", "--all", "--full-history", f"-{_MOST_COMMITS}", "--format=%H", "--", where)
+        log = (
+            "--literal-pathspecs",
+            "log",
+            "--all",
+            "--full-history",
+            f"-{self._most_commits}",
+            "--format=%H",
+            "--",
+            where,
+        )
         for commit in git_text(*log, folder=self._top).split():
             with tempfile.TemporaryDirectory(prefix="llmreg-") as temporary:
                 root = Path(temporary).resolve()
@@ -101,7 +110,7 @@ def _fingerprint(name: str, folder: Path) -> str:
         return ABSENT
 
 
-def _matching(name: str, folder: Path) -> list[Path]:
+def files_named(name: str, folder: Path) -> list[Path]:
     try:
         return [path.resolve() for path in SuiteFolder(folder).files(name)]
     except UsageError:

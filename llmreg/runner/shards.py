@@ -68,7 +68,7 @@ def add_shard_records(run: Run, shards: list[Run]) -> None:
             run.shared_inputs.update(part.shared_inputs)
         for row in part.usage:
             summed = usage.setdefault((row.role, row.name), Usage(row.role, row.name, 0, 0, 0, 0, 0))
-            for figure in ("calls", "replayed", "tokens_in", "tokens_out"):
+            for figure in ("calls", "replayed", "failed", "tokens_in", "tokens_out"):
                 setattr(summed, figure, getattr(summed, figure) + getattr(row, figure))
             summed.spent = total((summed.spent, row.spent))
         for judge, versions in part.judges_served.items():

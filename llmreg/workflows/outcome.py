@@ -15,6 +15,7 @@ from llmreg.core.files import write_atomic
 from llmreg.core.jsondata import json_pieces
 from llmreg.core.locking import locked
 from llmreg.render.blocks import Block
+from llmreg.render.entries import old_answer
 from llmreg.render.markdown import to_markdown
 from llmreg.render.report import report_blocks
 from llmreg.results.record import FORMAT, Report, Result
@@ -29,6 +30,10 @@ class Outcome:
 
     def __init__(self, report: Report, baseline: Report | None, diff: Comparison) -> None:
         self.report, self.baseline, self.diff = report, baseline, diff
+        if any(change.what.startswith("file ") for change in diff.changes):
+            from llmreg.workflows.file_diffs import add_file_diffs
+
+            add_file_diffs(diff.changes, report)
 
     @property
     def verdict(self) -> Verdict:
@@ -70,6 +75,10 @@ class Outcome:
                 data[name].append(
                     msgspec.to_builtins(entry) | {"before_output": outputs[0], "after_output": outputs[1]}
                 )
+        data["removed"] = [
+            msgspec.to_builtins(entry) | {"input": result.input, "before_output": old_answer(result)}
+            for entry, result in zip(self.diff.removed, self.diff.removed_results.values(), strict=True)
+        ]
         return data
 
     def save(self, path: Path | str) -> None:

@@ -11,7 +11,8 @@ from llmreg.compare.pairing import is_old_version
 from llmreg.compare.verdict import Comparison
 from llmreg.core.types import Record
 from llmreg.render.definitions import definition_in_words
-from llmreg.render.entries import changes_to_show, remark_on
+from llmreg.render.differences import changes_to_show
+from llmreg.render.entries import remark_on
 from llmreg.render.html.differences import Marks, Pairing, conversation_places, inner_places, pairings, word_marks
 from llmreg.render.html.samples import PageSample, SharedText, SharedTexts, page_sample
 from llmreg.results.outline import Outliner

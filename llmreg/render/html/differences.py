@@ -3,18 +3,17 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import zip_longest
 
 from llmreg.compare.alignment import align_steps
 from llmreg.core.text import to_json
 from llmreg.core.types import Record
 from llmreg.render.blocks import Mark, align, align_words
 from llmreg.render.html.samples import PageStep, SharedTexts
+from llmreg.render.matching import Places, matched_in_order
 from llmreg.results.outline import Outline, Outliner
 
 # For the earlier text and the later: how many characters to leave, to mark, to leave, and so on. None marks nothing.
 Marks = tuple[list[int], list[int]] | None
-Places = tuple[int | None, int | None]  # indexes among the earlier steps and the later
 
 _JSON_TOKEN = re.compile(r"[\w.@:/-]*\w|\s+|.")
 
@@ -76,29 +75,9 @@ _LIKENESSES: tuple[Callable[[PageStep], str], ...] = (
 
 def conversation_places(before: Sequence[PageStep], now: Sequence[PageStep], *, of_tools: bool) -> Iterator[Places]:
     """Of the tool calls alone, or of what was said alone. Order counts, unlike among an application's own steps."""
-
-    def matched(old: list[int], new: list[int], level: int) -> Iterator[Places]:
-        if level == len(_LIKENESSES) or not (old and new):
-            yield from zip_longest(old, ())
-            yield from zip_longest((), new)
-            return
-        likeness = _LIKENESSES[level]
-        old_left, new_left = iter(old), iter(new)
-        removed: list[int] = []
-        added: list[int] = []
-        for mark, run in align([likeness(before[at]) for at in old], [likeness(now[at]) for at in new]):
-            if mark == "removed":
-                removed += (next(old_left) for _ in run)
-            elif mark == "added":
-                added += (next(new_left) for _ in run)
-            else:
-                yield from matched(removed, added, level + 1)
-                yield from ((next(old_left), next(new_left)) for _ in run)
-                removed, added = [], []
-        yield from matched(removed, added, level + 1)
-
     old, new = ([at for at, step in enumerate(side) if (step.kind == "tool") == of_tools] for side in (before, now))
-    return matched(old, new, 0)
+    for old_at, new_at in matched_in_order([before[at] for at in old], [now[at] for at in new], _LIKENESSES):
+        yield None if old_at is None else old[old_at], None if new_at is None else new[new_at]
 
 
 def inner_places(before: Sequence[Outline], now: Sequence[Outline], old: Outliner, new: Outliner) -> Iterator[Places]:

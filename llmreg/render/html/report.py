@@ -21,7 +21,8 @@ from llmreg.render.html.samples import SharedTexts
 from llmreg.render.html.sent import attached_files, preambles
 from llmreg.render.metrics import metrics_blocks
 from llmreg.render.monitor import Monitored, figure_blocks
-from llmreg.render.report import fallbacks, rule_blocks
+from llmreg.render.rates import rule_blocks
+from llmreg.render.report import fallbacks
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.blame import Blame
 from llmreg.results.history import HistoryLine
