@@ -140,7 +140,7 @@ def test_anthropic_messages_load_and_a_changed_path_shows_under_the_same_answer(
     llmreg.recorded({"c": {"messages": messages}}, [{"equals": "done"}, {"tool_calls": ["a"]}])
     llmreg("baseline")
     llmreg.record({"c": trajectory(B, A)})
-    assert '    + b({})\n      a({"x":1})\n' in llmreg("run").out
+    assert "    + call 1 is new: b()\n" in llmreg("run").out
     assert llmreg.listed("output_changed") == ["c"]
 
 

@@ -131,7 +131,7 @@ def test_a_field_regresses_in_cases_that_already_fail(llmreg):
     llmreg.git("commit", "-qm", "first")
     llmreg.write("app.py", APP.format(1, "Wrong"))
     for flags in ((), ("--against", "HEAD")):
-        assert "1 case broke" in llmreg("run", *flags, code=1).out
+        assert "One more check broke in 1 failing case" in llmreg("run", *flags, code=1).out
         (entry,) = llmreg.report["diff"]["newly_failing"]
         assert (entry["checks"], entry["fields"]) == (["invoice"], [{"field": "total", "before": "5", "after": "9"}])
 
