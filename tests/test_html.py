@@ -159,7 +159,7 @@ def test_the_verdict_comes_first_and_then_the_groups_in_order(shop, visit):
     assert passing.endswith(f" of {sum(map(int, lists))}")
     expect(page.locator("#expectation_changed del")).to_have_text("week")
     expect(page.locator("#expectation_changed ins")).to_have_text("month")
-    expect(page.locator("#errored .reason")).to_contain_text("lost")
+    expect(page.locator("#errored .column .error")).to_contain_text("lost")
 
 
 def test_baseline_current_and_expected_stand_side_by_side_with_changed_words_marked(shop, visit):

@@ -174,7 +174,7 @@ function start() {
     byId("origin"),
     joined(traces, config, commit && commit.slice(0, 8) + (uncommitted ? " + edits" : ""), started && moment(started)),
   );
-  fill(byId("findings"), remarks.length > 0 && paged(remarks, remark, 4, el("ul")));
+  fill(byId("findings"), remarks.length > 0 && paged(remarks, remark, 6, el("ul")));
   if (recall(THEME)) document.documentElement.dataset.theme = recall(THEME);
   byId("theme").onclick = toggleTheme;
   byId("show-keys").onclick = KEYS["?"];

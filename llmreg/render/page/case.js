@@ -9,8 +9,10 @@ function caseName(result) {
   return [el("span.dim", `${result.suite}/`), excerpt(result.case), target];
 }
 
-function caseBadges(result) {
-  return [result.critical && badge("critical", "fail"), result.flaky && badge("flaky", "error")];
+/** Those that the row's remark does not state. */
+function caseBadges({ item, remark = "" }) {
+  const tones = { critical: "fail", flaky: "error" };
+  return Object.entries(tones).map(([flag, tone]) => item.result[flag] && !remark.includes(flag) && badge(flag, tone));
 }
 
 const remarkOn = (row) => row.remark && el("span.remark", withArrows(row.remark));
@@ -19,7 +21,7 @@ function caseBar(row, ...more) {
   const { result } = row.item;
   const title = withAttributes(link(caseHash(result), caseName(result)), { class: "case-link" });
   const status = row.group !== "removed" && badge(result.status);
-  return el("div.bar", status, el("h3", title), caseBadges(result), remarkOn(row), more);
+  return el("div.bar", status, el("h3", title), caseBadges(row), remarkOn(row), more);
 }
 
 function explanation(row, room) {
@@ -115,7 +117,7 @@ function casePage(item) {
     differences(row, false),
   ];
   return [
-    el("div.bar", !isRemoved && badge(result.status), title, caseBadges(result)),
+    el("div.bar", !isRemoved && badge(result.status), title, caseBadges(row)),
     caseFacts(item),
     el("article.card.findings", isRemoved ? "This case is in the baseline, but not in this run." : findings()),
     targetsSideBySide(item),
