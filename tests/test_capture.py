@@ -325,7 +325,7 @@ def test_a_commands_address_serves_only_its_own_sample(llmreg, server, app):
     [
         ({"volatile": ["("]}, "bad regex"),
         ({"volatile": ["x*"]}, "matches empty text"),
-        ({"capture": False, "price": PRICE}, "apply to captured model calls"),
+        ({"capture": False, "price": PRICE}, "Set 'capture: true', or remove them"),
         ({"price": {"inptu": 1}}, "Did you mean 'input'"),
     ],
 )

@@ -61,7 +61,7 @@ def test_trajectory_checks_need_a_trajectory(llmreg):
     llmreg.recorded({"unseen": "ok", "none": {"messages": said}}, checks)
     llmreg("run", code=3)
     assert statuses(llmreg, "unseen") == ["error"] * 4
-    assert "no trajectory" in llmreg.check("unseen")["reason"]
+    assert "does not show which tools were called" in llmreg.check("unseen")["reason"]
     assert statuses(llmreg, "none") == ["pass"] * 4
 
 

@@ -34,7 +34,10 @@ def _documents(context: Context) -> list[Document]:
     if context.transcript.retrieved is not None:
         return context.transcript.retrieved
     if "context" not in context.case.fields:
-        raise SampleError("there is no context: the target returned no 'retrieved' and the case has no 'context'")
+        raise SampleError(
+            "there is no context to check the answer against. Have the target return its documents under 'retrieved', "
+            "or give the case a 'context'"
+        )
     fixed = context.case.fields["context"]
     if isinstance(fixed, str) and isinstance(listed := structure_in(fixed), list):  # a table's cell
         is_documents = all(isinstance(item, str) or (isinstance(item, dict) and "id" in item) for item in listed)
@@ -68,7 +71,9 @@ class Faithful(JuryCheck, kw_only=True):
         if not documents:
             return fail(f"unsupported {quoted(claims[0])}: the context is empty")
         if not any(document.text for document in documents):
-            raise SampleError("the retrieved documents have no 'text' to judge against")
+            raise SampleError(
+                "the retrieved documents have no 'text' to judge against. Have the target return each as {id, text}"
+            )
         sources = "\n\n".join(f"[{document.id}] {document.text}" for document in documents)
         criterion = (
             "Every statement of fact in the claim block follows from the context block alone; what you know yourself "

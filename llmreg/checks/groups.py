@@ -77,7 +77,7 @@ class AllOf(Group, kw_only=True):
         if self.weights and len(self.weights) != len(self.members):
             raise UsageError("'weights' needs one number for each check of the group")
         if self.weights and not any(self.weights):
-            raise UsageError("every weight is 0, so the group would test nothing")
+            raise UsageError("every weight is 0, so the group would test nothing", "Raise one, or remove 'weights'.")
 
     def decide(self, text: str, results: list[CheckResult]) -> Grade:
         weights = self.weights or [1.0] * len(results)

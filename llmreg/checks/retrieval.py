@@ -39,7 +39,10 @@ class _Retrieval(Check, kw_only=True):
 
     def grade(self, text: str, context: Context) -> Grade:
         if context.transcript.retrieved is None:
-            raise SampleError("the target returned no 'retrieved'")
+            raise SampleError(
+                "the target returned no 'retrieved', so it is not known which documents it found. "
+                "Have it return their ids under that key, best first"
+            )
         ranking = [document.id for document in context.transcript.retrieved][: self.k]
         unclaimed = dict(self.relevant)  # a repeated document takes up its rank, but gains nothing more
         score = self.measure([unclaimed.pop(name, 0) for name in ranking])

@@ -67,7 +67,7 @@ def is_forecast() -> bool:
 async def link_statuses(urls: list[str], allow_hosts: tuple[str, ...], timeout: float) -> "list[LinkStatus]":
     broker = current.get().caller.broker
     if broker.offline:
-        raise SampleError("links cannot be checked under --offline")
+        raise SampleError("links cannot be checked under --offline, since that takes the network; run without it")
     return await together([broker.link_checker().status(url, allow_hosts, timeout) for url in urls])
 
 

@@ -37,7 +37,7 @@ class Call(Options, kw_only=True):
 def _calls_made(context: Context) -> list[ToolCall]:
     if not context.transcript.shows_tool_calls:
         raise SampleError(
-            "the target shows no trajectory, so it is not known which tools were called. "
+            "the target's answer does not show which tools were called. "
             "Have it return its conversation, tool calls included, under 'messages'"
         )
     if result := _result_without_call(context.transcript):
@@ -227,7 +227,10 @@ class ValidToolArgs(Check, kw_only=True):
 
     def grade(self, text: str, context: Context) -> Grade:
         if not context.transcript.tools:
-            raise SampleError("the target has no 'tools' to check the arguments against")
+            raise SampleError(
+                "the target has no 'tools' to check the arguments against. List them on the target, "
+                "each with its 'name' and the schema of its 'parameters'"
+            )
         schemas = {tool["name"]: tool["parameters"] for tool in context.transcript.tools}
         for call in _calls_made(context):
             if call.name not in schemas:

@@ -91,7 +91,10 @@ class Broker:
         elif self.offline and endpoint.cacheable:
             if endpoint.is_old:
                 raise endpoint.give_up("its answers are not in the cache, and --offline forbids a call")
-            raise SampleError(f"{endpoint.name}: the answer is not in the cache, and --offline forbids a call")
+            raise SampleError(
+                f"{endpoint.name}: the answer is not in the cache, and --offline forbids a call. "
+                "Run once without --offline to fill the cache"
+            )
         else:
             reply = await self._fetch(endpoint, request, (key, meter.sample), tally, vet)
             meter.unjournalled.append((key, reply))

@@ -79,7 +79,8 @@ class HttpClient:
         except aiohttp.ClientConnectorCertificateError as error:
             raise certificate_failure(error.certificate_error) from None
         except ValueError as error:
-            raise CallFailed(f"cannot request {public_url(url)}: {type(error).__name__}", "setup") from None
+            fix = "Check that the URL, the headers and any proxy's address are well formed."
+            raise CallFailed(f"cannot request {public_url(url)}: {type(error).__name__}. {fix}", "setup") from None
         except (aiohttp.ClientError, ConnectionError) as error:
             cause = getattr(error, "strerror", None) or type(error).__name__
             raise CallFailed(f"no reply from {public_url(url)}: {cause}") from None

@@ -132,7 +132,9 @@ async def _call(
 ) -> dict[str, Any]:
     """Make one attempt, and add the HTTP responses that it gets to `responses`."""
     if controls := arguments.keys() & _CONTROLS:
-        raise CallFailed(f"'{min(controls)}' is a litellm setting, not a parameter of the model", "setup")
+        raise CallFailed(
+            f"'{min(controls)}' is a litellm setting, not a parameter of the model. Remove it from 'params'.", "setup"
+        )
     if connection.provider in ("ollama", "ollama_chat"):
         # litellm asks the server about a model that it does not list, and blocks every other call while it waits.
         listing = {"litellm_provider": connection.provider, "mode": "chat", "supports_function_calling": True}

@@ -33,5 +33,9 @@ def load_contest(path: Path, models: Sequence[str], mapping: object = None) -> P
         if targets:
             suites[name] = replace(suite, targets=targets, notes=notes, scoring=replace(suite.scoring, reference=None))
     if not suites:
-        raise UsageError("no suite uses a target whose model can be replaced", "Add one to a suite.", str(path))
+        raise UsageError(
+            "no suite uses a target whose model can be replaced",
+            "Give a suite a target with 'model:', or a Python or command target with 'capture: true'.",
+            str(path),
+        )
     return replace(first, suites=suites)

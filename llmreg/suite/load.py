@@ -65,8 +65,8 @@ def load_project(
     }
     if model and not any("model" in target.setup for group in targets.values() for target in group):
         raise UsageError(
-            "--model needs a model target, or an application whose calls are captured",
-            "Add 'model:' to a target.",
+            "--model needs a model target, or an application whose model calls llmreg can see",
+            "Add a target with 'model:', or set 'capture: true' on a Python or command target.",
             str(path),
         )
     if only_suite and only_suite not in spec.suites:
@@ -104,7 +104,10 @@ def read_target(
         valid = {key for kind in KINDS.values() for key in struct_fields(kind.Spec)} | {"prompt"}
         for key in written.keys() - valid:
             raise unknown("key", key, sorted(valid), place(written, key, where))
-        raise UsageError(f"the target '{name}' needs exactly one of {', '.join(KINDS)}")
+        raise UsageError(
+            f"the target '{name}' needs exactly one of {', '.join(KINDS)}",
+            "That key says what is tested, as in 'model: openai/gpt-5.4-mini' or 'python: app.py:answer'.",
+        )
     included: dict[str, Any] = {
         key: folder.include(written[key], key == "tools") for key in ("system", "tools") if key in written
     }

@@ -29,7 +29,9 @@ def expand(name: str, written: dict[str, Any], where: str) -> dict[str, dict[str
     axes = [_axis(key, values, False, where) for key, values in matrix.items() if key != "params"]
     axes += [_axis(key, values, True, where) for key, values in parameters.items()]
     if math.prod(map(len, axes)) > MAX_COMBINATIONS:
-        raise UsageError(f"the matrix has over the limit of {MAX_COMBINATIONS} combinations", where=where)
+        raise UsageError(
+            f"the matrix has over the limit of {MAX_COMBINATIONS} combinations", "List fewer values.", where
+        )
     targets: dict[str, dict[str, Any]] = {}
     for combination in itertools.product(*axes):
         target = changed(written, {}, without=("matrix",))

@@ -97,7 +97,9 @@ class _Builder:
     def _alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self._anchors:
             raise self._error(
-                event, f"the alias *{event.anchor} has no finished anchor above it", "If it is text, quote it."
+                event,
+                f"the alias *{event.anchor} has no finished anchor above it",
+                f"In YAML, *{event.anchor} repeats an earlier value marked &{event.anchor}. If it is text, quote it.",
             )
         value, size, height = self._anchors[event.anchor]
         self._reach(event, depth + height)

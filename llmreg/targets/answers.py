@@ -154,7 +154,7 @@ def _last_reply(messages: list[Message]) -> Message:
     """The model's last turn, without its calls. Some formats give a turn's text and its calls as separate items."""
     replies = [index for index, message in enumerate(messages) if message.role == "assistant"]
     if not replies:
-        raise SampleError("the answer has no 'output', and no message from the assistant")
+        raise SampleError("the answer has no 'output', and no message from the assistant. Put its text under 'output'")
     index = last = replies[-1]
     while not messages[index].content and messages[index].tool_calls and index - 1 in replies:
         index -= 1

@@ -68,7 +68,10 @@ async def _say(target: Target, turn: Turn, messages: list[Message]) -> Transcrip
     earlier = len(replies)
     transcript = await target.respond(replace(turn, transcript=asked))
     if any(reply.unanswered == messages[-1].content for reply in replies[earlier:]):
-        raise SampleError("the target's messages end with the user's question, and hold no reply to it")
+        raise SampleError(
+            "the target's messages end with the user's question, and hold no reply to it. "
+            "Have it add the assistant's reply to 'messages'"
+        )
     # A conversation's times are those of its slowest reply, tool steps included.
     if times := [reply.latency for reply in replies[earlier:] if reply.latency is not None]:
         transcript.latency = max(sum(times), before.latency or 0)

@@ -63,7 +63,7 @@ def _read(response: HttpReply, spec: HttpSpec) -> Reply:
         ) from None
     text = decoded.removeprefix("\ufeff")
     if not text.strip():
-        raise SampleError(f"the reply is empty (HTTP {response.status})")
+        raise SampleError(f"the reply is empty (HTTP {response.status}); the answer must be in its body")
     if _PAGE.match(text) or ("html" in response.content_type and _MARKUP.match(text)):
         raise SampleError(f"the reply is an HTML page, not an answer: {text}")
     if _XML_ERROR.match(text):

@@ -33,7 +33,8 @@ def build_request(spec: HttpSpec, request: AppRequest) -> tuple[str, dict[str, s
     defaults = {"messages": history_for_application(messages), "prompt": messages[-1].content}
     url, headers, body = render_parts(spec, defaults | request.fields | {"session": session})
     if any(re.search("[\r\n\0]", value) for value in headers.values()):
-        raise CallFailed("a header would contain a line break", "final")
+        fix = "Check the variables under 'headers', and send text of several lines in 'body'."
+        raise CallFailed(f"a header would contain a line break. {fix}", "final")
     headers = {"Content-Type": "application/json"} | headers
     if spec.method != "GET":
         return url, headers, msgspec.json.encode(request.fields if body is None else body)

@@ -21,7 +21,10 @@ class Prompt:
     def __init__(self, template: str | list[PromptMessage] | None = None) -> None:
         self.messages = [PromptMessage(role="user", content=template)] if isinstance(template, str) else template
         if self.messages is not None and (not self.messages or self.messages[-1].role != "user"):
-            raise UsageError("the prompt's last message must have the role 'user'")
+            raise UsageError(
+                "the prompt's last message must have the role 'user'",
+                "End the list with a message such as {role: user, content: '{{ input }}'}.",
+            )
 
     def __str__(self) -> str:
         messages = self.messages or []

@@ -58,7 +58,7 @@ class RecordedTarget(Target):
 
     async def respond(self, turn: Turn) -> Transcript:
         if not (rows := self._rows.get(turn.case.id)):
-            raise SampleError(f"{self.spec.recorded} has no row with the id '{turn.case.id}'")
+            raise SampleError(f"{self.spec.recorded} has no row with the id '{turn.case.id}'. Add a row for this case")
         row = rows[turn.caller.meter.sample]
         reply = turn.caller.broker.without_keys(read_row(row))
         reply.latency = amount(row.get("latency"), "latency")

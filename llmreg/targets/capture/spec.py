@@ -17,7 +17,10 @@ class CaptureSpec(ApplicationSpec, kw_only=True):
 
     def __post_init__(self) -> None:
         if not self.capture and (self.price is not None or self.volatile):
-            raise UsageError("'price' and 'volatile' apply to captured model calls", "Set 'capture: true'.")
+            raise UsageError(
+                "'price' and 'volatile' apply only where llmreg sees the application's model calls",
+                "Set 'capture: true', or remove them.",
+            )
         for pattern in self.volatile:
             try:
                 matches_nothing = re.compile(pattern).fullmatch("")
