@@ -41,25 +41,28 @@ asyncio.run(main())
 class Figure(NamedTuple):
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
 
 def run_once(command, variables=None, codes=(0, 1, 3)):
     """GNU time measures the memory, since a child of this process would count this one's peak as its own."""
     with open("log.txt", "w") as log:
-        timed = ["time", "--quiet", "--format=%M", "--output=memory.txt", *map(str, command)]
+        timed = ["time", "--quiet", "--format=%M %U %S", "--output=usage.txt", *map(str, command)]
         started = time.perf_counter()
         code = subprocess.call(timed, env=variables, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         seconds = time.perf_counter() - started
     if code not in codes:
         sys.exit(Path("log.txt").read_text())
-    return Figure(seconds, int(Path("memory.txt").read_text()) / 1024)
+    kilobytes, user, system = map(float, Path("usage.txt").read_text().split())
+    return Figure(seconds, kilobytes / 1024, user + system)
 
 
 def measure(label, *arguments, runs=1, program=("-m", "llmreg")):
     figures = [run_once([sys.executable, *program, *arguments]) for _ in range(runs)]
     seconds = statistics.median(figure.seconds for figure in figures)
+    cpu_seconds = statistics.median(figure.cpu_seconds for figure in figures)
     if label:
-        print(f"{label:58} {seconds:7.2f} s {figures[-1].megabytes:5.0f} MB", flush=True)
+        print(f"{label:58} {seconds:7.2f} s {cpu_seconds:7.2f} s of CPU {figures[-1].megabytes:5.0f} MB", flush=True)
 
 
 @contextlib.contextmanager

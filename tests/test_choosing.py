@@ -10,7 +10,7 @@ from test_capture import APP
 
 from llmreg.compare.scorecard import scorecards
 from llmreg.core.types import CheckResult
-from llmreg.providers.catalogue import _table, entry, retirement_date
+from llmreg.providers.catalogue import entry, retirement_date, table_file
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.record import Report, Result, Run, Sample
 from llmreg.suite.sampling import sample_of
@@ -65,7 +65,12 @@ def test_a_comparison_of_models_is_no_gate_for_the_baseline(llmreg, server):
 
 
 def test_models_are_compared_inside_an_application_and_its_own_model_is_said_to_retire(llmreg, server):
-    retired = next(n for n in _table() if n.startswith("gpt-") and "/" not in n and retirement_date(n, date.today()))
+    listed = json.loads(table_file().read_bytes())
+    retired = next(
+        n
+        for n, facts in listed.items()
+        if n.startswith("gpt-") and "deprecation_date" in facts and "/" not in n and retirement_date(n, date.today())
+    )
     day = date.fromisoformat(entry(retired)["deprecation_date"])
     assert [retirement_date(retired, day - timedelta(days)) for days in (90, 91)] == [day, None]
     llmreg.env["OPENAI_BASE_URL"] = f"{server.url}/v1"

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -28,14 +29,18 @@ def locked(*files: Path) -> Iterator[None]:
 
 
 def _lock_folder(folder: Path, held: contextlib.ExitStack) -> None:
+    if sys.platform != "win32":
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            descriptor = os.open(folder, os.O_RDONLY)
+            held.callback(os.close, descriptor)
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            return
+    # Windows and NFS cannot lock a folder, so a file outside the project stands for it.
+    import tempfile
+
     import filelock
 
-    try:
-        descriptor = os.open(folder, os.O_RDONLY)
-        held.callback(os.close, descriptor)
-        filelock.lock_descriptor(descriptor)
-    except OSError:  # Windows and NFS cannot lock a folder, so a file outside the project stands for it
-        import tempfile
-
-        name = f"llmreg-{digest(os.fsencode(os.path.normcase(folder)))}.lock"
-        held.enter_context(filelock.FileLock(Path(tempfile.gettempdir(), name)))
+    name = f"llmreg-{digest(os.fsencode(os.path.normcase(folder)))}.lock"
+    held.enter_context(filelock.FileLock(Path(tempfile.gettempdir(), name)))

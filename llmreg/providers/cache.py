@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -17,8 +18,8 @@ from llmreg.providers.endpoint import Reply
 T = TypeVar("T")
 _RAW = diskcache.core.MODE_RAW
 # Passing every setting overrides whatever the database holds. Culling waits for `close`.
-_SETTINGS = diskcache.DEFAULT_SETTINGS | {"cull_limit": 0, "sqlite_mmap_size": 0, "sqlite_cache_size": 2000}
-_COUNTERS = ("count", "size", "hits", "misses")
+_SETTINGS = diskcache.DEFAULT_SETTINGS | {"cull_limit": 0, "sqlite_mmap_size": 0, "sqlite_cache_size": 500}
+_ANY_NUMBER = ("count", "size", "hits", "misses", "sqlite_cache_size")
 _SCHEMA = {("table", "Settings"), ("table", "Cache")} | {
     ("trigger", f"Settings_{name}")
     for name in ("count_insert", "count_delete", "size_insert", "size_update", "size_delete")
@@ -70,9 +71,11 @@ class ReplyCache:
         if entry is None or sample not in entry.samples:
             return None
         try:
-            return _decode_reply(entry.samples[sample])
+            reply = _decode_reply(entry.samples[sample])
         except (ValueError, RecursionError):
             return None
+        reply.served = sys.intern(reply.served)  # every sample keeps it
+        return reply
 
     def put(self, replies: list[tuple[str, int, Reply]]) -> None:
         def write(store: Any) -> None:
@@ -156,5 +159,5 @@ class ReplyCache:
                 raise ValueError("unexpected tables")
             if found:
                 for name, value in database.execute("SELECT key, value FROM Settings"):
-                    if not (isinstance(value, int) if name in _COUNTERS else value == _SETTINGS.get(name, ...)):
+                    if not (isinstance(value, int) if name in _ANY_NUMBER else value == _SETTINGS.get(name, ...)):
                         raise ValueError("unexpected settings")

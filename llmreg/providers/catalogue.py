@@ -1,26 +1,32 @@
 """litellm's table of prices and capabilities, read without importing litellm."""
 
 import mmap
+import re
 from datetime import date
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, cast
 
 import msgspec
 
 NOTICE_DAYS = 90
 RESPONSES_PREFIX = "responses/"  # as in openai/responses/NAME, which asks for that API
+_NOT_MODELS = ("sample_spec", "fallback_generalizations")
+_MODEL_NAME = re.compile(r"[ !#-\[\]-~]+")  # printable ASCII that JSON need not escape, as every name in the table is
 
 
-@cache
-def _table() -> dict[str, msgspec.Raw]:
+def table_file() -> Path:
     spec = find_spec("litellm")
     assert spec and spec.origin
-    path = Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
-    with path.open("rb") as file:  # mapping its megabytes is quicker than reading them
-        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-    return msgspec.json.decode(content, type=dict[str, msgspec.Raw])
+    return Path(spec.origin).with_name("model_prices_and_context_window_backup.json")
+
+
+def _listed(*names: str) -> dict[str, dict[str, Any]]:
+    """The rest of the table's megabytes are skipped, and never copied or kept."""
+    wanted = TypedDict("wanted", dict.fromkeys(names, dict[str, Any]), total=False)  # type: ignore[misc]
+    with table_file().open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return cast(dict[str, dict[str, Any]], msgspec.json.decode(content, type=wanted))
 
 
 @cache
@@ -28,10 +34,11 @@ def entry(model: str) -> dict[str, Any]:
     """What is known of a model, or nothing. An alias gives its target's entry, with `alias_of` added."""
     model = model.replace(f"/{RESPONSES_PREFIX}", "/")
     provider, _, bare = model.partition("/")
-    for name in (model, bare):
-        if name not in _table() or name in ("sample_spec", "fallback_generalizations"):
+    names = [name for name in (model, bare) if _MODEL_NAME.fullmatch(name) and name not in _NOT_MODELS]
+    listed = _listed(*names)
+    for name in names:
+        if (found := listed.get(name)) is None:
             continue
-        found: dict[str, Any] = msgspec.json.decode(_table()[name])
         if "alias_of" in found:
             found = entry(found["alias_of"]) | found
         if name == model or found.get("litellm_provider", "").startswith(provider):

@@ -115,7 +115,7 @@ class Model(Endpoint):
             failure = _as_failure(error, wire_format, billed=usage is not None)
             failure.billed = self._priced(Reply(), usage) if usage else None
             raise failure from None
-        return self._priced(Reply(completion.message, served=completion.served), completion.usage)
+        return self._priced(Reply(completion.message, served=sys.intern(completion.served)), completion.usage)
 
     def _priced(self, reply: Reply, usage: TokenUsage | None) -> Reply:
         if usage:

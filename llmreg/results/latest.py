@@ -1,6 +1,7 @@
 """Each suite file's last report. `reports/current.json` is that of the last file that was run alone."""
 
 import contextlib
+import mmap
 from pathlib import Path
 
 import msgspec
@@ -14,6 +15,13 @@ _FORMS = (".json", ".md", ".html")
 class _Origin(msgspec.Struct):
     config: str
 
+    def __post_init__(self) -> None:
+        raise _OriginRead(self.config)
+
+
+class _OriginRead(Exception):
+    """Ends the reading there, since the results that follow may run to hundreds of megabytes."""
+
 
 class _Heading(msgspec.Struct):
     run: _Origin
@@ -25,9 +33,14 @@ def own_report(suite: Path) -> Path:
 
 def _owner_of_current() -> Path | None:
     try:
-        return Path(msgspec.json.decode(CURRENT.read_bytes(), type=_Heading).run.config)
+        with CURRENT.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            try:
+                msgspec.json.decode(content, type=_Heading)
+            except _OriginRead as origin:
+                return Path(str(origin))
     except (OSError, ValueError, RecursionError):  # whoever opens it is told what is wrong
-        return None
+        pass
+    return None
 
 
 def latest_report(name: Path | str | None, suite: Path | str | None) -> Path:
