@@ -14,7 +14,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from paths import CHECKS, WORDS, cases_of, measure, model_server, write_rows, write_suite
+from paths import WORDS, cases_of, measure, model_server, write_rows, write_suite
 
 # With no SDK, whose own time would hide llmreg's. It sends the whole conversation each time, as agents do.
 AGENT = """
@@ -23,7 +23,8 @@ import os, httpx
 client = httpx.Client(base_url=os.environ["OPENAI_BASE_URL"])
 
 def ask(messages):
-    return client.post("/chat/completions", json={"model": "fast", "messages": messages}).json()["choices"][0]["message"]
+    reply = client.post("/chat/completions", json={"model": "fast", "messages": messages})
+    return reply.json()["choices"][0]["message"]
 
 def answer(case):
     messages = [{"role": "system", "content": open("prompt.txt").read()}, {"role": "user", "content": case["input"]}]
@@ -162,13 +163,8 @@ def several_files(url, scale):
 
 
 def promptfoo(url, scale):
-    checks = [
-        {"type": "contains", "value": CHECKS[0]["contains"]},
-        {"type": "javascript", "value": "output.length < 900"},
-    ]
-    tests = [
-        {"vars": {"input": case["input"], "order": case["order"]}, "assert": checks} for case in cases_of(200 * scale)
-    ]
+    checks = [{"type": "contains", "value": "{{order}}"}, {"type": "javascript", "value": "output.length < 900"}]
+    tests = [{"vars": case, "assert": checks} for case in cases_of(200 * scale)]
     config = {"prompts": ["{{input}}"], "providers": ["openai:gpt-4o-mini"], "tests": tests}
     Path("promptfooconfig.yaml").write_text(json.dumps(config, indent=1))
     measure(f"init from promptfoo, {200 * scale} tests", "init", "--from", "promptfooconfig.yaml")

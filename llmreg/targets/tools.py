@@ -5,7 +5,6 @@ from typing import Any
 import msgspec
 
 from llmreg.core.errors import UsageError
-from llmreg.core.schemas import require_schema
 
 
 def tool_definitions(tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -17,6 +16,8 @@ def tool_definitions(tools: list[dict[str, Any]]) -> list[dict[str, Any]]:
         if not isinstance(definition.get("name"), str):
             raise UsageError("a tool has no 'name'", "Give each tool a name, a description and parameters.")
         definition.setdefault("parameters", definition.pop("input_schema", {"type": "object", "properties": {}}))
+        from llmreg.core.schemas import require_schema
+
         require_schema(definition["parameters"])
         definitions.append(definition)
     return definitions
