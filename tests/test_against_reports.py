@@ -52,9 +52,9 @@ def test_every_report_tells_what_broke_from_what_failed_already(llmreg, server):
     page = json.loads(
         re.search(r'type="application/json"[^>]*>(.*?)</script>', llmreg.read("reports/current.html"), re.DOTALL)[1]
     )
-    (row,) = page["groups"]["newly_failing"]
-    assert page["cases"][row["case"]]["is_old_version"]
-    assert len(page["groups"]["fails_on_old_too"]) == 1
+    listed = {case["row"]["group"]: case for case in page["cases"]}
+    assert listed.keys() == {"newly_failing", "fails_on_old_too", "other"}
+    assert listed["newly_failing"]["is_old_version"]
 
     shown = llmreg("show", "broken").out
     assert "Old version, at main" in shown

@@ -279,7 +279,7 @@ def test_the_steps_of_a_model_target_in_every_format(llmreg, server):
         "changes": [{"what": "result", "before": "sent", "after": "<b>*lost*"}],
     }
     assert r'to "&lt;b>\*lost\*"' in llmreg.read("reports/current.md")
-    assert '"step":' + json.dumps(text).replace("<", r"\u003c") in llmreg.read("reports/current.html")
+    assert '"parting":' + json.dumps(text).replace("<", r"\u003c") in llmreg.read("reports/current.html")
     shown = llmreg("show", "tool").out
     assert "step 1: model openai/local, 30 tokens in and 90 out, cost unknown, replayed\n" in shown
     assert "system prompt: Be brief.\n      input: where\n      reply: [calls get]\n" in shown

@@ -7,6 +7,7 @@ from llmreg.compare.diff import Entry
 from llmreg.compare.pairing import Edit
 from llmreg.compare.verdict import Comparison
 from llmreg.compare.wording import passes_in_words
+from llmreg.core.case import EXPECTATION_FIELDS
 from llmreg.core.text import excerpt, some
 from llmreg.render.blocks import Item, Line, LineDiff, Mark, Part, Quote, abridged, line_diff, visible_edges
 from llmreg.render.definitions import definition_in_words
@@ -56,7 +57,7 @@ def entry_item(entry: Entry, comparison: Comparison, with_target: bool, brief: b
 def _asked(result: Result) -> Iterator[Part]:
     if result.input:
         yield Line(f"input: {excerpt(result.input, _LONGEST_INPUT)}", "dim")
-    given = {name: text for name, text in result.all_variables.items() if name != "avoid"}
+    given = {name: text for name, text in result.all_variables.items() if name not in EXPECTATION_FIELDS}
     if variables := [f"{name}: {excerpt(text, _LONGEST_VARIABLE)}" for name, text in given.items()]:
         yield Line(f"with {some(variables, _MOST_VARIABLES)}", "dim")
 
@@ -64,6 +65,7 @@ def _asked(result: Result) -> Iterator[Part]:
 def reason_parts(entry: Entry) -> Iterator[Part]:
     is_fixed = entry.passes_before and not (entry.evidence or entry.fails_on_old)
     for line in filter(None, entry.reason.split("\n")[:_MOST_REASONS]):
+        is_fixed = is_fixed and not line.startswith("error: ")  # today's errors follow the earlier reasons
         cut = line if len(line) <= _LONGEST_REASON else f"{line[:_LONGEST_REASON]}..."
         yield Line(f"failed before on {cut}" if is_fixed else cut)
 

@@ -21,7 +21,7 @@ from llmreg.render.html.samples import SharedTexts
 from llmreg.render.html.sent import attached_files, preambles
 from llmreg.render.metrics import metrics_blocks
 from llmreg.render.monitor import Monitored, figure_blocks
-from llmreg.render.rates import rule_blocks
+from llmreg.render.rates import change_in_words, rule_blocks
 from llmreg.render.report import fallbacks
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.blame import Blame
@@ -76,7 +76,7 @@ def _page_data(contents: Contents) -> dict[str, Any]:
         "disagreements": comparison.disagreements,
         "changes": [_setup_change(change) for change in comparison.changes],
         "blame": contents.blame and _blame_data(contents.blame),
-        "rates": comparison.rates,
+        "rates": [to_builtins(row) | {"change": change_in_words(row)} for row in comparison.rates],
         "metrics": [_printed(metrics_blocks(row, None)) for row in comparison.metrics],
         "thresholds": _printed(rule_blocks(comparison.thresholds)),
         "scorecards": [{"card": card, "printed": _printed(scorecard_blocks(card))} for card in scorecards(report)],

@@ -15,7 +15,7 @@ function ratesTable() {
           .map((score) => score.toFixed(3))
           .join(" → "),
     ],
-    ["change", (row) => row.regressed && badge(`down, beyond noise (p = ${row.p.toPrecision(2)})`, "fail")],
+    ["change", (row) => row.regressed && badge(row.change, "fail")],
   ].filter(([, cell]) => data.rates.some(cell));
   return table(
     columns.map(([name]) => name),
@@ -102,8 +102,9 @@ function runView() {
   const usage = (data.run.usage ?? []).map((each) => [
     each.role,
     each.name,
-    ...[each.calls, each.replayed, each.tokens_in, each.tokens_out].map(number),
-    dollars(each.spent),
+    number(each.calls) + (each.failed ? `, and ${number(each.failed)} with no usable answer` : ""),
+    ...[each.replayed, each.tokens_in, each.tokens_out].map(number),
+    dollars(each.failed && !each.calls ? null : each.spent),
   ]);
   const setup = (suite, target, { facts: known, served }) => {
     const pairs = [...Object.entries(known), ["served as", served?.join(", ")]];
