@@ -21,7 +21,7 @@ from llmreg.runner.options import RunOptions
 from llmreg.suite.locate import CURRENT, REPORTS
 from llmreg.suite.project import NothingSelected
 from llmreg.workflows.outcome import COMMENT_BYTES, Outcome
-from llmreg.workflows.several import Part, named_files, with_selections
+from llmreg.workflows.several import NamedFile, named_files, with_selections
 
 
 class Done(NamedTuple):
@@ -39,37 +39,37 @@ class Done(NamedTuple):
 Work = Callable[[RunOptions, ConsoleObserver], Done]
 
 
-def files_named(configs: Sequence[Path] | None, options: RunOptions) -> list[Part]:
+def files_named(configs: Sequence[Path] | None, options: RunOptions) -> list[NamedFile]:
     """Empty unless there are several. A single file goes into `options`."""
-    parts = named_files(configs or [])
-    if len(parts) > 1:
+    files = named_files(configs or [])
+    if len(files) > 1:
         if options.baseline:
             raise UsageError("--baseline names one file's baseline", "Drop it: each suite file has its own.")
-        return parts
-    for part in parts:
-        if part.problem:
-            raise part.problem
-        options.config = part.path
+        return files
+    for file in files:
+        if file.problem:
+            raise file.problem
+        options.config = file.path
     return []
 
 
 class Batch:
     """Works through the files in turn. One that goes wrong is reported, and the rest go on."""
 
-    def __init__(self, parts: list[Part], options: RunOptions, work: Work, is_quiet: bool = False) -> None:
+    def __init__(self, files: list[NamedFile], options: RunOptions, work: Work, is_quiet: bool = False) -> None:
         self.done: dict[str, Done] = {}
         self._is_quiet = is_quiet
         observer = ConsoleObserver()
-        for part in with_selections(parts, options):
-            name = part.path.as_posix()
-            own = replace(options, config=part.path, selection=part.selection, is_alone=False)
+        for file in with_selections(files, options):
+            name = file.path.as_posix()
+            own = replace(options, config=file.path, selection=file.selection, is_alone=False)
             if options.max_cost and observer.spent:
                 own.max_cost = max(0, options.max_cost - observer.spent)
             try:
-                if not (is_quiet or isinstance(part.problem, NothingSelected)):
+                if not (is_quiet or isinstance(file.problem, NothingSelected)):
                     terminal.show([Heading(f"==> {name}")])
-                if part.problem:
-                    raise part.problem
+                if file.problem:
+                    raise file.problem
                 self.done[name] = work(own, observer)
             except NothingSelected as reason:
                 self.done[name] = Done("skipped", f"{reason.cause.capitalize()}.")

@@ -15,28 +15,28 @@ from llmreg.suite.project import Key, NothingSelected, Selection
 from llmreg.suite.yamlfile import load_yaml
 
 
-class Part(NamedTuple):
-    """One suite file's share of a command. With a `problem`, there is nothing to run."""
+class NamedFile(NamedTuple):
+    """A suite file, and what a command selects in it. With a `problem`, there is nothing to run."""
 
     path: Path
     selection: Selection = Selection()
     problem: UsageError | None = None
 
 
-def named_files(configs: Sequence[Path]) -> list[Part]:
+def named_files(configs: Sequence[Path]) -> list[NamedFile]:
     """Each file once, in the order in which they are named."""
-    parts: dict[str, Part] = {}
+    files: dict[str, NamedFile] = {}
     for config in configs:
         try:
             paths = suite_files(config)
             if paths != [config]:
                 paths = [path for path in paths if not _is_data(path)] or paths
-            found = [Part(path) for path in paths]
+            found = [NamedFile(path) for path in paths]
         except UsageError as error:
-            found = [Part(config, problem=error)]
-        for part in found:
-            parts.setdefault(suite_id(part.path), part)
-    return list(parts.values())
+            found = [NamedFile(config, problem=error)]
+        for file in found:
+            files.setdefault(suite_id(file.path), file)
+    return list(files.values())
 
 
 def _is_data(path: Path) -> bool:
@@ -47,27 +47,27 @@ def _is_data(path: Path) -> bool:
         return False
 
 
-def with_selections(parts: list[Part], options: RunOptions) -> list[Part]:
+def with_selections(files: list[NamedFile], options: RunOptions) -> list[NamedFile]:
     """A name must be known to some file. A file that has nothing selected is passed over."""
     wanted = options.selection
     if wanted == Selection():
-        return parts
+        return files
     selected, known, all_were_read = [], set[tuple[str, str]](), True
-    for part in parts:
+    for file in files:
         try:
-            if part.problem:
-                raise part.problem
-            rows = _known_cases(replace(options, config=part.path))
+            if file.problem:
+                raise file.problem
+            rows = _known_cases(replace(options, config=file.path))
         except UsageError as error:
-            selected.append(part._replace(problem=error))
+            selected.append(file._replace(problem=error))
             all_were_read = False
             continue
         own = wanted.matched_in(rows)
         known.update((kind, name) for kind, names in own.by_kind().items() for name in names)
         if any(wanted.covers(*key, tags) for key, tags in rows):
-            selected.append(part._replace(selection=own))
+            selected.append(file._replace(selection=own))
         else:
-            selected.append(part._replace(problem=NothingSelected("none of its cases is selected")))
+            selected.append(file._replace(problem=NothingSelected("none of its cases is selected")))
     for kind, names in wanted.by_kind().items():
         for name in names:
             if all_were_read and (kind, name) not in known:
