@@ -1,6 +1,9 @@
 """`init --from` a promptfoo config. The results to match were recorded from promptfoo by promptfoo_results.py."""
 
+import ast
 import json
+import random
+import re
 
 import pytest
 import yaml
@@ -90,6 +93,78 @@ def test_no_key_is_copied_and_a_missing_part_holds_up_every_case(llmreg):
     todos = " ".join(check["todo"] for check in suite["suites"]["main"]["checks"])
     assert all(part in todos for part in ("prompt.js", "provider.js", "extensions", "tests.js", "a key", "HTTP reply"))
     assert suite["targets"]["http"]["headers"] == {"Authorization": "Bearer ${APP_AUTHORIZATION}"}
+
+
+def test_a_key_is_found_wherever_a_config_may_hold_it(llmreg):
+    config = """
+        prompts: [{raw: '{{q}}', label: sk-KEY}, 'x {{q}}']
+        providers:
+          - id: file://app.py
+            config: {password: PIN, auth: {value: KEY}, headers: [{name: a, value: KEY}], agent_id: a_8fK2j9Lq0Zx7Vb3Nm5Qw}
+          - {id: 'openai:gpt-4o', config: {headers: {X-Gateway: KEY}}}
+          - {id: 'https://example.com', config: {method: POST, body: {secret: PIN}, headers: {auth: 'KEY {{q}}'}}}
+          - webhook:https://example.com/KEY
+        tests:
+          - vars: {q: a, owners: {sk-KEY: 1}, token: PIN}
+            metadata: {api_key: KEY}
+            assert: [{type: python, value: 'True', config: {password: PIN}}]
+        """
+    draw, keys = random.Random(1), []
+
+    def new_key(kind):
+        letters = "123456789" if kind[0] == "PIN" else "abcxyzABCXYZ0123456789"
+        keys.append("".join(draw.choices(letters, k=12 if kind[0] == "PIN" else 32)))
+        return keys[-1]
+
+    llmreg.write("app.py", "def call_api(prompt, options, context): return {'output': prompt}")
+    llmreg.write("promptfooconfig.yaml", re.sub("KEY|PIN", new_key, config))
+    written = imported(llmreg)[0] + "".join(path.read_text() for path in llmreg.path.glob("evals/*.*"))
+    assert [key for key in keys if key[:10].lower() in written.lower()] == []
+    assert "a_8fK2j9Lq0Zx7Vb3Nm5Qw" in written
+    ast.parse(llmreg.read("evals/promptfoo_checks.py"))
+
+
+def test_faithfulness_passes_on_the_share_of_supported_claims(llmreg, server):
+    server.respond = lambda request: json.dumps(
+        {"reason": "r", "verdict": "fail" if "Pigs" in claim(request) else "pass"}
+    )
+
+    def claim(request):
+        return re.search(r"(?s)<claim.*", request.said)[0]
+
+    tests = {"half": {}, "most": {"threshold": 0.6}, "negated": {"type": "not-context-faithfulness"}, "bare": {}}
+    config = {
+        "prompts": ["Cats purr. Pigs fly."],
+        "providers": ["echo"],
+        "defaultTest": {"options": {"provider": {"id": "openai:judge", "config": {"apiBaseUrl": f"{server.url}/v1"}}}},
+        "tests": [
+            {
+                "description": name,
+                "vars": {"query": "q"} | ({} if name == "bare" else {"context": "Cats purr."}),
+                "assert": [{"type": "context-faithfulness"} | own],
+            }
+            for name, own in tests.items()
+        ],
+    }
+    llmreg.write("promptfooconfig.yaml", json.dumps(config))
+    imported(llmreg)
+    llmreg("run", code=None)
+    assert llmreg.statuses == {"half": "pass", "most": "fail", "negated": "error", "bare": "error"}
+
+
+def test_parts_of_the_wrong_shape_are_listed(llmreg):
+    llmreg.write(
+        "promptfooconfig.yaml",
+        """
+        providers:
+          - {id: 'openai:gpt-4o', config: {tools: 5}}
+          - {id: 'openai:gpt-4o', config: {apiBaseUrl: 'http://[x'}}
+          - http://[x
+        tests: [assert: [[contains, a]]]
+        """,
+    )
+    printed, _ = imported(llmreg)
+    assert all(f"  promptfooconfig.yaml:{line}: " in printed for line in (2, 3, 4, 5))
 
 
 def test_bad_configs_write_nothing(llmreg):

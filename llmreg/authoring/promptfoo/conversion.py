@@ -5,21 +5,22 @@ import functools
 from pathlib import Path
 from typing import Any
 
-from llmreg.authoring.promptfoo.assertions import AssertionConverter, Check, Converted, Setting, group, standalone, todo
+from llmreg.authoring.promptfoo.assertions import AssertionConverter, Converted, Setting, group, standalone, todo
 from llmreg.authoring.promptfoo.cases import Test, TestReader, Written
+from llmreg.authoring.promptfoo.equivalents import Check
+from llmreg.authoring.promptfoo.keys import learn_keys, redacted
 from llmreg.authoring.promptfoo.names import renamed_variables, slug, unused
 from llmreg.authoring.promptfoo.nunjucks import escaped, in_texts, js_text, rendered, translated, variables_in
 from llmreg.authoring.promptfoo.prompts import PromptWriter, Sent, read_prompts
 from llmreg.authoring.promptfoo.providers import ProviderReader
 from llmreg.authoring.promptfoo.python_code import PythonCode
-from llmreg.authoring.promptfoo.source import Gap, NotCarried, Source, learn_keys, mapping_at
+from llmreg.authoring.promptfoo.source import Gap, NotCarried, Source, mapping_at
 from llmreg.checks import KINDS
 from llmreg.checks.grading import CAP_CHECK
 from llmreg.core.case import EXPECTATION_FIELDS
 from llmreg.core.convert import as_list, place, plain
 from llmreg.core.errors import UsageError
 from llmreg.core.secret_rules import Naming, naming
-from llmreg.core.secrets import redact
 from llmreg.core.templates import is_template, render
 from llmreg.core.text import to_json
 
@@ -117,7 +118,7 @@ class Conversion:
         cases: dict[str, dict[str, Any]] = {}
         for test in self._tests:
             case = self._case(test, for_each_case, shared)
-            name = unused(slug(redact(test.description or self._telling_values(test))) or "test", cases)
+            name = unused(slug(test.description or self._telling_values(test)) or "test", cases)
             cases[name] = {"id": name} | case
         targets = self._targets_with_prompts(run_options.get("maxConcurrency"))
         shared += (escaped(todo(gap)) for gap in dict.fromkeys([*self._gaps, *self._providers.gaps]))
@@ -183,7 +184,7 @@ class Conversion:
         return translated(text, renamed)
 
     def _for_test(self, assertion: Written, test: Test) -> Converted:
-        setting = Setting(functools.partial(rendered, variables=test.variables), test.options)
+        setting = Setting(functools.partial(rendered, variables=test.variables), test)
         return self._assertions.convert(assertion, setting)
 
     def _split_default_assertions(self) -> tuple[list[Check], list[Written]]:
@@ -210,7 +211,7 @@ class Conversion:
             return render(text, test.fields)
 
         trial = AssertionConverter(self._source, self._code, self._use_grader, parses_json=False)
-        setting = Setting(lambda text: translated(text, self._renamed), self._tests[0].options)
+        setting = Setting(lambda text: translated(text, self._renamed), self._tests[0])
         with contextlib.suppress(UsageError):
             template = standalone(trial.convert(assertion, setting))
             filled = [in_texts(template, functools.partial(fill_in, test=test)) for test in self._tests]
@@ -236,7 +237,7 @@ class Conversion:
 
     def _remove_keys(self) -> None:
         """One may stand anywhere, as in a prompt, a variable or a Python assertion."""
-        data, files = in_texts(self.data, redact), in_texts(self.python_files, redact)
+        data, files = redacted(self.data), redacted(self.python_files)
         if (data, files) != (self.data, self.python_files):
             self._gaps.append(Gap(self._source.where, "a key in a prompt, a variable or an assertion, now redacted"))
             data["suites"]["main"].setdefault("checks", []).append(todo(self._gaps[-1]))

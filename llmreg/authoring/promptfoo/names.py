@@ -4,13 +4,15 @@ import re
 from collections.abc import Container, Iterable
 
 from llmreg.core.errors import UsageError
+from llmreg.core.secrets import redact
 from llmreg.suite.reserved import require_variable
 
 _LONGEST_NAME = 40
 
 
 def slug(text: str) -> str:
-    words = re.sub(r"[^\w.]+", "-", text.lower()).strip("-.")
+    """Keys go first, since one that is shortened or in lower case could no longer be found."""
+    words = re.sub(r"[^\w.]+", "-", redact(text).lower()).strip("-.")
     return words if len(words) <= _LONGEST_NAME else words[:_LONGEST_NAME].rsplit("-", 1)[0]
 
 

@@ -6,13 +6,14 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
 
+from llmreg.authoring.promptfoo.keys import in_settings, masked_setting
 from llmreg.authoring.promptfoo.names import slug, unused
 from llmreg.authoring.promptfoo.nunjucks import ENVIRONMENT_VARIABLE, in_texts
 from llmreg.authoring.promptfoo.python_code import PythonCode
 from llmreg.authoring.promptfoo.source import FILE, STRUCTURED, Gap, NotCarried, Source, entries, mapping_at
-from llmreg.core.convert import as_list, mistyped, place, plain
+from llmreg.core.convert import as_list, convert, mistyped, place, plain
 from llmreg.core.secret_search import KeySearch
-from llmreg.core.secrets import REDACTED, header_secrets, public_url
+from llmreg.core.secrets import REDACTED, header_secrets
 from llmreg.core.templates import is_template
 from llmreg.providers.hosts import KEY_VARIABLES
 
@@ -55,6 +56,7 @@ class ProviderReader:
         self._source, self._code = source, code
         self.gaps: list[Gap] = []
         self.notes: list[str] = []
+        self._variables: set[str] = set()  # those that stand for a key among a provider's settings
 
     def targets(self) -> dict[str, dict[str, Any]]:
         """An `http` target's templates still have the config's names for variables."""
@@ -99,7 +101,7 @@ class ProviderReader:
         if python := re.fullmatch(r"(?:python:|file://)(?:.*/)?(.+)\.py(:[\w.]+)?", identifier):
             settings = in_texts(plain(config), lambda text: plain(self._source.included(text, where)))
             interpreter = settings.pop("pythonExecutable", None)
-            target = {"python": self._code.provider(identifier, self._without_keys(settings, "provider", where), where)}
+            target = {"python": self._code.provider(identifier, self._without_keys(settings, where), where)}
             return python[1] + (python[2] or ""), target | ({"interpreter": interpreter} if interpreter else {})
         if re.match(r"https?(://|$)", identifier):
             return "http", self._http(str(config.get("url") or identifier), config, where)
@@ -115,7 +117,8 @@ class ProviderReader:
         if identifier in ("openai:chat", "openai:responses"):
             name = config.get("model") and f"{identifier.replace(':', '/').removesuffix('/chat')}/{config['model']}"
         if not name or is_template(name) or (is_target and "embedding" in identifier):
-            raise NotCarried(f"the provider {identifier.partition(' ')[0].partition('?')[0]}")
+            shown = identifier.partition(" ")[0].partition("?")[0]
+            raise NotCarried(f"the provider {KeySearch().url(shown) if '://' in shown else shown}")
         self._report_others(config, (*_PARAMETERS, *_CONNECTION, "tools", "model"), where)
         model = {"model": name} | self._connection(name.partition("/")[0], config, where)
         parameters = _usual_parameters(name, config) if is_target else {}
@@ -132,7 +135,7 @@ class ProviderReader:
                 parameters.pop("max_tokens", None)
         if tools := parameters.pop("tools", None):
             self.gaps.append(Gap(place(config, "tools", where), _TOOLS))
-            if is_target and all(isinstance(tool, dict) and tool.keys() & {"function", "name"} for tool in tools):
+            if is_target and isinstance(tools, list) and all(map(_is_function, tools)):
                 model["tools"] = tools
         return model | ({"params": parameters} if parameters else {})
 
@@ -140,7 +143,7 @@ class ProviderReader:
         value = in_texts(plain(written), lambda text: plain(self._source.included(text, where)))
         if is_template(value):
             raise NotCarried("a template")
-        if key in ("headers", "passthrough") and KeySearch().data(value) != value:
+        if key in ("headers", "passthrough") and in_settings(value, masked_setting) != value:
             raise NotCarried("a key in it")
         return value
 
@@ -150,44 +153,42 @@ class ProviderReader:
             base = f"https://{host}/v1" if provider == "openai" else f"https://{host}"
         if is_template(base) or KeySearch().url(base) != base:
             raise NotCarried("a provider whose address is a template or holds a key")
-        key, variable = str(config.get("apiKey") or ""), config.get("apiKeyEnvar")
+        key, hostname = str(config.get("apiKey") or ""), _host_of(base)
+        variable: str | None = convert(config.get("apiKeyEnvar") or "", str, where, "apiKeyEnvar")
         usual = KEY_VARIABLES.get(provider, (f"{provider.upper()}_API_KEY",))[0]
-        is_local = urlsplit(base).hostname in ("localhost", "127.0.0.1", "::1")
+        is_local = hostname in ("localhost", "127.0.0.1", "::1")
         if named := ENVIRONMENT_VARIABLE.fullmatch(key):
             variable = named[1]
         elif key and (not is_local or header_secrets({"apiKey": key})):
             # The provider's own variable may hold another key, which is not for this address.
-            variable = _variable_name(f"key for {urlsplit(base).hostname}") if base else usual
+            variable = _variable_name(f"key for {hostname}") if base else usual
             self.notes.append(f"{where}: the provider's key was not copied. Put it in .env as {variable}.")
         elif base and not (key or variable) and config.get("apiKeyRequired") is not False:
             variable = usual if os.environ.get(usual) or not is_local else None
         connection = {"api_base": base, "api_key_env": variable if base or variable != usual else None}
         return {name: value for name, value in connection.items() if value}
 
-    def _without_keys(self, data: Any, name: str, where: str) -> Any:
+    def _without_keys(self, settings: Any, where: str) -> Any:
         """Each key, and each `{{ env.NAME }}`, becomes `${NAME}`."""
-        if isinstance(data, dict):
-            return {key: self._without_keys(item, key, where) for key, item in data.items()}
-        if isinstance(data, list):
-            return [self._without_keys(item, name, where) for item in data]
-        if not isinstance(data, str):
-            return data
-        text = ENVIRONMENT_VARIABLE.sub(r"${\1}", data)
-        masked = KeySearch().url(text) if name == "url" else KeySearch().named(name, text)
-        while REDACTED in masked:
-            taken = re.findall(r"in \.env as (\w+)", " ".join(self.notes))
-            variable = unused(_variable_name(f"app {name}"), taken, "_")
-            self.notes.append(f"{where}: the key in '{name}' was not copied. Put it in .env as {variable}.")
-            masked = masked.replace(REDACTED, f"${{{variable}}}", 1)
-        return masked
+
+        def with_variables(name: str, text: str) -> str:
+            masked = masked_setting(name, ENVIRONMENT_VARIABLE.sub(r"${\1}", text))
+            while REDACTED in masked:
+                variable = unused(_variable_name(f"app {name}"), self._variables, "_")
+                self._variables.add(variable)
+                self.notes.append(f"{where}: the key in '{name}' was not copied. Put it in .env as {variable}.")
+                masked = masked.replace(REDACTED, f"${{{variable}}}", 1)
+            return masked
+
+        return in_settings(settings, with_variables)
 
     def _http(self, url: str, config: dict[str, Any], where: str) -> dict[str, Any]:
         method, body = str(config.get("method") or "GET").upper(), plain(config.get("body"))
         if method not in ("POST", "PUT") or not isinstance(body, dict):
-            raise NotCarried(f"the HTTP provider {public_url(url)}, which does not post a mapping as its 'body'")
+            raise NotCarried("an HTTP provider that does not post a mapping as its 'body'")
         self._report_others(config, _HTTP_KEYS, where)
         request = {"url": url, "headers": plain(config.get("headers")), "body": body}
-        request = self._without_keys(request, "", where)
+        request = self._without_keys(request, where)
         target = {"http": request.pop("url"), "method": method} | {
             key: value for key, value in request.items() if value
         }
@@ -197,6 +198,17 @@ class ProviderReader:
         elif reader != "text":
             self.gaps.append(Gap(where, "how the HTTP reply is read. Give the target the answer's path as 'output'"))
         return target | ({"retries": plain(config["maxRetries"])} if "maxRetries" in config else {})
+
+
+def _is_function(tool: Any) -> bool:
+    return isinstance(tool, dict) and not tool.keys().isdisjoint(("function", "name"))
+
+
+def _host_of(url: str) -> str | None:
+    try:
+        return urlsplit(url).hostname
+    except ValueError:
+        raise NotCarried("a provider whose address is not a URL") from None
 
 
 def _variable_name(words: str) -> str:

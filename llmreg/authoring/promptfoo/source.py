@@ -2,18 +2,14 @@
 
 import glob
 import os
-import re
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
+from llmreg.authoring.promptfoo.keys import learn_keys
 from llmreg.core.convert import Mapping, Sequence, mistyped, place
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_text
-from llmreg.core.secret_rules import Naming, is_secret
-from llmreg.core.secret_search import KeySearch
-from llmreg.core.secrets import redact
-from llmreg.core.text import to_json
 from llmreg.suite.yamlfile import MAX_DEPTH, load_yaml
 
 FILE = "file://"
@@ -73,14 +69,6 @@ def merged(*mappings: dict[str, Any]) -> Mapping:
     return result
 
 
-def learn_keys(data: Any) -> None:
-    """Tell the redactor of those that a name gives away, and of those whose shape does."""
-    search = KeySearch()
-    search.data(data)
-    words = set(re.findall(r"(?<![\w-])[\w-]{20,}", to_json(data).replace("\\n", " ")))
-    redact.learn([*search.found, *(word for word in words if is_secret(word, Naming.PLAIN))])
-
-
 class Source:
     def __init__(self, path: Path) -> None:
         if path.suffix.lower() not in STRUCTURED:
@@ -138,6 +126,7 @@ class Source:
         if file:
             path = self.files(file, where, path.parent)[0]
             root = load_yaml(path)
+            learn_keys(root)
         steps = [unquote(step).replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
         is_in_schema = not file and steps[:1] in ([], ["$defs"], ["definitions"])
         if is_in_schema and (not steps or path != self.path or steps[0] not in root):
