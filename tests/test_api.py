@@ -86,3 +86,25 @@ def test_a_guard_awaits_an_async_check(llmreg):
     llmreg.suite({"model": "openai/unused"}, [{"input": "q"}], checks=[{"python": "waiting.py:short"}])
     guard = api.Guard.from_suite("test_suite.yaml", "s")
     assert [guard.check(answer).status for answer in ("ok", "long")] == ["pass", "fail"]
+
+
+def test_a_sample_and_a_comparison_of_models(llmreg, server):
+    server.respond = lambda request: "no" if request.model == "worse" else "ok"
+    llmreg.suite(server.model(), [{"id": f"c{n}", "input": f"q{n}"} for n in range(12)], checks=[{"contains": "ok"}])
+    samples = [api.run(sample=3, seed=seed) for seed in (1, 1, 2)]
+    first, again, other = ([result.case for result in sample.results] for sample in samples)
+    assert (len(first), samples[0].verdict) == (3, "inconclusive")
+    assert first == again != other
+    compared = api.run(model=["openai/local", "openai/worse"])
+    assert compared.verdict == "fail"
+    assert compared.headline.startswith("Keep openai/local")
+
+
+def test_an_empty_model_or_ref_is_not_taken_for_none(llmreg, server):
+    llmreg.suite(server.model(), [{"input": "q"}], checks=[{"min_chars": 1}])
+    for flags in ({"model": ""}, {"baseline_ref": ""}):
+        with pytest.raises(api.UsageError, match="is empty"):
+            api.run(**flags)
+    llmreg("baseline")
+    llmreg("run")
+    assert "is empty" in llmreg("check-thresholds", "--baseline-ref", "", code=2).err

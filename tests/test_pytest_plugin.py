@@ -141,3 +141,20 @@ def test_a_flaky_failure_is_marked_and_green(llmreg, server):
     text = run_pytest(llmreg, SUITE, "--llmreg-refresh", "-rx", code=0)
     assert "1 passed, 1 xfailed" in text
     assert "flaky: contains" in text
+
+
+def test_the_flags_reach_the_run(llmreg, server):
+    server.respond = lambda request: "ok" if request.model == "local" else "no"
+    llmreg.suite(server.model() | {"deterministic": True}, [{"id": "a", "input": "a"}], checks=OK)
+    llmreg("baseline")
+    llmreg.git("init", "-b", "main")
+    llmreg.git("add", "test_suite.yaml", "baseline.json")
+    llmreg.git("commit", "-m", "Record")
+    (llmreg.path / "baseline.json").unlink()
+    server.take()
+    assert "forbids a call" in run_pytest(llmreg, SUITE, "--llmreg-model=openai/new", "--llmreg-offline", code=1)
+    assert "budget ran out" in run_pytest(llmreg, SUITE, "--llmreg-model=openai/gpt-4o", "--llmreg-max-cost=0", code=1)
+    assert not server.requests
+    assert "1 case broke" in run_pytest(
+        llmreg, SUITE, "--llmreg-model=openai/new", "--llmreg-baseline-ref=main", code=1
+    )

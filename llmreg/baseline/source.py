@@ -86,6 +86,8 @@ class Reference(Struct):
 
 def find_baseline(suite: Path | None, path: Path | str | None, ref: str | None) -> BaselineSource | None:
     """The one that is named, or else the one beside the suite file. With `ref`, it need not be on disk."""
+    if ref == "":
+        raise UsageError("--baseline-ref needs a git ref, and is empty", "Name one, such as origin/main.")
     if suite == MAPPING_PATH:  # it has only the one that is named: any other belongs to some suite file
         if not path:
             return None

@@ -135,8 +135,9 @@ def _require_compatible(options: RunOptions) -> None:
     if options.failed and options.refresh:
         cause = "--failed cannot go with --refresh: a lucky second try would replace the failure in the cache"
         raise UsageError(cause, "Use --no-cache to see fresh answers without keeping them.")
-    if options.against == "":
-        raise UsageError("--against needs a git ref, and is empty", "Name one, such as origin/main.")
+    for flag, ref in (("--against", options.against), ("--baseline-ref", options.baseline_ref)):
+        if ref == "":
+            raise UsageError(f"{flag} needs a git ref, and is empty", "Name one, such as origin/main.")
     if options.mapping is not None and options.against:
         raise UsageError("'against' reads the old suite from git, and a mapping is not there", "Put it in a file.")
     if options.mapping is not None and options.baseline_ref and not options.baseline:

@@ -56,6 +56,8 @@ def load_project(
 
     A `mapping` is read in place of the file.
     """
+    if model == "":  # as from a variable that is not set: the suite's own model must not pass in its place
+        raise UsageError("--model needs a model's name, and is empty", "Name one, or drop the flag.")
     redact.learn(dotenv_secrets([path.parent, Path()]))  # an application may load these for itself
     spec, written = read_spec(path, mapping)
     folder, suites = folder or SuiteFolder(path.parent), {}

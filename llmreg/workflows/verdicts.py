@@ -51,7 +51,7 @@ def diff_reports(
     else:
         # A run that took its baseline from git is judged against that one, here as in the other commands.
         used = report.run.baseline
-        if used and used.ref and not ref and str(before) in (used.path, Path(used.path).name):
+        if used and used.ref and ref is None and str(before) in (used.path, Path(used.path).name):
             baseline = _held_to(used, report, suite)
         else:
             baseline = _held_to(find_baseline(suite or default_suite_file(), before, ref), report, suite)
@@ -103,7 +103,7 @@ def check_report(
     report, faults, policy = _against_suite(name, suite, selection, model)
     report = _for_comparison_with(baseline, ref, report)
     used = report.run.baseline
-    if baseline or ref or not used:
+    if baseline or ref is not None or not used:
         used = find_baseline(suite, baseline, ref)
     return _judge(report, _held_to(used, report, suite), suite, policy, faults)
 
