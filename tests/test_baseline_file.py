@@ -18,7 +18,7 @@ from llmreg.core.transcript import Document, ModelStep, SharedInputs
 from llmreg.core.types import CheckResult
 from llmreg.results.labels import Label, apply_labels, output_id
 from llmreg.results.outline import Outliner
-from llmreg.results.record import Report, Result, Run, Sample, Setup
+from llmreg.results.record import Report, Result, Run, Sample, Setup, with_own_draws
 from llmreg.suite.project import Selection
 from llmreg.suite.spec import Policy
 
@@ -145,7 +145,8 @@ def test_only_the_json_fields_that_varied_are_noise():
 
 def test_counts_scores_draws_and_the_answer_for_not_worse_survive():
     def facts(entry):
-        return sorted((each.status, each.checks[0].score, each.draw) for each in entry.samples), entry.usual_answer
+        samples = with_own_draws(entry.samples)
+        return sorted((each.status, each.checks[0].score, each.draw) for each in samples), entry.usual_answer
 
     for seed in range(40):
         rng = random.Random(seed)

@@ -19,7 +19,7 @@ from llmreg.results.definition import read_definition
 from llmreg.results.labels import HUMAN, is_label_graded, output_id
 from llmreg.results.messages import ShownMessage
 from llmreg.results.outline import Outline, Outliner
-from llmreg.results.record import NO_VARIATION, Result, Sample, Variation
+from llmreg.results.record import NO_VARIATION, Result, Sample, Variation, with_own_draws
 
 _MOST_SAMPLES = 100_000
 
@@ -50,7 +50,7 @@ _NO_DRAW = "-"
 
 def kept_answers(result: Result, outliner: Outliner) -> Iterator[tuple[Answer, tuple[Outline, ...]]]:
     """Each with its example's steps. The answer that `not_worse` compares with comes first."""
-    planned = result.planned
+    planned = with_own_draws(result.planned)
     outlines = {id(sample): outliner.outline(result, sample) for sample in planned if not sample.stand_in}
     usual = _usual_sample(result, outlines)
     groups = _by_outcome(planned, outlines)
@@ -186,7 +186,11 @@ def samples_of(
         samples = [replace(sample, checks=_checks(answer, expects, at)) for at, sample in enumerate(samples)]
     for at, name in enumerate(answer.output_ids.split()[: answer.count]):
         samples[at] = replace(samples[at], output_id=name)
-    for at, draw in enumerate(answer.draws.split()[: answer.count]):
+    draws = answer.draws.split()[: answer.count]
+    is_listed_as_one = stand_in.stand_in and all(sample is stand_in for sample in samples[1:])
+    if len(draws) == answer.count and _NO_DRAW not in draws and is_listed_as_one:
+        stand_in.shared_draws, draws = " ".join(draws[1:]), draws[:1]
+    for at, draw in enumerate(draws):
         if draw != _NO_DRAW:
             samples[at] = replace(samples[at], draw=draw, stored=True)
     return samples

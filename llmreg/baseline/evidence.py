@@ -15,7 +15,7 @@ from llmreg.compare.parts import parts_of
 from llmreg.core.hashes import differing
 from llmreg.core.text import digest
 from llmreg.core.types import CheckResult, Record
-from llmreg.results.record import Accumulated, Report, Result, Sample, Seen, Setup
+from llmreg.results.record import Accumulated, Report, Result, Sample, Seen, Setup, with_own_draws
 from llmreg.suite.project import Key
 
 
@@ -98,7 +98,7 @@ def _usable(evidence: Evidence, baseline: Report, level: float) -> Iterator[tupl
     for entry in baseline.results:
         if not (gathered := evidence.get(_entry_id(entry, setups.of(entry)))):
             continue
-        held, checks = {sample.draw for sample in entry.samples}, {*entry.expects, CAP_CHECK}
+        held, checks = {sample.draw for sample in with_own_draws(entry.samples)}, {*entry.expects, CAP_CHECK}
         distinct = {each.draw: each for each in gathered.observations if checks.issuperset(each.failed)}
         room = max(0, DEEPEST_RECORD - len(entry.planned))
         if observations := [each for draw, each in distinct.items() if draw not in held][:room]:

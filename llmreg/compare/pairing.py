@@ -14,7 +14,7 @@ from llmreg.core.hashes import differing
 from llmreg.core.text import digest
 from llmreg.core.types import Status, combined
 from llmreg.results.labels import is_label_graded
-from llmreg.results.record import Report, Result, Sample
+from llmreg.results.record import Report, Result, Sample, with_own_draws
 from llmreg.suite.project import Selection
 
 # Which checks decide an outcome; None is all of them.
@@ -235,7 +235,13 @@ class Pair:
     def _copies(self) -> dict[str, Sample]:
         """The baseline's samples that this run replayed, by their draw."""
         draws = [sample.draw for sample in self.now.samples if sample.draw]
-        return {sample.draw: sample for sample in self.before.samples if sample.draw in draws} if self.before else {}
+        recorded = self.before.samples if self.before else []
+        return {
+            draw: sample
+            for sample in recorded
+            for draw in draws
+            if draw == sample.draw or (draw in sample.shared_draws and draw in sample.shared_draws.split())
+        }
 
     @property
     def regraded(self) -> bool:
@@ -264,6 +270,8 @@ def pair_up(current: Report, baseline: Report | None) -> tuple[list[Pair], list[
     present = {(suite, old_name): name for (suite, name), old_name in former.items()}
     pairs = []
     for result in sorted(current.results, key=lambda result: result.key):
+        if len(result.samples) > 1:  # it may come from a baseline too
+            result.samples[:] = with_own_draws(result.samples)
         before = earlier.pop(
             (result.suite, result.case, former.get((result.suite, result.target), result.target)), None
         )

@@ -3,9 +3,10 @@
 import re
 import sys
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from llmreg.checks.base import BaselineAnswer, Said
 from llmreg.core.hashes import Hashes
@@ -18,6 +19,7 @@ from llmreg.suite.project import Key, Selection
 from llmreg.suite.spec import Policy, Scoring
 
 FORMAT = 2
+Number = TypeVar("Number", int, float)
 
 
 # Most results repeat the same few grades and tags. Holding each once halves the memory of a large run.
@@ -29,6 +31,16 @@ def _shared_checks(*checks: CheckResult) -> list[CheckResult]:
 @lru_cache(1024)
 def _shared_tags(*tags: str) -> tuple[str, ...]:
     return tags
+
+
+@lru_cache(64)
+def _shared_definition(definition: str) -> str:
+    return definition
+
+
+@lru_cache(4096, typed=True)
+def _shared_bounds(*bounds: Number) -> tuple[Number, ...]:
+    return bounds
 
 
 def _share_texts(steps: tuple[Step, ...], asked: str, answered: str) -> None:
@@ -53,6 +65,9 @@ class Variation(Record):
     calls: str = ""  # a hash of each other sequence of tool calls
     documents: str = ""  # a hash of each other list of retrieved documents
     fields: tuple[str, ...] = ()  # the JSON Pointer of each field that varied
+
+    def __post_init__(self) -> None:
+        self.distances, self.lengths = _shared_bounds(*self.distances), _shared_bounds(*self.lengths)
 
 
 NO_VARIATION = Variation()
@@ -82,6 +97,7 @@ class Sample(Record):
     # Of a baseline, which keeps one example for each outcome:
     variation: Variation | None = None
     stand_in: bool = False  # only its grades and its draw are its own; any text is the example's
+    shared_draws: str = ""  # where one stand-in is listed many times to save memory, the draw of each
     output_id: str = ""  # that of its own answer, which a person's label names
 
     def __post_init__(self) -> None:
@@ -108,6 +124,18 @@ class Sample(Record):
     @property
     def has_error(self) -> bool:
         return self.status == "error" or (self.status == "fail" and any(c.status == "error" for c in self.checks))
+
+
+def with_own_draws(samples: list[Sample]) -> list[Sample]:
+    """A baseline's samples, with a `draw` in each stand-in that has one."""
+    left: dict[str, list[str]] = {}
+    separate = []
+    for sample in samples:
+        if sample.shared_draws:
+            draw = left.setdefault(sample.shared_draws, sample.shared_draws.split()).pop(0)
+            sample = replace(sample, draw=draw, stored=True, shared_draws="")
+        separate.append(sample)
+    return separate
 
 
 class Acceptance(Record):
@@ -182,6 +210,8 @@ class Result(Record):
     def __post_init__(self) -> None:
         self.suite, self.target, self.file = sys.intern(self.suite), sys.intern(self.target), sys.intern(self.file)
         self.tags = _shared_tags(*self.tags)
+        if self.samples:  # so it was read from a file
+            self.expects.update({name: _shared_definition(definition) for name, definition in self.expects.items()})
         for sample in self.samples:
             if sample.steps and not sample.stand_in:
                 _share_texts(sample.steps, self.input, sample.output)

@@ -112,10 +112,10 @@ def _against_suite(
     name: Source | None, suite: Path, selection: Selection, model: str | None
 ) -> tuple[Report, list[Finding], Policy]:
     """A function of its own, so that the suite's cases are freed before the baseline is read."""
+    report, faults = load_for_gate(name, suite)  # first, so that its file's bytes are freed before the cases are read
     project = load_project(suite, model)
     selection = project.with_exact_ids(selection)
     jobs = project.select(selection)
-    report, faults = load_for_gate(name, suite)
     faults += mismatches(report, jobs, selection)
     if selection != (report.run.selection or Selection()):
         narrow(report, project, jobs, selection)
@@ -199,6 +199,8 @@ def _held_to(source: BaselineSource | None, report: Report, suite: Path | None) 
 def _judge(
     report: Report, baseline: Report | None, suite: Path | None, policy: Policy, faults: list[Finding]
 ) -> Outcome:
+    if baseline:
+        baseline.share_with(report.results)
     if suite and (labels := labels_of(suite)):
         for each in filter(None, (report, baseline)):
             apply_labels(each, labels)
