@@ -4,8 +4,8 @@ import json
 import os
 from importlib import metadata, resources
 from pathlib import Path
-from urllib.parse import urlsplit
 
+from llmreg.authoring.addresses import is_local
 from llmreg.authoring.sheet_suite import SheetSuite
 from llmreg.core.errors import UsageError
 from llmreg.core.secrets import public_url
@@ -44,7 +44,7 @@ class Starter:
         providers = [*([] if api_base else [provider]), *([self.judge.partition("/")[0]] if self.judge else [])]
         self.keys = list(dict.fromkeys(KEY_VARIABLES[name][0] for name in providers if name in KEY_VARIABLES))
         self.lacks_key = not api_base and provider in _MODELS and provider not in keyed
-        self.is_local = urlsplit(api_base or "").hostname in ("localhost", "127.0.0.1", "::1")
+        self.is_local = is_local(api_base or "")
         self.sheet = sheet
         self.has_smoke_cases = not sheet or sheet.has_smoke_cases
 

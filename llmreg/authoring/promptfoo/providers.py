@@ -4,14 +4,15 @@ import os
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import urlsplit
 
+from llmreg.authoring.addresses import host_of, is_local
 from llmreg.authoring.promptfoo.keys import in_settings, masked_setting
 from llmreg.authoring.promptfoo.names import slug, unused
 from llmreg.authoring.promptfoo.nunjucks import ENVIRONMENT_VARIABLE, in_texts
 from llmreg.authoring.promptfoo.python_code import PythonCode
 from llmreg.authoring.promptfoo.source import FILE, STRUCTURED, Gap, NotCarried, Source, entries, mapping_at
 from llmreg.core.convert import as_list, convert, mistyped, place, plain
+from llmreg.core.errors import UsageError
 from llmreg.core.secret_search import KeySearch
 from llmreg.core.secrets import REDACTED, header_secrets
 from llmreg.core.templates import is_template
@@ -153,18 +154,21 @@ class ProviderReader:
             base = f"https://{host}/v1" if provider == "openai" else f"https://{host}"
         if is_template(base) or KeySearch().url(base) != base:
             raise NotCarried("a provider whose address is a template or holds a key")
-        key, hostname = str(config.get("apiKey") or ""), _host_of(base)
+        try:
+            hostname = host_of(base)
+        except UsageError:
+            raise NotCarried("a provider whose address is not a URL") from None
+        key = str(config.get("apiKey") or "")
         variable: str | None = convert(config.get("apiKeyEnvar") or "", str, where, "apiKeyEnvar")
         usual = KEY_VARIABLES.get(provider, (f"{provider.upper()}_API_KEY",))[0]
-        is_local = hostname in ("localhost", "127.0.0.1", "::1")
         if named := ENVIRONMENT_VARIABLE.fullmatch(key):
             variable = named[1]
-        elif key and (not is_local or header_secrets({"apiKey": key})):
+        elif key and (not is_local(base) or header_secrets({"apiKey": key})):
             # The provider's own variable may hold another key, which is not for this address.
             variable = _variable_name(f"key for {hostname}") if base else usual
             self.notes.append(f"{where}: the provider's key was not copied. Put it in .env as {variable}.")
         elif base and not (key or variable) and config.get("apiKeyRequired") is not False:
-            variable = usual if os.environ.get(usual) or not is_local else None
+            variable = usual if os.environ.get(usual) or not is_local(base) else None
         connection = {"api_base": base, "api_key_env": variable if base or variable != usual else None}
         return {name: value for name, value in connection.items() if value}
 
@@ -202,13 +206,6 @@ class ProviderReader:
 
 def _is_function(tool: Any) -> bool:
     return isinstance(tool, dict) and not tool.keys().isdisjoint(("function", "name"))
-
-
-def _host_of(url: str) -> str | None:
-    try:
-        return urlsplit(url).hostname
-    except ValueError:
-        raise NotCarried("a provider whose address is not a URL") from None
 
 
 def _variable_name(words: str) -> str:
