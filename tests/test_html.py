@@ -159,7 +159,7 @@ def test_the_verdict_comes_first_and_then_the_groups_in_order(shop, visit):
     assert passing.endswith(f" of {sum(map(int, lists))}")
     expect(page.locator("#expectation_changed del")).to_have_text("week")
     expect(page.locator("#expectation_changed ins")).to_have_text("month")
-    expect(page.locator("#errored .column .error")).to_contain_text("lost")
+    expect(page.locator("#errored .column div.error")).to_contain_text("lost")
 
 
 def test_baseline_current_and_expected_stand_side_by_side_with_changed_words_marked(shop, visit):
@@ -216,6 +216,7 @@ def test_conversations_tool_calls_and_documents(shop, visit):
 
 def test_thresholds_scorecard_and_history(shop, visit):
     page = visit(shop, "view=rates")
+    expect(page.locator("summary")).to_have_text(re.compile(r"\d+ rates of 100%"))
     expect(page.locator("tr", has_text="min_pass_rate").locator(".badge")).to_have_text("fail")
     page.get_by_role("link", name="Scorecard").click()
     dots = page.get_by_label("Quality against cost").locator(".dot")
@@ -515,6 +516,8 @@ def test_steps_stand_beside_those_of_the_old_version_with_the_edit_to_blame(llmr
     llmreg("view")
     page = visit(llmreg)
     expect(page.locator("#blame ins")).to_contain_text("Draft badly.")
+    page.locator("#changes summary").click()
+    expect(page.locator("#changes .lines-changed ins")).to_contain_text("Draft badly.")
     names(page).click()
     expect(page.locator(".culprit ins")).to_contain_text("Draft badly.")
     expect(page.locator(".aligned h4")).to_have_text(["Old version (HEAD)", "Now"])

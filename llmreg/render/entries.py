@@ -62,7 +62,7 @@ def _asked(result: Result) -> Iterator[Part]:
         yield Line(f"with {some(variables, _MOST_VARIABLES)}", "dim")
 
 
-def reason_parts(entry: Entry) -> Iterator[Part]:
+def reason_parts(entry: Entry) -> Iterator[Line]:
     is_fixed = entry.passes_before and not (entry.evidence or entry.fails_on_old)
     for line in filter(None, entry.reason.split("\n")[:_MOST_REASONS]):
         is_fixed = is_fixed and not line.startswith("error: ")  # today's errors follow the earlier reasons
@@ -85,11 +85,15 @@ def change_parts(entry: Entry, before: Result | None, now: Result) -> Iterator[P
             yield Line(f"the answer was {sample.cut_off}", "inconclusive")
 
 
+def edit_in_words(edit: Edit) -> tuple[str, str]:
+    """The expectation before and after."""
+    before, after = edit.before, edit.after or ""
+    return (before, after) if edit.what == "expected" else (definition_in_words(before), definition_in_words(after))
+
+
 def _edit_parts(edit: Edit) -> Iterator[Part]:
     yield Line(f"{edit.what} was {'removed' if edit.after is None else 'edited'}")
-    before, after = edit.before, edit.after or ""
-    if edit.what != "expected":
-        before, after = definition_in_words(before), definition_in_words(after)
+    before, after = edit_in_words(edit)
     if before.split() == after.split():
         yield from text_diff(edit.before, edit.after or "")
     else:

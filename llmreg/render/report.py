@@ -46,7 +46,7 @@ def report_blocks(report: Report, summary: Summary, comparison: Comparison, most
     for card in scorecards(report):
         yield from scorecard_blocks(card)
     yield Heading("Run")
-    yield from (Line(text) for text in (*_facts(report, summary, comparison), *comparison.notes))
+    yield from (Line(text) for text in (*run_facts(report, summary, comparison), *comparison.notes))
 
 
 def _figures(comparison: Comparison, most: int | None, has_reference: bool) -> Iterator[Block]:
@@ -85,7 +85,7 @@ def tally(summary: Summary) -> str:
     return ", ".join(f"{number:,} {status}" for status, number in cases.items() if number)
 
 
-def _facts(report: Report, summary: Summary, comparison: Comparison) -> Iterator[str]:
+def run_facts(report: Report, summary: Summary, comparison: Comparison) -> Iterator[str]:
     each_target = ", counted once for each target" if report.has_several_targets else ""
     line = f"{count(summary.cases, 'case')}{each_target}: {tally(summary)}"
     extra = (

@@ -12,7 +12,7 @@ from llmreg.compare.verdict import Comparison
 from llmreg.core.types import Record
 from llmreg.render.definitions import definition_in_words
 from llmreg.render.differences import changes_to_show
-from llmreg.render.entries import remark_on
+from llmreg.render.entries import edit_in_words, reason_parts, remark_on
 from llmreg.render.html.differences import Marks, Pairing, conversation_places, inner_places, pairings, word_marks
 from llmreg.render.html.samples import PageSample, SharedText, SharedTexts, page_sample
 from llmreg.results.outline import Outliner
@@ -138,16 +138,14 @@ class CaseWriter:
 
 
 def _row(group: str, rank: int, entry: Entry, now: Result) -> Row:
-    row = Row(group, rank, reason=entry.reason, evidence=entry.evidence, checks=entry.checks, shape=entry.shape)
-    row.remark = remark_on(entry)
+    row = Row(group, rank, evidence=entry.evidence, checks=entry.checks, shape=entry.shape)
+    row.remark, row.reason = remark_on(entry), "\n".join(line.text for line in reason_parts(entry))
     if entry.after_sample is not None:
         row.after = entry.after_sample
     elif group == "errored":
         row.after = next(index for index, sample in enumerate(now.samples) if sample.has_error)
     for edit in entry.edits:
-        row.edits.append(
-            Rewrite.of(edit.what, "removed" if edit.after is None else "edited", edit.before, edit.after or "")
-        )
+        row.edits.append(Rewrite.of(edit.what, "removed" if edit.after is None else "edited", *edit_in_words(edit)))
     if entry.step:
         row.parting = entry.step.text
         for change in changes_to_show(entry.step, now.samples[row.after]):

@@ -19,10 +19,11 @@ from llmreg.render.html.document import document
 from llmreg.render.html.labelling import page_question
 from llmreg.render.html.samples import SharedTexts
 from llmreg.render.html.sent import attached_files, preambles
+from llmreg.render.lists import balance
 from llmreg.render.metrics import metrics_blocks
 from llmreg.render.monitor import Monitored, figure_blocks
-from llmreg.render.rates import change_in_words, rule_blocks
-from llmreg.render.report import fallbacks
+from llmreg.render.rates import change_in_words, is_flawless, rule_blocks
+from llmreg.render.report import fallbacks, run_facts, usage_in_words
 from llmreg.render.scorecard import scorecard_blocks
 from llmreg.results.blame import Blame
 from llmreg.results.history import HistoryLine
@@ -71,17 +72,20 @@ def _page_data(contents: Contents) -> dict[str, Any]:
     run = report.run
     return {
         "notes": [*fallbacks(report, comparison), *comparison.notes],
-        "has_baseline": comparison.has_baseline,
+        "balance": balance(comparison),
         "listings": [listing.as_data() | {"title": listing.title} for listing in comparison.tally],
         "disagreements": comparison.disagreements,
         "changes": [_setup_change(change) for change in comparison.changes],
         "blame": contents.blame and _blame_data(contents.blame),
-        "rates": [to_builtins(row) | {"change": change_in_words(row)} for row in comparison.rates],
+        "rates": [
+            {"row": row, "change": change_in_words(row), "flawless": is_flawless(row)} for row in comparison.rates
+        ],
+        "run_facts": list(run_facts(report, contents.summary, comparison)),
         "metrics": [_printed(metrics_blocks(row, None)) for row in comparison.metrics],
         "thresholds": _printed(rule_blocks(comparison.thresholds)),
         "scorecards": [{"card": card, "printed": _printed(scorecard_blocks(card))} for card in scorecards(report)],
         "history": _history(contents.history, run),
-        "summary": contents.summary,
+        "totals": {"passed": contents.summary.passed, "cases": contents.summary.cases},
         "run": replace(run, left_out={}, shared_inputs=None),
         "preambles": preambles(contents.baseline if comparison.removed else None, report),
         "files": attached_files(report.results, Path(run.config).parent),
@@ -102,7 +106,7 @@ def _block_data(block: Block) -> dict[str, Any]:
 
 def _setup_change(change: Change) -> Rewrite | dict[str, Any]:
     item = change_item(change)
-    if change.diff or not item.body:  # of a file, whose text is not on record
+    if change.is_hashed:  # the text is not on record, but git may have given its diff
         return _block_data(item)
     return Rewrite.of(item.title, item.remark, change.before, change.after)
 
@@ -132,9 +136,14 @@ def _questions(report: Report, comparison: Comparison) -> Iterator[dict[str, Any
 
 def _monitoring_data(monitored: Monitored) -> dict[str, Any]:
     """The report lacks most of the traces that passed, so no figure may come from its results."""
-    monitor = {
-        "overall": monitored.assessment.overall,
-        "printed": _printed(figure_blocks(monitored)),
-        "commands": {failure.id: failure.command for failure in monitored.failures()},
+    overall = monitored.assessment.overall
+    commands = {failure.id: failure.command for failure in monitored.failures()}
+    return {
+        "monitor": {"printed": _printed(figure_blocks(monitored)), "commands": commands},
+        "totals": {"passed": overall.passed, "cases": overall.traces},
+        "run_facts": list(map(usage_in_words, monitored.usage)),
+        "notes": [],
+        "rates": [],
+        "metrics": [],
+        "thresholds": [],
     }
-    return {"monitor": monitor, "notes": [], "rates": [], "metrics": [], "thresholds": [], "summary": None}

@@ -26,7 +26,7 @@ function caseBar(row, ...more) {
 
 function explanation(row, room) {
   const tone = { newly_passing: "dim", errored: "error.toned" }[row.group] ?? "fail.toned";
-  const reason = row.group === "newly_passing" ? row.reason?.replace(/^/gm, "failed before on ") : row.reason;
+  const { reason } = row;
   const isShownAsAnswer = reason === row.item.samples[row.after ?? 0].error;
   return [
     reason && !isShownAsAnswer && el(`div.reason.${tone}`, prose(reason, { room })),

@@ -1,35 +1,41 @@
 // The views that are about the whole run.
 
-function ratesTable() {
-  const scores = (row) => [row.score_before, row.score].filter((score) => score != null);
+function ratesTable(rates) {
+  const scores = (row) =>
+    [row.score_before, row.score].filter((score) => score != null).map((score) => score.toFixed(3));
   const columns = [
-    ["scope", (row) => row.scope],
-    ["cases", (row) => number(row.cases)],
-    ["baseline", (row) => row.before != null && percent(row.before)],
-    ["pass rate", (row) => percent(row.rate)],
-    ["95% interval", (row) => [intervalBar(row), row.interval.map(percent).join(" to ")]],
-    [
-      "mean score",
-      (row) =>
-        scores(row)
-          .map((score) => score.toFixed(3))
-          .join(" → "),
-    ],
-    ["change", (row) => row.regressed && badge(row.change, "fail")],
-  ].filter(([, cell]) => data.rates.some(cell));
-  return table(
-    columns.map(([name]) => name),
-    data.rates.map((row) => columns.map(([, cell]) => cell(row))),
+    ["scope", ({ row }) => row.scope],
+    ["cases", ({ row }) => number(row.cases)],
+    ["baseline", ({ row }) => row.before != null && percent(row.before)],
+    ["pass rate", ({ row }) => percent(row.rate)],
+    ["95% interval", ({ row }) => [intervalBar(row), row.interval.map(percent).join(" to ")]],
+    ["mean score", ({ row }) => scores(row).join(" → ")],
+    ["change", ({ change }) => change && el("span.fail.toned", change)],
+  ].filter(([, cell]) => rates.some(cell));
+  const header = columns.map(([name]) => name);
+  return table(header, rates, 50, (rate) => columns.map(([, cell]) => cell(rate)));
+}
+
+/** The rates that are 100%, and were before, are folded away. */
+function ratesSection() {
+  if (!data.rates.length) return section("Rates", el("p.dim", "No case was checked."));
+  const [telling, flawless] = [false, true].map((wanted) => data.rates.filter((rate) => rate.flawless === wanted));
+  const legend =
+    "The band is where the true rate probably lies, given this many cases. The upright tick is the baseline.";
+  return section(
+    "Rates",
+    telling.length > 0 && [ratesTable(telling), el("p.dim", legend)],
+    flawless.length > 0 &&
+      el(
+        "div.part",
+        disclosure(`${count(flawless.length, "rate")} of 100%`, () => ratesTable(flawless)),
+      ),
   );
 }
 
 function ratesView() {
   if (data.monitor) return printed(data.monitor.printed);
-  return [
-    printed(data.thresholds),
-    section("Rates", data.rates.length ? ratesTable() : el("p.dim", "No case was checked.")),
-    data.metrics.map(printed),
-  ];
+  return [ratesSection(), printed(data.thresholds), data.metrics.map(printed)];
 }
 
 function scorecardView() {
@@ -72,40 +78,20 @@ function historyView() {
 }
 
 function runFacts() {
-  const { run, summary } = data;
-  const tallies = { pass: summary.passed, fail: summary.failed, error: summary.errored, unchecked: summary.unchecked };
-  const cases = Object.entries({ ...tallies, flaky: summary.flaky }).filter(([, size]) => size);
-  const k = summary.pass_hat_k.length;
-  const oldest = summary.oldest_replay && moment(new Date(summary.oldest_replay * 1000).toISOString());
-  const latencies = `median ${seconds(summary.median_latency)}, p95 ${seconds(summary.p95_latency)}`;
+  const { run } = data;
   return facts([
     ["Started", run.started],
     ["Took", run.seconds && seconds(run.seconds)],
     ["Stopped early", run.stopped],
-    ["Commit", run.commit],
+    ["Commit", run.commit && run.commit + (run.uncommitted ? " + edits" : "")],
     ["Suite file", run.config],
+    ["Traces", run.traces],
     ["Baseline", run.baseline && run.baseline.path + (run.baseline.ref ? ` at ${run.baseline.ref}` : "")],
-    ["Against", run.against && `${run.against.ref} (commit ${run.against.commit})`],
-    ["Cases", cases.map(([status, size]) => `${number(size)} ${status}`).join(", ")],
-    ["Samples", `${number(summary.samples)} planned, ${number(summary.confirming_samples)} drawn to confirm`],
-    [`pass@${k}`, k > 1 && percent(summary.pass_at_k.at(-1))],
-    [`pass^${k}`, k > 1 && percent(summary.pass_hat_k.at(-1))],
-    ["Cut off", summary.truncated && `${count(summary.truncated, "answer")} at the token limit`],
-    ["Replayed", summary.replayed && `${count(summary.replayed, "answer")}, the oldest from ${oldest} UTC`],
-    ["Latency", summary.median_latency != null && latencies],
-    ["Spent", dollars(summary.spent)],
     ["Version", run.llmreg && `llmreg ${run.llmreg}`],
   ]);
 }
 
 function runView() {
-  const usage = (data.run.usage ?? []).map((each) => [
-    each.role,
-    each.name,
-    number(each.calls) + (each.failed ? `, and ${number(each.failed)} with no usable answer` : ""),
-    ...[each.replayed, each.tokens_in, each.tokens_out].map(number),
-    dollars(each.failed && !each.calls ? null : each.spent),
-  ]);
   const setup = (suite, target, { facts: known, served }) => {
     const pairs = [...Object.entries(known), ["served as", served?.join(", ")]];
     const listed = facts(pairs.map(([name, value]) => [name, value && prose(value)]));
@@ -114,10 +100,12 @@ function runView() {
   const setups = Object.entries(data.run.setups ?? {}).flatMap(([suite, targets]) =>
     Object.entries(targets).map((target) => [suite, ...target]),
   );
-  const header = ["role", "name", "calls", "replayed", "tokens in", "tokens out", "cost"];
   return [
-    data.summary && section("Run", runFacts()),
-    usage.length > 0 && section("Calls", table(header, usage)),
+    section(
+      "Run",
+      data.run_facts.map((text) => el("p", text)),
+      runFacts(),
+    ),
     setups.length > 0 &&
       section(
         "Setup",

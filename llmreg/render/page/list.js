@@ -115,11 +115,9 @@ function tallies(filters) {
   const withStatus = (status) => `#${new URLSearchParams({ ...Object.fromEntries(filters), status })}`;
   const tile = (hash, tone, figure, label) => el(`div.tile.${tone}`, link(hash, el("b", figure), label));
   const groupTile = ({ name, tone, cases, title }) => tile(withStatus(name), tone, number(cases), title);
-  const { passed, traces, cases = traces } = data.monitor?.overall ?? data.summary;
-  const passedBefore = data.listings.reduce((sum, listing) => sum + listing.passed_before, 0);
-  const passing = joined(`${NOUN}s pass`, data.has_baseline && `${number(passedBefore)} did before`);
+  const { passed, cases } = data.totals;
   return [
-    tile(withStatus("pass"), "plain", `${number(passed)} of ${number(cases)}`, passing),
+    tile(withStatus("pass"), "plain", `${number(passed)} of ${number(cases)}`, `${NOUN}s pass`),
     Object.values(GROUPS)
       .filter(({ name }) => name !== "other" || data.listings.length > 1)
       .map(groupTile),
@@ -150,7 +148,7 @@ function blameCard() {
 }
 
 function missingTraces() {
-  const missing = data.monitor ? data.monitor.overall.traces - data.cases.length : 0;
+  const missing = data.monitor ? data.totals.cases - data.cases.length : 0;
   return missing > 0 && el("p.dim", `The report leaves out ${count(missing, "more trace")} that passed.`);
 }
 
@@ -169,6 +167,7 @@ function listView(filters, onfilter, reaching) {
     scrollBy(0, Math.min(0, above.getBoundingClientRect().bottom)); // back to the first result
     onfilter();
   });
+  const balance = data.balance && withAttributes(el("p.dim", data.balance), { id: "balance" });
   draw(reaching);
-  return el("div", fill(above, tiles, missingTraces(), blameCard(), setupChanges()), fill(bar, shown), lists);
+  return el("div", fill(above, tiles, balance, missingTraces(), blameCard(), setupChanges()), fill(bar, shown), lists);
 }
