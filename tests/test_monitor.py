@@ -11,7 +11,8 @@ from conftest import ROOT
 from scipy.stats import fisher_exact
 from servers import verdict
 
-from llmreg.compare.monitoring import Period, assess, unpaired_drop
+from llmreg.compare.monitoring import assess
+from llmreg.compare.periods import Period, unpaired_drop
 from llmreg.core.types import CheckResult
 from llmreg.results.record import Sample
 from llmreg.suite.spec import CheckRules, Thresholds

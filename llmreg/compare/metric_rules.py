@@ -5,8 +5,7 @@ from collections.abc import Iterator
 from llmreg.checks.part_names import field_name, label_key
 from llmreg.compare.measured import MeasuredCheck, rules_for
 from llmreg.compare.rates import RateTests
-from llmreg.compare.stats import EPSILON
-from llmreg.compare.thresholds import Reading, Rule, drop_reading
+from llmreg.compare.thresholds import Reading, Rule, at_least, drop_reading
 from llmreg.core.types import CheckResult
 from llmreg.results.metrics import Expectation, field_metrics, graded, wrong_fields
 from llmreg.results.record import Result
@@ -33,13 +32,13 @@ def _reading(check: MeasuredCheck, part: str, rule: str, limit: float, tests: Ra
         return _of_field(check, field_name(part), rule, limit, tests)
     counts = check.counts
     if rule == "min_macro_f1":
-        return _at_least(limit, counts.macro_f1(), counts.lowest_macro_f1(), counts.macro_f1("right"))
+        return at_least(limit, counts.macro_f1(), counts.lowest_macro_f1(), counts.macro_f1("right"))
     if not (label := check.labels.get(label_key(part))) or not counts.support[label]:
         return _OUTSIDE
     actual, worst, best = counts.of(label), counts.of(label, "wrong"), counts.of(label, "right")
     if rule == "min_recall":
-        return _at_least(limit, actual.recall, worst.recall, best.recall)
-    figure, verdict, detail = _at_least(limit, actual.precision, worst.precision, best.precision)
+        return at_least(limit, actual.recall, worst.recall, best.recall)
+    figure, verdict, detail = at_least(limit, actual.precision, worst.precision, best.precision)
     if counts.unknown and not detail:
         detail = f"without the answers that are no known label, in {counts.unknown:,.4g} of the cases"
     return figure, verdict, detail
@@ -55,14 +54,7 @@ def _of_field(check: MeasuredCheck, field: str, rule: str, limit: float, tests: 
         return drop_reading(drop, limit) if drop else (0, "pass", "")  # no answer has it wrong
     cases = [check.cases[pair] for pair in check.expecting[field]]
     actual = field_metrics(cases)[field].rate
-    return _at_least(limit, actual, actual, field_metrics(cases, errors_pass=True)[field].rate)
-
-
-def _at_least(limit: float, actual: float, worst: float, best: float) -> Reading:
-    """`worst` and `best` are what the figure could have been if the errors had been answers."""
-    if worst >= limit - EPSILON:
-        return actual, "pass", ""
-    return (actual, "fail", "") if best < limit - EPSILON else (actual, "inconclusive", "errors decide it")
+    return at_least(limit, actual, actual, field_metrics(cases, errors_pass=True)[field].rate)
 
 
 def speaks_for(policy: Policy, result: Result, check: str) -> bool:

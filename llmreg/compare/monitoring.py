@@ -1,72 +1,21 @@
 """The verdict on a period of live traffic, from counts alone, so that any number of traces fits in memory."""
 
-import math
-from array import array
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import Struct
 
 from llmreg.compare.findings import Finding, Kind, Verdict, sentence
-from llmreg.compare.stats import EPSILON, t_cdf, wilson
-from llmreg.compare.thresholds import Rule, RuleVerdict
+from llmreg.compare.periods import Counts, Period, score_drop, unpaired_drop
+from llmreg.compare.stats import EPSILON, wilson
+from llmreg.compare.thresholds import Reading, Rule, at_least
 from llmreg.compare.wording import by_chance, rule_in_words
 from llmreg.core.text import count, percent
-from llmreg.core.types import Status
-from llmreg.results.record import Sample
 from llmreg.results.summary import percentile
 from llmreg.suite.spec import Rules, Thresholds
 
 FALSE_ALARMS = 0.05  # shared equally among all the tests between two periods
-_NEGLIGIBLE = 1e-17  # a term of a sum of chances that no longer changes it
-_FEWEST_SCORES = 10  # in each period; with fewer, means are too far from normal for a t-test
 _SHARE_OVER_P95 = 0.05
-
-
-class Counts:
-    """How the traces fared on one check, or on all together."""
-
-    def __init__(self) -> None:
-        self.statuses: Counter[Status] = Counter()
-        self.errors = 0  # also those that stand beside a failure
-        self.scores = self.squared_scores = 0.0
-        self.has_scores = False  # whether the check gives more than pass or fail
-
-    @property
-    def size(self) -> int:
-        return self.statuses.total()
-
-    @property
-    def passed(self) -> int:
-        return self.statuses["pass"]
-
-    @property
-    def graded(self) -> int:
-        return self.statuses["pass"] + self.statuses["fail"]
-
-
-class Period:
-    def __init__(self, checks: list[str]) -> None:
-        self.overall = Counts()
-        self.checks = {name: Counts() for name in checks}
-        self.latencies = array("d")
-        self.strict_failures: Counter[str] = Counter()
-
-    def add(self, sample: Sample) -> None:
-        self.overall.statuses[sample.status] += 1
-        self.overall.errors += sample.has_error
-        if sample.latency is not None:
-            self.latencies.append(sample.latency)
-        for check in sample.checks:
-            counts = self.checks.get(check.name) or self.checks.setdefault(check.name, Counts())
-            counts.statuses[check.status] += 1
-            counts.errors += check.status == "error"
-            if check.score is not None:
-                counts.scores += check.score
-                counts.squared_scores += check.score**2
-                counts.has_scores |= check.score != (check.status == "pass")
-            if check.strict and check.status == "fail":
-                self.strict_failures[check.name] += 1
 
 
 class Rate(Struct):
@@ -96,11 +45,11 @@ class Assessment(Struct):
 
 def assess(now: Period, earlier: Period | None, levels: list[Thresholds], stopped: str = "") -> Assessment:
     """`levels` holds the suite's thresholds and the file's. `stopped` is why the judges could not finish."""
-    judge = _Judge(now, earlier, levels)
-    findings = [*judge.failures()]
+    assessor = _Assessor(now, earlier, levels)
+    findings = [*assessor.failures()]
     if stopped:
         findings.append(Finding("inconclusive", Kind.STOPPED, stopped.rstrip("."), "--sample grades fewer traces."))
-    findings += judge.uncertainties()
+    findings += assessor.uncertainties()
     overall = now.overall
     headline = f"Every rule holds: {overall.passed:,} of {count(overall.size, 'trace')} pass."
     if earlier:
@@ -109,13 +58,13 @@ def assess(now: Period, earlier: Period | None, levels: list[Thresholds], stoppe
         findings[0].verdict if findings else "pass",
         sentence(findings[0]) if findings else headline,
         findings,
-        judge.rates[None],
-        [rate for name, rate in judge.rates.items() if name is not None],
-        judge.rules,
+        assessor.rates[None],
+        [rate for name, rate in assessor.rates.items() if name is not None],
+        assessor.rules,
     )
 
 
-class _Judge:
+class _Assessor:
     """A scope is a check's name, or None for whole traces."""
 
     def __init__(self, now: Period, earlier: Period | None, levels: list[Thresholds]) -> None:
@@ -164,7 +113,7 @@ class _Judge:
         return rate
 
     def _compare_scores(self, scope: str | None, rate: Rate, before: Counts, now: Counts) -> None:
-        was, became, chance = before.scores / before.graded, now.scores / now.graded, _score_drop(before, now)
+        was, became, chance = before.scores / before.graded, now.scores / now.graded, score_drop(before, now)
         if chance <= self._level and was - became > (self._limit(scope, "max_score_drop") or 0) + EPSILON:
             rate.regressed, rate.p = True, chance
             self._fallen.append(
@@ -179,7 +128,7 @@ class _Judge:
                         label = "all" if scope is None else f"check {scope}"
                         yield Rule(label, name, limit, *self._measure(scope, name, limit))
 
-    def _measure(self, scope: str | None, rule: str, limit: float) -> tuple[float | None, RuleVerdict, str]:
+    def _measure(self, scope: str | None, rule: str, limit: float) -> Reading:
         """A rule fails only if it would fail however the errors had turned out."""
         counts = self._counts.get(scope)
         if counts is None or not counts.size:
@@ -187,10 +136,12 @@ class _Judge:
         unknown = counts.statuses["error"]
         match rule:
             case "min_pass_rate":
-                return _at_least(limit, counts.passed / counts.size, (counts.passed + unknown) / counts.size)
+                rate = counts.passed / counts.size
+                return at_least(limit, rate, rate, (counts.passed + unknown) / counts.size)
             case "min_score":
                 best = (counts.scores + unknown * max(1, limit)) / counts.size
-                return _at_least(limit, counts.scores / counts.size, best)
+                score = counts.scores / counts.size
+                return at_least(limit, score, score, best)
             case "max_error_rate":
                 rate = counts.errors / counts.size
                 return rate, "inconclusive" if rate > limit + EPSILON else "pass", ""
@@ -200,7 +151,7 @@ class _Judge:
                 return None, "not evaluated", "applied to the rates above" if self._earlier else "no --against"
         return None, "not evaluated", "it is about a suite's cases"
 
-    def _latency(self, limit: float) -> tuple[float | None, RuleVerdict, str]:
+    def _latency(self, limit: float) -> Reading:
         times, size = self._now.latencies, self._now.overall.size
         actual, missing = percentile(times, 1 - _SHARE_OVER_P95), size - len(times)
         if actual is not None and actual > limit + EPSILON:
@@ -220,7 +171,9 @@ class _Judge:
         for name, counts in self._now.checks.items():
             is_covered = self._earlier or self._limit(name, "min_pass_rate", "min_score") is not None
             if counts.statuses["fail"] and not is_covered and name not in self._now.strict_failures:
-                text = f"{name} failed on {count(counts.statuses['fail'], 'trace')}, and no threshold allows that"
+                text = (
+                    f"{_label(name)} failed on {count(counts.statuses['fail'], 'trace')}, and no threshold allows that"
+                )
                 yield Finding("fail", Kind.UNCOVERED, text, "Set min_pass_rate, or compare periods with --against.")
 
     def uncertainties(self) -> Iterator[Finding]:
@@ -235,13 +188,13 @@ class _Judge:
                 yield Finding("inconclusive", Kind.THRESHOLD, rule_in_words(rule))
         for name, counts in self._now.checks.items():
             if not counts.graded:
-                yield Finding("inconclusive", Kind.UNCHECKED, f"{name} could grade no trace")
+                yield Finding("inconclusive", Kind.UNCHECKED, f"{_label(name)} could grade no trace")
             elif self._earlier:
                 yield from self._doubts_about_comparison(name, self._before(name), counts)
 
     def _doubts_about_comparison(self, name: str, before: Counts, now: Counts) -> Iterator[Finding]:
         if 2 * before.graded <= before.size:
-            text = f"{name} could grade only {before.graded:,} of {count(before.size, 'earlier trace')}"
+            text = f"{_label(name)} could grade only {before.graded:,} of {count(before.size, 'earlier trace')}"
             yield Finding("inconclusive", Kind.ERRORS, text, "Compare with another period.")
         elif now.errors and not self.rates[name].regressed:
             fall = before.passed / before.size - now.passed / now.size
@@ -259,39 +212,3 @@ def _rules_of_tags(levels: list[Thresholds]) -> Iterator[Rule]:
 
 def _label(scope: str | None) -> str:
     return "the pass rate" if scope is None else f"the check {scope}"
-
-
-def _at_least(limit: float, worst: float, best: float) -> tuple[float, RuleVerdict, str]:
-    if worst >= limit - EPSILON:
-        return worst, "pass", ""
-    return (worst, "fail", "") if best < limit - EPSILON else (worst, "inconclusive", "errors decide it")
-
-
-def unpaired_drop(passed_before: int, before: int, passed_now: int, now: int) -> float:
-    """Fisher's exact test, one-sided. Unlike `stats.fisher` it works in logarithms, and so on millions of traces."""
-
-    def log_ways(size: int, chosen: int) -> float:
-        return math.lgamma(size + 1) - math.lgamma(chosen + 1) - math.lgamma(size - chosen + 1)
-
-    passes, total = passed_before + passed_now, 0.0
-    for among_now in range(passed_now, max(0, passes - before) - 1, -1):
-        ways = log_ways(now, among_now) + log_ways(before, passes - among_now)
-        term = math.exp(ways - log_ways(before + now, passes))
-        total += term
-        if among_now * (before + now) < passes * now and term <= total * _NEGLIGIBLE:
-            break
-    return min(1.0, total)
-
-
-def _score_drop(before: Counts, now: Counts) -> float:
-    """Welch's t-test, one-sided, with the cautious choice of the smaller period's degrees of freedom."""
-    smaller = min(before.graded, now.graded)
-    if smaller < _FEWEST_SCORES:
-        return 1.0
-    change = now.scores / now.graded - before.scores / before.graded
-    spreads = [max(0, c.squared_scores - c.scores**2 / c.graded) for c in (before, now)]
-    apart = sum(spread / (c.graded - 1) / c.graded for spread, c in zip(spreads, (before, now), strict=True))
-    # A small period that happens to hold no low score would seem to have no spread, so the pooled one is a floor.
-    pooled = sum(spreads) / (before.graded + now.graded - 2) * (1 / before.graded + 1 / now.graded)
-    error = math.sqrt(max(apart, pooled))
-    return t_cdf(change / error, smaller - 1) if error else float(change > -EPSILON)

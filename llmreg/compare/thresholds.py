@@ -76,9 +76,7 @@ class _Measure:
     def _at_least(self, worst: float | None, best: float | None, detail: str = "") -> Reading:
         if worst is None or best is None:
             return None, "inconclusive", "no case here was checked"
-        if worst >= self._limit - EPSILON:
-            return worst, "pass", ""
-        return (worst, "fail", detail) if best < self._limit - EPSILON else (worst, "inconclusive", "errors decide it")
+        return at_least(self._limit, worst, worst, best, detail)
 
     def _at_most(self, actual: float | None, unknown: str = "") -> Reading:
         if actual is not None and actual > self._limit + EPSILON:
@@ -151,6 +149,13 @@ class _Measure:
 
     def max_score_drop(self) -> Reading:
         return drop_reading(self._tests.scores.get(id(self._group)), self._limit)
+
+
+def at_least(limit: float, actual: float, worst: float, best: float, detail: str = "") -> Reading:
+    """`worst` and `best` are what the figure could have been if the errors had been answers."""
+    if worst >= limit - EPSILON:
+        return actual, "pass", ""
+    return (actual, "fail", detail) if best < limit - EPSILON else (actual, "inconclusive", "errors decide it")
 
 
 def drop_reading(drop: Drop | None, limit: float) -> Reading:

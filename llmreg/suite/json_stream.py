@@ -79,7 +79,7 @@ def _lines(path: Path, is_row: Callable[[dict[str, Any]], bool]) -> Iterator[tup
 def _page(value: Any) -> list[Any] | None:
     if not isinstance(value, dict):
         return None
-    lists = [value[key] for key in _WRAPPERS if isinstance(value.get(key), list)]
+    lists: list[list[Any]] = [value[key] for key in _WRAPPERS if isinstance(value.get(key), list)]
     if any(lists):
         return next(filter(None, lists))
     # With nothing listed, only its other keys show that it is the last page, and not a row that would be lost.

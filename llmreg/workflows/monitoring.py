@@ -15,7 +15,8 @@ import msgspec
 from msgspec import Struct
 
 from llmreg.compare.findings import Finding, Kind
-from llmreg.compare.monitoring import Period, assess
+from llmreg.compare.monitoring import assess
+from llmreg.compare.periods import Period
 from llmreg.core.errors import UsageError
 from llmreg.core.files import write_atomic
 from llmreg.core.jsondata import json_pieces
