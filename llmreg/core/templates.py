@@ -31,13 +31,19 @@ def _environment() -> "Environment":
         keep_trailing_newline=True,
         auto_escape_callback=lambda _name: False,
         finalizer=as_text,
-        filters={"_number": _require_number},
+        filters={"_number": _require_number, "_present": _require_present},
     )
 
 
 def _require_number(value: Any) -> Any:
     if type(value) not in (int, float):
         raise Undefined(f"{excerpt(to_json(value), 40)} is not a number")
+    return value
+
+
+def _require_present(value: Any) -> Any:
+    if value is None:
+        raise Undefined("the value whose length it takes is missing or null")
     return value
 
 
@@ -133,6 +139,9 @@ def _guarded(expression: str, numbers: frozenset[str]) -> str:
     before_number = rf"(?=[<>]=?\s*{number}(?![\w.]|\s*\|))"
     after_number = rf"(?<![\w.]){number}\s*[<>]=?\s*[A-Za-z_](?:[\w.]|\[\d+\])*+(?!\s*[|(\[])"
     places = f"{literal}|{after_number}|{before_number}"
+    # MiniJinja also gives a missing key the length 0.
+    before_length = rf"{literal}|(?=\|\s*(?:length|count)\b)"
+    expression = re.sub(before_length, lambda found: found[1] or "| _present ", expression)
     return re.sub(places, lambda found: found[1] or f"{found[0]} | _number ", expression)
 
 
