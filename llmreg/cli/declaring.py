@@ -23,7 +23,7 @@ class Option:
     """With no `names`, it is named after its parameter, and a boolean one also has a `--no-` form."""
 
     def __init__(
-        self, *names: str, help: str, metavar: str | None = None, min: float | None = None, max: float | None = None
+        self, *names: str, help: str, metavar: str | None = None, min: int | None = None, max: int | None = None
     ) -> None:
         self.names, self.help, self.metavar, self.bounds = names, help, metavar, (min, max)
 
@@ -67,7 +67,7 @@ def _click_parameter(parameter: inspect.Parameter) -> click.Parameter:
     return click.Option(names, type=_click_type(kind, *declared.bounds), multiple=is_repeated, **settings)
 
 
-def _click_type(kind: Any, least: float | None = None, most: float | None = None) -> Any:
+def _click_type(kind: Any, least: int | None = None, most: int | None = None) -> Any:
     if kind is Path:
         return click.Path(path_type=Path)
     if get_origin(kind) is Literal:
