@@ -41,13 +41,20 @@ def as_first_format(baseline):
     return msgspec.to_builtins(baseline.run) | {"format": 1, "kind": "baseline", "cases": cases}
 
 
-@pytest.mark.parametrize("version", range(1, FORMAT))
+def as_second_format(baseline):
+    return json.loads(b"".join(encode_baseline(baseline, "test_suite.yaml")))
+
+
+AS_STORED = {1: as_first_format, 2: as_second_format}
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
 def test_stored_files_open_whole(llmreg, version):
     folder = shutil.copytree(ROOT / f"tests/formats/{version}", llmreg.path / "reports")
     report = json.loads((folder / "current.json").read_text())
     opened = {
         "current.json": load_report(folder / "current.json"),
-        "baseline.json": as_first_format(load_report(folder / "baseline.json")),
+        "baseline.json": AS_STORED[version](load_report(folder / "baseline.json")),
         "history.jsonl": list(read_lines(folder / "history.jsonl", CaseHistoryLine)),
         "labels.jsonl": read_labels(folder / "labels.jsonl"),
     }
@@ -63,7 +70,16 @@ def test_stored_files_open_whole(llmreg, version):
     assert holds(json.loads(msgspec.json.encode(opened)), stored)
     (folder / "again.json").write_bytes(b"".join(encode_baseline(load_report(folder / "baseline.json"))))
     assert holds(
-        json.loads(msgspec.json.encode(as_first_format(load_report(folder / "again.json")))), stored["baseline.json"]
+        json.loads(msgspec.json.encode(AS_STORED[version](load_report(folder / "again.json")))), stored["baseline.json"]
     )
     assert [entry["case"] for entry in llmreg("diff", "--format", "json", code=1).json["newly_failing"]] == ["agent"]
     assert "began to fail" in llmreg("history", "--case", "agent").out
+
+
+def test_a_report_opens_where_its_ref_is_unknown(llmreg):
+    stored = shutil.copy(ROOT / "tests/formats/2/against.json", llmreg.path / "against.json")
+    report = json.loads(stored.read_text())
+    assert holds(json.loads(msgspec.json.encode(load_report(stored))), {key: report[key] for key in ("run", "results")})
+    assert "Old version, at HEAD" in llmreg("show", "agent", "against.json").out
+    llmreg("view", "against.json")
+    assert "git does not have here" in llmreg("diff", "baseline.json", "against.json", code=3).out

@@ -255,3 +255,13 @@ def test_a_branch_cannot_pass_itself_by_editing_labels_or_what_a_check_reads(llm
     assert "uses word.txt" in llmreg("check-thresholds", code=3).out
     llmreg("baseline", "--baseline-ref", "main", "--reason", "any word with a d will do")
     llmreg("run", "--against", "main")
+
+
+def test_a_saved_report_keeps_to_the_commit_that_it_was_run_against(llmreg):
+    llmreg.git("init", "-b", "main")
+    recorded_suite(llmreg, {"a": "ok"}, thresholds={"min_pass_rate": 0.9})
+    commit(llmreg)
+    recorded_suite(llmreg, {"a": "ok"}, thresholds={"min_pass_rate": 0.5})
+    llmreg("run", "--against", "HEAD", code=3)
+    commit(llmreg)
+    assert "went from 0.9 to 0.5" in llmreg("check-thresholds", code=3).out

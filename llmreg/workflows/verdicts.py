@@ -1,5 +1,6 @@
 """Verdicts on saved reports. No call is made."""
 
+import contextlib
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from llmreg.baseline.reading import load_report, require_cases
 from llmreg.baseline.source import find_baseline, load_reference
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.verdict import decide
+from llmreg.core.errors import UsageError
 from llmreg.core.git import commit_of
 from llmreg.results.labels import apply_labels, labels_of
 from llmreg.results.latest import is_report_of, latest_report
@@ -47,14 +49,14 @@ def diff_reports(
     if isinstance(before, Outcome):
         baseline: Report | None = before.report
     elif report.run.config == str(MAPPING_PATH) and str(before) == BASELINE:  # its own is the one that it was given
-        baseline = _held_to(report.run.baseline, report, None)
+        baseline = _held_to(report.run.baseline, report, None, faults)
     else:
         # A run that took its baseline from git is judged against that one, here as in the other commands.
         used = report.run.baseline
         if used and used.ref and ref is None and str(before) in (used.path, Path(used.path).name):
-            baseline = _held_to(used, report, suite)
+            baseline = _held_to(used, report, suite, faults)
         else:
-            baseline = _held_to(find_baseline(suite or default_suite_file(), before, ref), report, suite)
+            baseline = _held_to(find_baseline(suite or default_suite_file(), before, ref), report, suite, faults)
     return _judge(report, baseline, suite, _policy(report, suite), faults)
 
 
@@ -105,7 +107,7 @@ def check_report(
     used = report.run.baseline
     if baseline or ref is not None or not used:
         used = find_baseline(suite, baseline, ref)
-    return _judge(report, _held_to(used, report, suite), suite, policy, faults)
+    return _judge(report, _held_to(used, report, suite, faults), suite, policy, faults)
 
 
 def _against_suite(
@@ -130,7 +132,7 @@ def open_report(name: Source | None, config: Source | None, baseline: Source | N
         used = find_baseline(suite, baseline, None)
     if report.run.traces or (used and not used.ref and not Path(used.path).exists()):
         used = None
-    return _judge(report, _held_to(used, report, suite), suite, _policy(report, suite), faults)
+    return _judge(report, _held_to(used, report, suite, faults), suite, _policy(report, suite), faults)
 
 
 def check_freshness(outcome: Outcome, config: Source | None) -> list[Finding]:
@@ -185,8 +187,14 @@ def _policy(report: Report, suite: Path | None) -> Policy:
     return read_spec(suite)[0].policy if suite else report.run.thresholds or Policy()
 
 
-def _held_to(source: BaselineSource | None, report: Report, suite: Path | None) -> Report | None:
+def _held_to(source: BaselineSource | None, report: Report, suite: Path | None, faults: list[Finding]) -> Report | None:
     """The baseline. Against a ref the rules are compared anew, since thresholds may be edited after a run."""
+    if source and source.ref and source is report.run.baseline:
+        if (ref := _ref_as_it_was(source, report)) is None:
+            text = f"the run was compared with {source.ref}, which git does not have here, so it is shown by itself"
+            faults.append(Finding("inconclusive", Kind.STALE, text, "Open it in a clone that has that commit."))
+            return None
+        source = replace(source, ref=ref)
     if not (source and source.ref and suite):
         return load_reference(source).baseline
     report.run.baseline = replace(source, suite=suite.as_posix())
@@ -194,6 +202,18 @@ def _held_to(source: BaselineSource | None, report: Report, suite: Path | None) 
     report.run.weakened = reference.weakenings(report.run.selection or Selection())
     report.run.weakened += reference.edits_to_check_files(report.results)
     return reference.baseline
+
+
+def _ref_as_it_was(source: BaselineSource, report: Report) -> str | None:
+    """A name such as HEAD may have moved since the run. None where the report was made in another clone."""
+    assert source.ref
+    folder, against = next(filter(Path.is_dir, Path(source.path).absolute().parents)), report.run.against
+    commit = against.commit if against and against.ref == source.ref else ""
+    for ref in filter(None, (source.ref, commit)):
+        with contextlib.suppress(UsageError):
+            if commit_of(ref, folder) == commit or not commit:
+                return ref
+    return None
 
 
 def _judge(
