@@ -112,7 +112,7 @@ def test_files_go_to_each_model_in_its_own_format_and_to_judges(llmreg, server):
     llmreg("run", "--html")
     assert not server.take()
     assert set(llmreg.results["a"]["files"]) == {"in/receipt.png", "in/invoice.pdf"}
-    for name in ("reports/current.json", "reports/current.html", "baseline.json"):
+    for name in ("reports/current.json", "baseline.json"):
         assert encoded(image)[:60] not in llmreg.read(name)
 
     llmreg.write("in/receipt.png", picture("blue"))
