@@ -25,6 +25,10 @@ _OPENS_LIKE_LIST = re.compile(r"""\[\s*\{?\s*["'“„‘]""")
 _JSON_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?")
 
 
+def is_blank(cell: Any) -> bool:
+    return isinstance(cell, str) and not cell.strip()
+
+
 def tick_word(cell: str) -> str:
     """The form in which `YES` and `NO` list a word. An emoji may carry a selector that only sets its colour."""
     return cell.strip().lower().removesuffix("\ufe0f")

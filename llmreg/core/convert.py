@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Container
 from functools import cache
 from typing import Annotated, Any, TypeVar
 
@@ -54,6 +55,18 @@ def place(container: Any, key: Any, otherwise: str) -> str:
         return f"{container.file}:{container.lines[key]}"
     except (AttributeError, LookupError):
         return otherwise
+
+
+def changed(written: dict[str, Any], changes: dict[str, Any], without: Container[str] = ()) -> Mapping:
+    """An edited copy that still knows its lines."""
+    copy = Mapping({key: value for key, value in (written | changes).items() if key not in without})
+    copy.file, copy.lines = getattr(written, "file", ""), getattr(written, "lines", {})
+    return copy
+
+
+def names_file(value: Any) -> bool:
+    """Whether it is `{file: PATH}`, which stands for that file's content."""
+    return isinstance(value, dict) and value.keys() == {"file"}
 
 
 def as_list(value: Any) -> list[Any]:

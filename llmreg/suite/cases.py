@@ -12,7 +12,17 @@ import msgspec
 from llmreg.checks.base import Resources
 from llmreg.core.case import Case, Persona
 from llmreg.core.cells import names_in, structure_in, tick_word
-from llmreg.core.convert import AtLeastOne, Unparsed, as_list, convert, mistyped, place, plain, struct_fields
+from llmreg.core.convert import (
+    AtLeastOne,
+    Unparsed,
+    as_list,
+    convert,
+    mistyped,
+    names_file,
+    place,
+    plain,
+    struct_fields,
+)
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.text import Written, as_text, digest
 from llmreg.core.types import Options
@@ -50,13 +60,15 @@ class CaseSpec(Options, kw_only=True):
 
 
 CASE_KEYS = tuple(CaseSpec.__struct_fields__)
-_SETTINGS = ("id", "files", "vars", "tags", "critical", "caught_by", "mocks", "checks", "turns", "persona", "max_turns")
-_STRUCTURED = ("vars", "checks", "turns", "mocks")  # a cell holds these as YAML or JSON text
+# The keys that are no variables, in the order in which they are applied after the id.
+_SETTINGS = ("files", "vars", "tags", "critical", "caught_by", "mocks", "checks", "turns", "persona", "max_turns")
+_STRUCTURED = ("vars", "turns", "mocks")  # a cell holds these as YAML or JSON text
 _TEXT_FIELDS = frozenset({"input", "expected", "note", "avoid"})
 # Besides yes and no. A drawn cross such as ✗ means either, so it is refused.
-_MARKS = dict.fromkeys(("x", "[x]", "☒", "○", "critical"), True) | dict.fromkeys(("", "-", "–", "—", "[ ]", "☐"), False)
+_TICKS = dict.fromkeys(("x", "[x]", "☒", "○", "critical"), True) | dict.fromkeys(("", "-", "–", "—", "[ ]", "☐"), False)
+# In a folder of cases, files of the first kinds are passed over. Those of the second are refused: they may hold cases.
 _BESIDE_CASES = (".md", ".rst", ".py", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf")
-_OTHER_DATA = (".xlsb", ".xltx", ".fods", ".numbers", ".gsheet", ".parquet", ".arrow", ".json5", ".jsonc", ".gz")
+_UNREAD_DATA = (".xlsb", ".xltx", ".fods", ".numbers", ".gsheet", ".parquet", ".arrow", ".json5", ".jsonc", ".gz")
 Loaded = tuple[Case, list[CheckEntry]]
 
 
@@ -78,7 +90,7 @@ class CaseReader:
                 if sheet := getattr(row, "sheet", ""):
                     error.cause += f" (sheet '{sheet}')"
                 raise error.at(f"{file}:{line}") from None
-            for case, checks in self._crossed(*loaded):
+            for case, checks in self._with_personas(*loaded):
                 if (first := seen.setdefault(case.id, case)) is not case:
                     cause = f"duplicate id '{case.id}'" if row.get("id") else "this case has the same input as another"
                     raise UsageError(cause, f"The first is at {first.where}. Give each case its own id.", case.where)
@@ -90,7 +102,7 @@ class CaseReader:
         listed = self._spec.cases
         for index, item in enumerate(as_list(listed)):
             where = place(listed, index, self._where)
-            if isinstance(item, dict) and item.keys() != {"file"}:
+            if isinstance(item, dict) and not names_file(item):
                 file, _, line = where.rpartition(":")
                 yield file, int(line), item, True
                 continue
@@ -108,7 +120,7 @@ class CaseReader:
         suffix = path.suffix.lower()
         if path.name.startswith("~$") or suffix in _BESIDE_CASES:  # the first is Excel's lock on an open workbook
             return False
-        if suffix in _OTHER_DATA or (suffix in SUFFIXES and suffix != ".txt"):
+        if suffix in _UNREAD_DATA or (suffix in SUFFIXES and suffix != ".txt"):
             return True
         self.notes.append(f"{os.path.normpath(path)} was not read. If it holds cases, name it under 'cases'.")
         return False
@@ -122,64 +134,70 @@ class CaseReader:
             yield file, number, row, from_yaml
 
     def _case(self, row: dict[str, Any], file: str, line: int, from_yaml: bool) -> Loaded:
-        fields = {}
-        for key, value in row.items():
-            if key not in _SETTINGS:
-                if from_yaml and key not in CASE_KEYS and key not in self._spec.columns:
-                    error = unknown("key", key, CASE_KEYS, place(row, key, ""))
-                    error.fix += " Your own variables go under 'vars:'."
-                    raise error
-                if key not in CASE_KEYS and key not in self._spec.columns:
-                    meant = key_meant_by(key)
-                    if meant and meant not in row:
-                        raise near_miss(key, meant)
-                fields[sys.intern(key)] = _variable(value, from_yaml or key in _TEXT_FIELDS)
-        case = Case("", fields, file=file, line=line, mocks=self._mocks or None)
-        case.chat = read_chat(fields.get("input"), from_cell=file.lower().endswith(TABLES))
-        checks = self._apply_settings(case, row, from_yaml)
+        case = Case("", self._fields(row, from_yaml), file=file, line=line, mocks=self._mocks or None)
+        case.chat = read_chat(case.fields.get("input"), from_cell=file.lower().endswith(TABLES))
+        checks: list[CheckEntry] = []
+        for key in _SETTINGS:
+            if (value := row.get(key)) in (None, ""):
+                continue
+            where = place(row, key, case.where)
+            is_cell = isinstance(value, str) and not from_yaml
+            if key == "checks":
+                checks += self._cell_checks(value, case) if is_cell else read_checks(value, self._resources, where)
+                continue
+            if is_cell and (value := _cell_value(key, value, case)) is None:
+                continue
+            if key == "turns":
+                checks += self._read_turns(case, value, where)
+            else:
+                self._apply_setting(case, key, value, where, from_yaml)
         if isinstance(row.get("id"), dict | list):
             raise mistyped("id", "text", row["id"], place(row, "id", ""))
         case.id = as_text(row.get("id")).strip() or _identity(case)
         return case, checks
 
-    def _apply_settings(self, case: Case, row: dict[str, Any], from_yaml: bool) -> list[CheckEntry]:
-        checks: list[CheckEntry] = []
-        for key in _SETTINGS:
-            if (value := row.get(key)) in (None, "") or key == "id":
+    def _fields(self, row: dict[str, Any], from_yaml: bool) -> dict[str, Any]:
+        """What templates may name: the row without its id and its settings."""
+        fields = {}
+        for key, value in row.items():
+            if key == "id" or key in _SETTINGS:
                 continue
-            if key == "checks" and isinstance(value, str) and value in self._checks_by_cell:
-                checks += self._checks_by_cell[value]
-                continue
-            where, cell = place(row, key, case.where), value if isinstance(value, str) and not from_yaml else None
-            if cell and key in _STRUCTURED and (value := _parse_cell(key, cell, case)) is None:
-                continue
-            match key:
-                case "vars":
-                    _add_variables(case, convert(value, dict[str, Unparsed], where, key), where, from_yaml)
-                case "files":
-                    case.attachments = self._attachments.read(value, where)
-                    case.fields[key] = [attachment.name for attachment in case.attachments]
-                case "tags" if isinstance(value, str):
-                    case.tags = _tags_in(value)
-                case "tags":
-                    case.tags = _tags(convert(value, list[str], where, key))
-                case "critical":
-                    case.critical = _is_ticked(value, where)
-                case "caught_by":
-                    case.caught_by = tuple(names_in(cell) if cell else convert(as_list(value), list[str], where, key))
-                case "mocks":
-                    case.mocks = (self._mocks | self._read_mocks(value, where)) or None
-                case "checks":
-                    checks += (own := read_checks(value, self._resources, where))
-                    if cell:
-                        self._checks_by_cell[cell] = own
-                case "turns":
-                    checks += self._read_turns(case, value, where)
-                case "persona":
-                    case.persona = _persona(value, where)
-                case "max_turns":
-                    case.fields[key] = convert(value, AtLeastOne, where, key)
-        return checks
+            if key not in CASE_KEYS and key not in self._spec.columns:
+                _require_own_variable(key, row, from_yaml)
+            fields[sys.intern(key)] = _variable(value, from_yaml or key in _TEXT_FIELDS)
+        return fields
+
+    def _cell_checks(self, cell: str, case: Case) -> list[CheckEntry]:
+        """Many rows may have the same cell, which is then read once."""
+        if cell not in self._checks_by_cell:
+            # Checks are always YAML, in whose single quotes a regex keeps its backslashes.
+            written = parse_yaml(cell, case.file, case.line)
+            self._checks_by_cell[cell] = read_checks(written, self._resources, case.where)
+        return self._checks_by_cell[cell]
+
+    def _apply_setting(self, case: Case, key: str, value: Any, where: str, from_yaml: bool) -> None:
+        match key:
+            case "vars":
+                _add_variables(case, convert(value, dict[str, Unparsed], where, key), where, from_yaml)
+            case "files":
+                case.attachments = self._attachments.read(value, where)
+                case.fields[key] = [attachment.name for attachment in case.attachments]
+            case "tags" if isinstance(value, str):
+                case.tags = _tags_in(value)
+            case "tags":
+                case.tags = _tags(convert(value, list[str], where, key))
+            case "critical":
+                case.critical = _is_ticked(value, where)
+            case "caught_by" if isinstance(value, str) and not from_yaml:
+                case.caught_by = tuple(names_in(value))
+            case "caught_by":
+                case.caught_by = tuple(convert(as_list(value), list[str], where, key))
+            case "mocks":
+                case.mocks = (self._mocks | self._read_mocks(value, where)) or None
+            case "persona":
+                case.persona = _persona(value, where)
+            case "max_turns":
+                case.fields[key] = convert(value, AtLeastOne, where, key)
 
     def _read_turns(self, case: Case, turns: Any, where: str) -> list[CheckEntry]:
         if not isinstance(turns, list) or not turns:
@@ -214,17 +232,17 @@ class CaseReader:
             raise UsageError("'personas' needs at least one persona, each with its own 'name'", where=self._where)
         return personas
 
-    def _crossed(self, case: Case, checks: list[CheckEntry]) -> Iterator[Loaded]:
+    def _with_personas(self, case: Case, checks: list[CheckEntry]) -> Iterator[Loaded]:
         """A case with no script or persona of its own is played by each of the suite's personas."""
         if case.persona:
-            yield self._played(case, case.persona, case.id), checks
+            yield self._played_by(case, case.persona, case.id), checks
         elif self._personas and not case.turns:
             for persona in self._personas:
-                yield self._played(case, persona, f"{case.id}/{persona.name}"), checks
+                yield self._played_by(case, persona, f"{case.id}/{persona.name}"), checks
         else:
             yield case, checks
 
-    def _played(self, case: Case, persona: Persona, case_id: str) -> Case:
+    def _played_by(self, case: Case, persona: Persona, case_id: str) -> Case:
         goal = as_text(case.fields.get("goal")) or persona.goal
         if not goal:
             raise UsageError("a simulated user needs a 'goal'", "Add one to the case or the persona.", case.where)
@@ -241,16 +259,27 @@ def _opening(case: Case) -> tuple[str, ...]:
     return (as_text(case.fields["input"]),) if case.fields.get("input") else ()
 
 
-def _parse_cell(key: str, cell: str, case: Case) -> Any:
-    # Checks are always YAML, in whose single quotes a regex keeps its backslashes.
-    if key != "checks" and (found := structure_in(cell)) is not None:
-        return found
-    return parse_yaml(cell, case.file, case.line)
+def _require_own_variable(key: str, row: dict[str, Any], from_yaml: bool) -> None:
+    """For a key that a case does not have. A data file's column may be one, unless it looks like a misspelt key."""
+    if from_yaml:
+        error = unknown("key", key, CASE_KEYS, place(row, key, ""))
+        error.fix += " Your own variables go under 'vars:'."
+        raise error
+    meant = key_meant_by(key)
+    if meant and meant not in row:
+        raise near_miss(key, meant)
+
+
+def _cell_value(key: str, cell: str, case: Case) -> Any:
+    if key not in _STRUCTURED:
+        return cell
+    found = structure_in(cell)
+    return parse_yaml(cell, case.file, case.line) if found is None else found
 
 
 def _is_ticked(value: Any, where: str) -> bool:
     mark = tick_word(as_text(value))
-    return _MARKS[mark] if mark in _MARKS else convert(value, bool, where, "critical")
+    return _TICKS[mark] if mark in _TICKS else convert(value, bool, where, "critical")
 
 
 def _add_variables(case: Case, variables: dict[str, Any], where: str, from_yaml: bool) -> None:
@@ -286,6 +315,6 @@ def _variable(value: Any, numbers_as_text: bool) -> Any:
 def _identity(case: Case) -> str:
     """Blank fields are left out, so that adding a column renames no case."""
     inputs = sorted((name, as_text(value).replace("\r\n", "\n")) for name, value in case.inputs.items() if value != "")
-    if not (inputs or case.turns or case.persona):
+    if not (inputs or case.is_conversation):
         raise UsageError("the case has no input", "Add an 'input'.")
     return digest([inputs, case.turns, case.persona and case.persona.description], 6)

@@ -12,8 +12,8 @@ from llmreg.checks.grading import CAP_CHECK, BoundCheck
 from llmreg.checks.groups import Group
 from llmreg.checks.patterns import pattern
 from llmreg.core.case import Case
-from llmreg.core.cells import list_in, names_in
-from llmreg.core.convert import Mapping, as_list, convert, mistyped, place, struct_fields
+from llmreg.core.cells import is_blank, list_in, names_in
+from llmreg.core.convert import Mapping, as_list, changed, convert, mistyped, names_file, place, struct_fields
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.templates import is_template, lone_variable, render, render_value
 from llmreg.core.text import as_text, to_json
@@ -38,32 +38,46 @@ class CheckEntry:
     """One check as written. It is validated once if it has no templates, and for each case if it has."""
 
     def __init__(self, written: Any, resources: Resources, where: str, turn: int | None = None) -> None:
-        self._resources, self.where, self._turn = resources, where, turn
-        written = {written: True} if isinstance(written, str) and written in KINDS else written
+        self.where = where
+        self._resources = resources
+        self._turn = turn
+        if isinstance(written, str) and written in KINDS:
+            written = {written: True}
         if not isinstance(written, dict):
             raise mistyped("a check", "a mapping such as {contains: refund}", written, where)
         self.kind = _kind_of(written, where)
         self._type = KINDS[self.kind]
-        self._syntax, self._waits = self._type.syntax, inspect.iscoroutinefunction(self._type.grade)
-        common = _part(written, lambda key: key in struct_fields(CommonOptions))
+        self._syntax = self._type.syntax
+        self._waits = inspect.iscoroutinefunction(self._type.grade)
+        common = changed(written, {}, without=written.keys() - struct_fields(CommonOptions))
         self._common = convert(common, CommonOptions, where)
         self.name = self._common.name
         self._extract_options: dict[str, bool] = {}
-        self._fixed: BoundCheck | None = None
         try:
-            self.options = self._gather(written, _part(written, lambda key: key not in common and key != self.kind))
+            self.options = self._gather(written[self.kind], changed(written, {}, without={*common, self.kind}))
             self._members = self._read_members() if issubclass(self._type, Group) else []
-            self._templates = {key: value for key, value in self.options.items() if is_template(value)}
-            main = self._syntax.main or ""
-            if self._syntax.takes_columns and names_columns(self.options.get(main)):
-                self._templates[main] = self.options[main]
+            self._templates = self._templated_options()
             # An option that is named like a check, as `equals` in `json_path` is, says what is expected.
-            self._given_main = {self._syntax.main, *self._syntax.from_case, *KINDS} & self._templates.keys()
-            varies = self._templates or is_template(self._common.extract) or self._syntax.case_defaults(self.options)
-            if not (varies or self._members):
-                self._fixed = self._build(self.options, self._common.extract)
+            self._expectation_keys = {self._syntax.main, *self._syntax.from_case, *KINDS} & self._templates.keys()
+            self._fixed = None if self._varies_by_case() else self._build(self.options, self._common.extract)
         except UsageError as error:
             raise error.at(where) from None
+
+    def _templated_options(self) -> dict[str, Any]:
+        """Those that each case fills in."""
+        templates = {key: value for key, value in self.options.items() if is_template(value)}
+        main = self._syntax.main or ""
+        if self._syntax.takes_columns and names_columns(self.options.get(main)):
+            templates[main] = self.options[main]
+        return templates
+
+    def _varies_by_case(self) -> bool:
+        has_templates = self._templates or is_template(self._common.extract)
+        return bool(has_templates or self._members or self._syntax.case_defaults(self.options))
+
+    @property
+    def written_name(self) -> str:
+        return self.name or self.kind
 
     @property
     def is_fixed(self) -> bool:
@@ -75,26 +89,17 @@ class CheckEntry:
         defaults = self._syntax.case_defaults(self.options).values()
         if self._members:
             return any(member.is_tailored_to(fields) for member in self._members)
-        return bool(self._given_main) or any(not _is_blank(fields.get(field, "")) for field in defaults)
+        return bool(self._expectation_keys) or any(not is_blank(fields.get(field, "")) for field in defaults)
 
     def _read_members(self) -> list["CheckEntry"]:
         if not (members := read_checks(self.options.pop("checks", None), self._resources, self.where)):
             raise UsageError(f"'{self.kind}' has no checks", "List them under it, each with its own '-'.")
         return members
 
-    def _with_members(self, options: dict[str, Any], fields: dict[str, Any]) -> dict[str, Any]:
-        """A member that this case skips takes its weight with it."""
-        members = [bound for _, bound in bind_and_name(self._members, fields)]
-        weights = options.get("weights")
-        if isinstance(weights, list) and len(weights) == len(members):
-            options = options | {"weights": [weight for weight, bound in zip(weights, members, strict=True) if bound]}
-        return options | {"checks": [bound for bound in members if bound]}
-
-    def _gather(self, written: dict[str, Any], options: Mapping) -> Mapping:
-        """Options may stand beside the kind key or in a mapping under it."""
-        kind, workspace, value = self._type, self._resources.workspace, written[self.kind]
-        is_file = isinstance(value, dict) and value.keys() == {"file"}
-        if isinstance(value, dict) and not kind.syntax.main_is_mapping and not is_file:
+    def _gather(self, value: Any, options: Mapping) -> Mapping:
+        """`options` stand beside the kind's key. `value` stands after it, and may be a mapping of more options."""
+        kind = self._type
+        if isinstance(value, dict) and not kind.syntax.main_is_mapping and not names_file(value):
             options.update(value)
             options.lines = options.lines | getattr(value, "lines", {})
         elif option := kind.syntax.option_for(value):
@@ -110,50 +115,66 @@ class CheckEntry:
                     "key", key, [*struct_fields(kind), *struct_fields(CommonOptions)], place(options, key, "")
                 )
             if key in (*kind.syntax.text_files, *kind.syntax.yaml_files):
-                options[key] = workspace.include(options[key], structured=key in kind.syntax.yaml_files)
+                options[key] = self._resources.workspace.include(options[key], structured=key in kind.syntax.yaml_files)
         return options
 
     def bind(self, fields: dict[str, Any]) -> BoundCheck | None:
         """None where the check's value is a variable that this case leaves blank."""
-        bound = self._bind(fields)
-        if bound and bound.needs.variables and (names := sorted(bound.needs.variables & fields.keys())):
-            variables = to_json({name: fields[name] for name in names})
-            return msgspec.structs.replace(bound, definition=f'{bound.definition[:-1]},"variables":{variables}}}')
-        return bound
-
-    def _bind(self, fields: dict[str, Any]) -> BoundCheck | None:
         variable = self.options.get("value") if self._syntax.main_names_variable else None
         if variable is not None and as_text(variable) not in fields:
             raise unknown("variable", variable, fields)
-        if self._fixed:
-            return self._fixed
+        bound = self._fixed or self._build_for(fields)
+        return bound and _with_variables_in_definition(bound, fields)
+
+    def _build_for(self, fields: dict[str, Any]) -> BoundCheck | None:
         options = self.options | render_value(self._templates, fields)
-        for key, template in self._templates.items():
-            if type_info(struct_fields(self._type)[key].type).form is Form.LIST:
-                options[key] = self._listed(template, options[key])
-                is_blank = options[key] in ("", [])
-            else:
-                is_blank = _is_blank(options[key]) and isinstance(template, str) and bool(lone_variable(template))
-            if is_blank:
-                if key in self._given_main:
-                    return None
-                del options[key]
-        if self._syntax.takes_columns and not self._take_columns(options, fields):
-            return None
-        for key, field in self._syntax.case_defaults(options).items():
-            if not _is_blank(fields.get(field, "")):
-                options[key] = fields[field]
-            elif key in self._syntax.required_from_case:
-                if field in fields:
-                    return None
-                raise UsageError(f"the check '{self.kind}' needs the case's '{field}'", f"Add '{field}' to the case.")
-        if self._members and not (options := self._with_members(options, fields))["checks"]:
-            return None
+        # Each step completes `options`, and says whether anything is left to check.
+        for step in (self._drop_blanks, self._take_columns, self._take_case_defaults, self._bind_members):
+            if not step(options, fields):
+                return None
         extract = self._common.extract
         return self._build(options, render(extract, fields) if extract else None)
 
+    def _drop_blanks(self, options: dict[str, Any], fields: dict[str, Any]) -> bool:
+        """An option that the case leaves blank takes its default. False if it is the one that says what is expected."""
+        for key, template in self._templates.items():
+            if type_info(struct_fields(self._type)[key].type).form is Form.LIST:
+                options[key] = self._listed(template, options[key])
+                is_left_blank = options[key] in ("", [])
+            else:
+                is_left_blank = is_blank(options[key]) and isinstance(template, str) and bool(lone_variable(template))
+            if is_left_blank:
+                if key in self._expectation_keys:
+                    return False
+                del options[key]
+        return True
+
+    def _take_case_defaults(self, options: dict[str, Any], fields: dict[str, Any]) -> bool:
+        """False if the case has a field that the check needs, and leaves it blank."""
+        for key, field in self._syntax.case_defaults(options).items():
+            if not is_blank(fields.get(field, "")):
+                options[key] = fields[field]
+            elif key in self._syntax.required_from_case:
+                if field in fields:
+                    return False
+                raise UsageError(f"the check '{self.kind}' needs the case's '{field}'", f"Add '{field}' to the case.")
+        return True
+
+    def _bind_members(self, options: dict[str, Any], fields: dict[str, Any]) -> bool:
+        """A group's member that this case skips takes its weight with it. False if it skips every one."""
+        if not self._members:
+            return True
+        members = [bound for _, bound in bind_and_name(self._members, fields)]
+        weights = options.get("weights")
+        if isinstance(weights, list) and len(weights) == len(members):
+            options["weights"] = [weight for weight, bound in zip(weights, members, strict=True) if bound]
+        options["checks"] = [bound for bound in members if bound]
+        return bool(options["checks"])
+
     def _take_columns(self, options: dict[str, Any], fields: dict[str, Any]) -> bool:
         """Fill in an object that is made of the case's columns. False if every one of them is blank."""
+        if not self._syntax.takes_columns:
+            return True
         main = self._syntax.main or ""
         written = self._templates.get(main)
         if not (isinstance(written, dict) or names_columns(written)):
@@ -169,7 +190,7 @@ class CheckEntry:
             return [item for part in parts for item in as_list(part)]
         if not (isinstance(rendered, str) and is_template(template)):
             return rendered if isinstance(rendered, list) else [rendered]
-        if _is_blank(rendered):
+        if is_blank(rendered):
             return ""
         items = _texts_in(rendered, prefer_text=self.kind == "contains")
         if lone_variable(template) or items == [rendered]:
@@ -177,46 +198,69 @@ class CheckEntry:
         return [text for item in items if (text := as_text(item).strip())]  # `split` leaves spaces and blanks
 
     def _build(self, options: dict[str, Any], extract: str | None) -> BoundCheck:
+        check = self._converted(options)
+        if extract:
+            pattern(extract)  # refuses a bad regex
+        members = check.members if isinstance(check, Group) else []
+        strict = self._common.strict
+        if strict is None:
+            strict = check.strict_by_default or any(each.strict for each in members)
+        name = check.default_name or self.kind
+        if self._turn is not None:
+            name += f" (turn {self._turn + 1})"
+        bound = BoundCheck(
+            name=self.name or name,
+            check=check,
+            definition="",
+            needs=check.needs(self._resources),
+            waits=self._waits or any(each.waits for each in members),
+            scope=self._common.scope or check.default_scope,
+            strict=strict,
+            extract=extract,
+            turn=self._turn,
+            extract_options={
+                key: True for key in EXTRACT_OPTIONS if getattr(check, key, self._extract_options.get(key))
+            },
+        )
+        bound.definition = self._definition(bound)
+        return bound
+
+    def _converted(self, options: dict[str, Any]) -> Check:
         main = self._syntax.main
         if main and main in options and options[main] is None:
             raise mistyped(self.kind, "given a value", None, self.where)
         try:
-            check: Check = convert(options, self._type, self.where, self.kind)
+            return convert(options, self._type, self.where, self.kind)
         except UsageError as error:
             error.cause = error.cause.replace("'value'", f"'{self.kind}'", 1)
             raise
-        scope = self._common.scope or check.default_scope
-        shown, waits, strict = check, self._waits, check.strict_by_default
+
+    def _definition(self, bound: BoundCheck) -> str:
+        """All that decides its grade, without the defaults. Baselines store this text, and compare it byte for byte."""
+        check = bound.check
         if isinstance(check, Group):
-            shown = msgspec.structs.replace(check, checks=[json.loads(each.definition) for each in check.members])
-            waits, strict = any(each.waits for each in check.members), any(each.strict for each in check.members)
-        described = {self.kind: msgspec.to_builtins(shown, order="sorted")}
-        if described[self.kind].keys() == {main}:
-            described[self.kind] = described[self.kind][main]
-        if extract:
-            pattern(extract)
-            described |= {"extract": extract, **self._extract_options}
-        if scope != check.default_scope:
-            described["scope"] = scope
-        if self._turn is not None:
-            described["turn"] = self._turn + 1
-        strict = strict if self._common.strict is None else self._common.strict
-        if strict != check.strict_by_default:
-            described["strict"] = strict
-        needs = check.needs(self._resources)
-        described |= needs.facts
-        name = check.default_name or self.kind
-        if self._turn is not None:
-            name += f" (turn {self._turn + 1})"
-        matching = {key: True for key in EXTRACT_OPTIONS if getattr(check, key, self._extract_options.get(key))}
-        definition = to_json(described)
-        return BoundCheck(
-            self.name or name, check, definition, needs, waits, scope, strict, extract, self._turn, matching
-        )
+            check = msgspec.structs.replace(check, checks=[json.loads(each.definition) for each in check.members])
+        options = msgspec.to_builtins(check, order="sorted")
+        main = self._syntax.main
+        described = {self.kind: options[main] if options.keys() == {main} else options}
+        if bound.extract:
+            described |= {"extract": bound.extract, **self._extract_options}
+        if bound.scope != check.default_scope:
+            described["scope"] = bound.scope
+        if bound.turn is not None:
+            described["turn"] = bound.turn + 1
+        if bound.strict != check.strict_by_default:
+            described["strict"] = bound.strict
+        return to_json({**described, **bound.needs.facts})
 
 
-def _is_blank(value: Any) -> bool:
-    return isinstance(value, str) and not value.strip()
+def _with_variables_in_definition(bound: BoundCheck, fields: dict[str, Any]) -> BoundCheck:
+    """The case's variables that an expression or a function reads are a part of what it expects."""
+    if not (bound.needs.variables and (names := sorted(bound.needs.variables & fields.keys()))):
+        return bound
+    variables = to_json({name: fields[name] for name in names})
+    unclosed = bound.definition.removesuffix("}")
+    return msgspec.structs.replace(bound, definition=f'{unclosed},"variables":{variables}}}')
 
 
 def _texts_in(cell: str, prefer_text: bool) -> list[Any]:
@@ -232,14 +276,6 @@ def _texts_in(cell: str, prefer_text: bool) -> list[Any]:
     if is_citation or any(isinstance(item, dict | list | None) for item in items) or (prefer_text and not items):
         return [cell]
     return items
-
-
-def _part(written: dict[str, Any], wanted: Any) -> Mapping:
-    part = Mapping({key: value for key, value in written.items() if wanted(key)})
-    part.lines = getattr(written, "lines", {})
-    if isinstance(written, Mapping):
-        part.file = written.file
-    return part
 
 
 def _kind_of(written: dict[str, Any], where: str) -> str:
@@ -294,7 +330,7 @@ def bind_and_name(entries: list[CheckEntry], fields: dict[str, Any]) -> list[tup
         except UsageError as error:
             raise error.at(entry.where) from None
         # A skipped check keeps its name, so that the others are named alike in every case.
-        name = stem = bound.name if bound else entry.name or entry.kind
+        name = stem = bound.name if bound else entry.written_name
         if entry.name and name in names:
             raise UsageError(f"the check name '{name}' is taken", "Give each check its own name.", entry.where)
         number = 1

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from llmreg.core.cells import structure_in
+from llmreg.core.cells import is_blank, structure_in
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.templates import is_template, lone_variable, render_value
 from llmreg.suite.header import column_name
@@ -26,7 +26,7 @@ def object_from_columns(written: Any, row: dict[str, Any]) -> tuple[dict[str, An
             raise unknown("column", name, row)
         if any(other.startswith(name + ".") for other in written):
             raise UsageError(f"'fields' lists both '{name}' and a field inside it", "Keep one of them.")
-        if _is_blank(row[column]):
+        if is_blank(row[column]):
             blank.append(name)
             continue
         *outer, key = name.split(".")
@@ -43,21 +43,17 @@ def _filled(written: dict[str, Any], row: dict[str, Any], prefix: str, blank: li
     for key, template in written.items():
         if isinstance(template, dict) and template:
             value = _filled(template, row, f"{prefix}{key}.", blank)
-            is_blank = not value
+            is_left_out = not value
         else:
             value = render_value(template, row)
             is_cell = isinstance(template, str) and bool(lone_variable(template))
-            is_blank = is_cell and _is_blank(value)
+            is_left_out = is_cell and is_blank(value)
             value = _cell_value(value) if is_cell else value
-        if is_blank:
+        if is_left_out:
             blank.append(prefix + key)
         else:
             expected[key] = value
     return expected
-
-
-def _is_blank(cell: Any) -> bool:
-    return isinstance(cell, str) and not cell.strip()
 
 
 def _cell_value(cell: Any) -> Any:

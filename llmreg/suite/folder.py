@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from llmreg.core.convert import convert
+from llmreg.core.convert import convert, names_file
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.files import read_source
 from llmreg.core.hashes import file_hash
@@ -58,7 +58,7 @@ class SuiteFolder:
         return sorted(path for path in paths if path.is_file())
 
     def include(self, value: Any, structured: bool = False) -> Any:
-        if not (isinstance(value, dict) and value.keys() == {"file"}):
+        if not names_file(value):
             return value
         key = convert(value["file"], str, "", "file"), structured
         if key not in self._included:

@@ -10,7 +10,7 @@ from typing import Any
 from llmreg.checks.base import Resources
 from llmreg.checks.grading import BoundCheck
 from llmreg.core.case import Case
-from llmreg.core.convert import as_list, convert, mistyped, place, struct_fields
+from llmreg.core.convert import as_list, changed, convert, mistyped, place, struct_fields
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.secrets import redact
 from llmreg.providers.catalogue import provider_of, retirement_notice
@@ -22,7 +22,7 @@ from llmreg.suite.checklist import bind_to_case, read_checks
 from llmreg.suite.folder import SuiteFolder
 from llmreg.suite.inputs import require_sendable_chat
 from llmreg.suite.mapping import as_loaded
-from llmreg.suite.matrix import changed, expand
+from llmreg.suite.matrix import expand
 from llmreg.suite.metric_names import require_known_fields_in_options, require_known_parts
 from llmreg.suite.project import Project, Suite
 from llmreg.suite.spec import FileSpec, Scoring, SuiteSpec, Thresholds

@@ -5,18 +5,11 @@ import math
 from pathlib import PurePosixPath
 from typing import Any
 
-from llmreg.core.convert import Mapping, mistyped, place
+from llmreg.core.convert import changed, mistyped, place
 from llmreg.core.errors import UsageError
 from llmreg.core.text import as_text
 
 MAX_COMBINATIONS = 200
-
-
-def changed(written: dict[str, Any], changes: dict[str, Any], without: tuple[str, ...] = ()) -> Mapping:
-    """An edited copy that still knows its lines."""
-    copy = Mapping({key: value for key, value in (written | changes).items() if key not in without})
-    copy.file, copy.lines = getattr(written, "file", ""), getattr(written, "lines", {})
-    return copy
 
 
 def expand(name: str, written: dict[str, Any], where: str) -> dict[str, dict[str, Any]]:
