@@ -19,7 +19,7 @@ from llmreg.core.types import CheckResult
 from llmreg.results.labels import Label, apply_labels, output_id
 from llmreg.results.outline import Outliner
 from llmreg.results.record import Report, Result, Run, Sample, Setup, with_own_draws
-from llmreg.suite.project import Selection
+from llmreg.suite.selection import Selection
 from llmreg.suite.spec import Policy
 
 WORDS = [

@@ -11,7 +11,7 @@ from llmreg.compare.weakening import Weakenings, terms_of, under_new_ids
 from llmreg.results.labels import output_id
 from llmreg.results.record import Sample
 from llmreg.suite.load import load_project
-from llmreg.suite.project import Selection
+from llmreg.suite.selection import Selection
 
 SUITE = {
     "targets": {"t": {"command": ["cat"]}, "u": {"command": ["cat"]}},

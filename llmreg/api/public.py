@@ -8,7 +8,7 @@ from llmreg.api.blocking import run_blocking
 from llmreg.core.envfile import load_dotenv
 from llmreg.runner.options import Observer, RunOptions
 from llmreg.suite.mapping import MAPPING_PATH
-from llmreg.suite.project import Selection
+from llmreg.suite.selection import Selection
 from llmreg.workflows.outcome import Outcome
 from llmreg.workflows.running import run_suite
 from llmreg.workflows.verdicts import diff_reports

@@ -15,7 +15,8 @@ from llmreg.core.secrets import redact
 from llmreg.core.text import printable
 from llmreg.runner.options import RunOptions
 from llmreg.suite.load import load_project
-from llmreg.suite.project import Job, Key, Selection
+from llmreg.suite.project import Job
+from llmreg.suite.selection import Key, Selection
 
 MARK = "llmreg"
 VERDICT_PROPERTY = "llmreg"

@@ -17,7 +17,7 @@ from llmreg.core.files import write_atomic
 from llmreg.core.secrets import redact
 from llmreg.render.report import fallbacks
 from llmreg.runner.options import Observer, RunOptions
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 from llmreg.workflows.running import run_suite
 
 

@@ -18,7 +18,8 @@ from llmreg.core.text import count, some
 from llmreg.results.labels import is_label_graded
 from llmreg.results.outline import Outliner
 from llmreg.results.record import Acceptance, Layout, Removal, Report, Result, Run, Weakening
-from llmreg.suite.project import Key, Project, Selection
+from llmreg.suite.project import Project
+from llmreg.suite.selection import Key, Selection
 
 
 def obstacles(comparison: Comparison, has_reason: bool, terms: Terms | None = None) -> list[Finding]:

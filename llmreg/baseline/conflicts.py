@@ -16,7 +16,7 @@ from llmreg.core.files import read_bytes
 from llmreg.core.hashes import differing
 from llmreg.results.definition import read_definition
 from llmreg.results.record import Layout, Report, Result, Run, Setup
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 
 _MARKER = re.compile(rb"(<{7,}|\|{7,}|={7,}|>{7,})(?:\s|$)")
 

@@ -16,7 +16,7 @@ from llmreg.core.hashes import differing
 from llmreg.core.text import digest
 from llmreg.core.types import CheckResult, Record
 from llmreg.results.record import Accumulated, Report, Result, Sample, Seen, Setup, with_own_draws
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 
 
 class Observation(Struct, array_like=True, omit_defaults=True, gc=False):

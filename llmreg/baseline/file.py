@@ -38,7 +38,7 @@ from llmreg.results.record import (
     Template,
     Weakening,
 )
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 
 SLOTS = 499  # a prime
 HEADING_END = b',"entries":['

@@ -9,7 +9,8 @@ from llmreg.core.hashes import Hashes, current_hash
 from llmreg.core.text import as_text
 from llmreg.results.labels import is_label_graded
 from llmreg.results.record import Result
-from llmreg.suite.project import Job, Key, Project
+from llmreg.suite.project import Job, Project
+from llmreg.suite.selection import Key
 
 
 class Outdated:

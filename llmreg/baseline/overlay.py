@@ -9,7 +9,7 @@ from llmreg.compare.weakening import Terms
 from llmreg.core.hashes import differing
 from llmreg.results.definition import read_definition
 from llmreg.results.record import Acceptance, Removal, Report, Result, Run
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 
 
 def overlay(committed: Report | None, own: Report, terms: Terms | None = None) -> Report:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from llmreg.core.hashes import differing, united
 from llmreg.results.record import Report, Result, Setup
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 
 Setups = dict[str, dict[str, Setup]]  # by suite and target
 

@@ -18,7 +18,8 @@ from llmreg.results.record import BaselineSource, Report, Result, Weakening
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import BASELINE, report_file
 from llmreg.suite.mapping import MAPPING_PATH
-from llmreg.suite.project import Key, Project, Selection
+from llmreg.suite.project import Project
+from llmreg.suite.selection import Key, Selection
 
 if TYPE_CHECKING:
     from llmreg.core.commit import Commit

@@ -37,7 +37,7 @@ def baseline(
     from llmreg.render.overview import EXIT_CODES
     from llmreg.render.progress import ConsoleObserver
     from llmreg.runner.options import RunOptions
-    from llmreg.suite.project import Selection
+    from llmreg.suite.selection import Selection
     from llmreg.workflows.baselines import record_baseline
 
     options = RunOptions(

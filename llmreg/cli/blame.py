@@ -29,7 +29,7 @@ def blame(
     from llmreg.render.blame import blame_blocks
     from llmreg.render.progress import ConsoleObserver
     from llmreg.runner.options import RunOptions
-    from llmreg.suite.project import Selection
+    from llmreg.suite.selection import Selection
     from llmreg.workflows.blaming import find_culprits
 
     selection = Selection.of(suite, tag, case, target)

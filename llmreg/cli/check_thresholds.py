@@ -26,7 +26,7 @@ def check_thresholds(
     from llmreg.render.rates import rule_blocks
     from llmreg.render.report import verdict_blocks
     from llmreg.runner.options import RunOptions
-    from llmreg.suite.project import Selection
+    from llmreg.suite.selection import Selection
     from llmreg.workflows.verdicts import check_report
 
     def check(options: RunOptions, _observer: object = None) -> Done:

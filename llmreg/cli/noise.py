@@ -26,7 +26,7 @@ def noise(
     from llmreg.render.noise import noise_blocks
     from llmreg.render.progress import ConsoleObserver
     from llmreg.runner.options import RunOptions
-    from llmreg.suite.project import Selection
+    from llmreg.suite.selection import Selection
     from llmreg.workflows.baselines import noise_floor
 
     selection = Selection.of(suite, tag, case, target)

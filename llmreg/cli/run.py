@@ -50,7 +50,7 @@ def run(
     from llmreg.render.progress import ConsoleObserver
     from llmreg.results.latest import set_aside
     from llmreg.runner.options import RunOptions
-    from llmreg.suite.project import Selection
+    from llmreg.suite.selection import Selection
 
     options = RunOptions(
         selection=Selection.of(suite, tag, case, target),

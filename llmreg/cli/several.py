@@ -19,7 +19,7 @@ from llmreg.render.progress import ConsoleObserver
 from llmreg.results.latest import own_report
 from llmreg.runner.options import RunOptions
 from llmreg.suite.locate import CURRENT, REPORTS
-from llmreg.suite.project import NothingSelected
+from llmreg.suite.selection import NothingSelected
 from llmreg.workflows.outcome import COMMENT_BYTES, Outcome
 from llmreg.workflows.several import NamedFile, named_files, with_selections
 

@@ -15,7 +15,7 @@ def show(
     """Print one case in full: what was sent, what came back, each check and the baseline."""
     from llmreg.render import terminal
     from llmreg.render.detail import show_blocks
-    from llmreg.suite.project import Selection
+    from llmreg.suite.selection import Selection
     from llmreg.workflows.showing import find_case
     from llmreg.workflows.verdicts import open_report
 

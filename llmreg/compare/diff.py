@@ -13,7 +13,7 @@ from llmreg.compare.parts import check_of
 from llmreg.compare.steps import Parting, StepComparer
 from llmreg.core.types import CheckResult, Record
 from llmreg.results.record import Report, Result, Sample
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 
 
 class Entry(Record):

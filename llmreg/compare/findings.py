@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 
 Verdict = Literal["pass", "fail", "inconclusive"]
 EXIT_CODES: dict[Verdict, int] = {"pass": 0, "fail": 1, "inconclusive": 3}

@@ -22,7 +22,7 @@ from llmreg.compare.wording import by_chance, passes_in_words, rule_in_words, sc
 from llmreg.core.text import count, excerpt, some
 from llmreg.results.labels import is_label_graded, output_id
 from llmreg.results.record import Report
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 from llmreg.suite.spec import Policy
 
 # With --against, the old version gives a run at most this many samples for each case, or the second figure if more.

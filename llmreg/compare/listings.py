@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from llmreg.compare.diff import Entry, Lists
 from llmreg.results.record import Result
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 
 Sides = dict[Key, tuple[Result | None, Result]]
 

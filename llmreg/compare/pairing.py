@@ -15,7 +15,7 @@ from llmreg.core.text import digest
 from llmreg.core.types import Status, combined
 from llmreg.results.labels import is_label_graded
 from llmreg.results.record import Report, Result, Sample, with_own_draws
-from llmreg.suite.project import Selection
+from llmreg.suite.selection import Selection
 
 # Which checks decide an outcome; None is all of them.
 Names = frozenset[str] | None

@@ -9,7 +9,7 @@ from llmreg.compare.diff import Entry
 from llmreg.compare.findings import Finding, Kind
 from llmreg.compare.verdict import Comparison
 from llmreg.compare.wording import passes_in_words
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 
 _WHY_HELD = {
     Kind.STRICT: "a strict check failed",

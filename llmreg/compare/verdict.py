@@ -20,7 +20,7 @@ from llmreg.compare.steps import SETUP_PARTS
 from llmreg.compare.thresholds import Rule
 from llmreg.core.text import count
 from llmreg.results.record import Report, Result
-from llmreg.suite.project import Key
+from llmreg.suite.selection import Key
 from llmreg.suite.spec import Policy
 
 _MOST_CASES_IN_A_COMMAND = 5

@@ -9,7 +9,8 @@ from llmreg.core.case import Case
 from llmreg.core.text import as_text, digest, excerpt, some
 from llmreg.results.labels import Label, people_verdicts
 from llmreg.results.record import Report, Result, Weakening, is_own_id
-from llmreg.suite.project import Project, Selection
+from llmreg.suite.project import Project
+from llmreg.suite.selection import Selection
 from llmreg.suite.spec import CheckRules, Policy, Rules, ScoreRules, Thresholds
 
 # Without these, nothing is tolerated. So setting one loosens the gate, unless a wider scope allowed as much already.

@@ -11,7 +11,7 @@ from llmreg.results.record import FORMAT, Report
 from llmreg.results.summary import Summary
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import default_suite_file, suite_id
-from llmreg.suite.project import Key, Selection
+from llmreg.suite.selection import Key, Selection
 
 
 class HistoryLine(Struct):

@@ -15,7 +15,7 @@ from llmreg.core.text import excerpt, quoted, to_json
 from llmreg.core.transcript import Document, ModelStep, SharedInputs, Step
 from llmreg.core.types import CheckResult, Record, Status
 from llmreg.results.messages import ShownMessage
-from llmreg.suite.project import Key, Selection
+from llmreg.suite.selection import Key, Selection
 from llmreg.suite.spec import Policy, Scoring
 
 FORMAT = 2

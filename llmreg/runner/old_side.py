@@ -8,7 +8,8 @@ from llmreg.baseline.setups import CaseSetups
 from llmreg.core.hashes import current_hash
 from llmreg.providers.endpoint import Endpoint
 from llmreg.results.record import OldSide, Report, Result, Setup
-from llmreg.suite.project import Job, Key
+from llmreg.suite.project import Job
+from llmreg.suite.selection import Key
 from llmreg.targets.model import ModelTarget
 
 

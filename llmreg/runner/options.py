@@ -9,7 +9,7 @@ from msgspec import Struct, field
 from llmreg.core.text import count, dollars
 from llmreg.core.types import total
 from llmreg.results.record import Usage
-from llmreg.suite.project import Selection
+from llmreg.suite.selection import Selection
 
 
 class RunOptions(Struct, kw_only=True):

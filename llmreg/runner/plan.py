@@ -20,8 +20,9 @@ from llmreg.runner.shards import shard_of
 from llmreg.suite.contest import load_contest
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import suite_file
-from llmreg.suite.project import Job, Key, NothingSelected, Project
+from llmreg.suite.project import Job, Project
 from llmreg.suite.sampling import sample_of
+from llmreg.suite.selection import Key, NothingSelected
 from llmreg.targets.base import Target
 
 if TYPE_CHECKING:

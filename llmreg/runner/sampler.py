@@ -26,7 +26,8 @@ from llmreg.results.record import Result, Sample
 from llmreg.results.variables import kept_variables
 from llmreg.runner.options import Observer
 from llmreg.runner.workers import Workers
-from llmreg.suite.project import Job, Key
+from llmreg.suite.project import Job
+from llmreg.suite.selection import Key
 from llmreg.targets.base import Target
 from llmreg.targets.conversation import converse
 

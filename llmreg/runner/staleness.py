@@ -7,7 +7,8 @@ from llmreg.compare.findings import Finding, Kind
 from llmreg.core.hashes import current_hash
 from llmreg.core.text import count, some
 from llmreg.results.record import Report
-from llmreg.suite.project import Job, Key, Project, Selection
+from llmreg.suite.project import Job, Project
+from llmreg.suite.selection import Key, Selection
 
 UNFINISHED = Finding(
     "inconclusive",

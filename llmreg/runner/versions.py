@@ -19,9 +19,10 @@ from llmreg.runner.parts import with_values
 from llmreg.runner.plan import Plan
 from llmreg.runner.sampler import Sampler
 from llmreg.suite.folder import SuiteFolder
-from llmreg.suite.load import require_sendable
 from llmreg.suite.old import jobs_in
-from llmreg.suite.project import Job, Key
+from llmreg.suite.project import Job
+from llmreg.suite.selection import Key
+from llmreg.suite.sendable import require_sendable
 from llmreg.targets import KINDS
 from llmreg.targets.base import Target
 

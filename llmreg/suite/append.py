@@ -1,5 +1,6 @@
 """Adding cases to a suite's files as text, so that their comments and layout stay."""
 
+import itertools
 import json
 import textwrap
 from pathlib import Path
@@ -45,18 +46,13 @@ def to_yaml(rows: list[dict[str, Any]]) -> str:
 def edits_to_add(suite_file: Path, suite: str, cases: list[dict[str, Any]]) -> dict[Path, str]:
     """The new text of each file that has to change."""
     text = read_text(suite_file)
-    node: Any = yaml.compose(text, LOADER)
-    for key in ("suites", suite, "cases"):
-        node = next((value for name, value in node.value if name.value == key), None)
-        if node is None or (key == "cases" and isinstance(node, yaml.MappingNode)):
-            raise UsageError(
-                f"cannot tell where the cases of '{suite}' are listed", "Write them as a list.", str(suite_file)
-            )
+    node = _cases_node(text, suite_file, suite)
     items = node.value if isinstance(node, yaml.SequenceNode) else [node]
     last = suite_file.parent / items[-1].value if isinstance(items[-1], yaml.ScalarNode) else None
     if last and last.is_file() and last.suffix.lower() in (".jsonl", ".ndjson"):
         rows = ({key: value for key, value in case.items() if key != "vars"} | case.get("vars", {}) for case in cases)
-        return {last: _insert(old := read_text(last), len(old), "".join(_one_line(r) + "\n" for r in rows))}
+        old = read_text(last)
+        return {last: _insert(old, len(old), "".join(_one_line(row) + "\n" for row in rows))}
     if last and last.is_file() and last.suffix.lower() in YAML:
         listing = yaml.compose(own := read_text(last), LOADER)
         if isinstance(listing, yaml.SequenceNode):
@@ -73,32 +69,52 @@ def edits_to_add(suite_file: Path, suite: str, cases: list[dict[str, Any]]) -> d
     return {new: to_yaml(cases), suite_file: f"{text[:start]}[{json.dumps(node.value)}, {new.name}]{text[end:]}"}
 
 
+def _cases_node(text: str, suite_file: Path, suite: str) -> Any:
+    """What stands after the suite's `cases:`: a list, or the name of one file."""
+    node: Any = yaml.compose(text, LOADER)
+    for key in ("suites", suite, "cases"):
+        node = next((value for name, value in node.value if name.value == key), None)
+        if node is None or (key == "cases" and isinstance(node, yaml.MappingNode)):
+            raise UsageError(
+                f"cannot tell where the cases of '{suite}' are listed", "Write them as a list.", str(suite_file)
+            )
+    return node
+
+
 def _one_line(value: Any) -> str:
     return msgspec.json.format(to_json(value), indent=0)
 
 
 def _unused(path: Path) -> Path:
-    numbered = (path.with_stem(f"{path.stem}-{number}") for number in range(2, 10_000))
-    return next(each for each in (path, *numbered) if not each.exists())
+    numbered = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
+    return next(each for each in itertools.chain([path], numbered) if not each.exists())
 
 
 def _extend(text: str, listing: yaml.SequenceNode, items: list[Any]) -> str:
     if listing.flow_style:
         added = ", ".join(_one_line(item) for item in items)
-        at = listing.value[-1].end_mark.index if listing.value else listing.end_mark.index - 1
-        return f"{text[:at]}{', ' * bool(listing.value)}{added}{text[at:]}"
+        if listing.value:
+            at, added = listing.value[-1].end_mark.index, f", {added}"
+        else:
+            at = listing.end_mark.index - 1
+        return text[:at] + added + text[at:]
     # The list runs up to the next line that is neither blank, a comment nor indented under it.
     start = text.rfind("\n", 0, text.rfind("-", 0, listing.value[-1].start_mark.index)) + 1
     lines = text[start:].splitlines(keepends=True)
-    indent, end, position = len(lines[0]) - len(lines[0].lstrip(" ")), start, start
+    indent = _indent_of(lines[0])
+    end = position = start
     for number, line in enumerate(lines):
         position += len(line)
-        if line.strip() and (not number or len(line) - len(line.lstrip(" ")) > indent):
+        if line.strip() and (not number or _indent_of(line) > indent):
             end = position
         elif line.strip() and not line.lstrip().startswith("#"):
             break
     block = to_yaml(items) if isinstance(items[0], dict) else f"- {items[0]}\n"
     return _insert(text, end, textwrap.indent(block, " " * indent))
+
+
+def _indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip(" "))
 
 
 def _insert(text: str, at: int, lines: str) -> str:

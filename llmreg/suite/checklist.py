@@ -208,6 +208,7 @@ class CheckEntry:
         name = check.default_name or self.kind
         if self._turn is not None:
             name += f" (turn {self._turn + 1})"
+        switched_on = {key: True for key in EXTRACT_OPTIONS if getattr(check, key, self._extract_options.get(key))}
         bound = BoundCheck(
             name=self.name or name,
             check=check,
@@ -218,9 +219,7 @@ class CheckEntry:
             strict=strict,
             extract=extract,
             turn=self._turn,
-            extract_options={
-                key: True for key in EXTRACT_OPTIONS if getattr(check, key, self._extract_options.get(key))
-            },
+            extract_options=switched_on,
         )
         bound.definition = self._definition(bound)
         return bound

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 
 Line = tuple[int, list[str]]
-HEADER_WITHIN = 20
+HEADER_WITHIN = 20  # lines from the top
 _SYNONYMS = {"expected_output": "expected", "expected_answer": "expected", "notes": "note", "tag": "tags"}
 _LONGEST_NAME = 100
 
@@ -33,6 +33,7 @@ def header_index(lines: Sequence[Line], expected: Collection[str]) -> int:
             width > widths[index] and (len(later) > 1 or names == {"note"})
             for width, later in zip(widths[index + 1 :], known[index + 1 :], strict=True)
         )
-        if len(names) > looks_like_data and not is_title:
+        names_needed = 2 if looks_like_data else 1
+        if len(names) >= names_needed and not is_title:
             return index
     return first_wide

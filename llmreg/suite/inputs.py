@@ -1,5 +1,6 @@
 """The inputs of a case that are more than text: a list of chat messages, images and PDFs."""
 
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -83,7 +84,7 @@ class AttachmentReader:
 
     def _names(self, written: Any, where: str) -> list[str]:
         """Text holds paths split by commas, unless it is one file's name with a comma in it."""
-        if isinstance(written, str) and not ("," in written and (self._folder.folder / written[:255]).is_file()):
+        if isinstance(written, str) and not ("," in written and os.path.isfile(self._folder.folder / written)):
             return [as_text(name).strip("\"'") for name in names_in(written, ",\n")]
         return convert(written, list[str], where, "files")
 

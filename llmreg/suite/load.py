@@ -1,39 +1,33 @@
 """Reading and validating a suite file."""
 
 import functools
-import re
-import unicodedata
 from datetime import date
 from pathlib import Path
 from typing import Any
 
 from llmreg.checks.base import Resources
-from llmreg.checks.grading import BoundCheck
-from llmreg.core.case import Case
 from llmreg.core.convert import as_list, changed, convert, mistyped, place, struct_fields
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.secrets import redact
 from llmreg.providers.catalogue import provider_of, retirement_notice
 from llmreg.providers.embedding import embedder
-from llmreg.providers.endpoint import Endpoint
 from llmreg.providers.model import Model, ModelSpec
 from llmreg.suite.cases import CaseReader
 from llmreg.suite.checklist import bind_to_case, read_checks
 from llmreg.suite.folder import SuiteFolder
-from llmreg.suite.inputs import require_sendable_chat
+from llmreg.suite.known_names import require_known_fields_in_options, require_known_names, require_one_spelling_of_tags
 from llmreg.suite.mapping import as_loaded
 from llmreg.suite.matrix import expand
-from llmreg.suite.metric_names import require_known_fields_in_options, require_known_parts
 from llmreg.suite.project import Project, Suite
-from llmreg.suite.spec import FileSpec, Scoring, SuiteSpec, Thresholds
+from llmreg.suite.self_judging import self_judging_notes
+from llmreg.suite.sendable import require_sendable
+from llmreg.suite.spec import FileSpec, Scoring, SuiteSpec
 from llmreg.suite.yamlfile import load_yaml
 from llmreg.targets import KINDS
 from llmreg.targets.base import Target
 from llmreg.targets.model import ModelTarget
 from llmreg.targets.prompt import Prompt, PromptMessage
 from llmreg.targets.variables import dotenv_secrets
-
-_FAMILIES = r"gpt|^o\d|claude|gemini|gemma|llama|mi[sx]tral|qwen|deepseek|grok|command|phi|smollm"
 
 
 def read_spec(path: Path, mapping: Any = None) -> tuple[FileSpec, Any]:
@@ -84,8 +78,8 @@ def load_project(
     if not suites:
         raise UsageError("the file has no suites", "Add one under 'suites:'.", str(path))
     if not only_suite:
-        _require_one_spelling_of_tags(list(suites.values()))
-        _require_known_names(spec.thresholds, written.get("thresholds"), list(suites.values()))
+        require_one_spelling_of_tags(list(suites.values()))
+        require_known_names(spec.thresholds, written.get("thresholds"), list(suites.values()))
     return Project(path, folder, suites, spec.policy, spec.cache_days)
 
 
@@ -125,7 +119,7 @@ def read_target(
     target.prompt = prompt if prompt.messages else None
     if model:
         target.swap_model(model)
-    _ = target.setup  # finds missing files now
+    _ = target.setup  # working it out opens its files, so a missing one is found now
     return target
 
 
@@ -143,32 +137,6 @@ def read_prompt(written: Any, folder: SuiteFolder, where: str) -> Prompt:
         return Prompt(None if written is None else convert(folder.include(written), str, where, "prompt"))
     except UsageError as error:
         raise error.at(where) from None
-
-
-def require_sendable(suite: Suite, case: Case) -> None:
-    by_prompt: dict[Prompt, list[Target]] = {}
-    for target in suite.targets:
-        by_prompt.setdefault(suite.prompt_for(target), []).append(target)
-    for prompt, targets in by_prompt.items():
-        _require_sendable_with(prompt, targets, case)
-
-
-def _require_sendable_with(prompt: Prompt, targets: list[Target], case: Case) -> None:
-    has_message = case.is_conversation or case.attachments or case.fields.get("input", "") != ""
-    said = "" if case.is_conversation else None
-    if prompt.messages and any(target.is_application for target in targets):
-        from llmreg.targets.application import refuse_hidden_variables
-
-        refuse_hidden_variables(case, lambda each: prompt.render(each, said), "the prompt")
-    elif prompt.messages:
-        prompt.render(case, said)
-    elif not has_message and any(target.needs_prompt for target in targets):
-        fix = "Fill it in, map a column with 'columns: {input: NAME}', or give the suite a 'prompt'."
-        raise UsageError(f"there is no 'input' to send; the case has: {', '.join(case.fields)}", fix)
-    if prompt.sends_input_as_it_is and any(target.needs_prompt for target in targets):
-        require_sendable_chat(case)
-    for target in targets:
-        target.validate(case)
 
 
 class _SuiteReader:
@@ -196,24 +164,29 @@ class _SuiteReader:
         simulator = next(iter(self._models("simulator")), None)
         shared = read_checks(spec.checks, resources, self._at("checks"))
         suite = Suite(
-            self._name,
-            self._targets(defined),
-            read_prompt(spec.prompt, self._folder, self._at("prompt")),
-            spec.repeats,
-            [],
-            resources,
-            None,
-            [],
-            scoring,
-            [],
-            shared,
+            name=self._name,
+            targets=self._targets(defined),
+            prompt=read_prompt(spec.prompt, self._folder, self._at("prompt")),
+            repeats=spec.repeats,
+            resources=resources,
+            scoring=scoring,
+            shared_checks=shared,
         )
         if not with_cases:
             return suite
-        reader = CaseReader(spec, self._folder, resources, self._at("cases"))
+        self._add_cases(suite, simulator)
+        suite.graders = list(dict.fromkeys(each for check in suite.all_checks for each in check.needs.endpoints))
+        suite.notes += _retirement_notices(suite)
+        may_judge_itself = spec.allow_self_judging or self._file.allow_self_judging
+        suite.notes += self_judging_notes(suite, may_judge_itself, self._at("judges"))
+        self._require_known_names(suite)
+        return suite
+
+    def _add_cases(self, suite: Suite, simulator: Model | None) -> None:
+        reader = CaseReader(self._spec, self._folder, suite.resources, self._at("cases"))
         for case, own in reader.read():
             try:
-                suite.cases.append((case, bind_to_case(shared, own, case)))
+                suite.cases.append((case, bind_to_case(suite.shared_checks, own, case)))
                 require_sendable(suite, case)
             except UsageError as error:
                 error.cause += f" (case '{case.id}'" + (f", {case.where})" if error.where else ")")
@@ -225,93 +198,29 @@ class _SuiteReader:
                         "a persona needs a model to play it", "Add 'simulator: MODEL' to the suite.", case.where
                     )
         suite.notes += reader.notes
-        self._finish(suite)
-        return suite
 
     def _targets(self, defined: dict[str, list[Target]]) -> list[Target]:
         choices = {target.name: [target] for group in defined.values() for target in group} | defined
-        names = self._spec.target or (list(defined) if len(defined) == 1 else [])
-        if not names:
+        if not self._spec.target and len(defined) != 1:
             raise UsageError(f"the suite '{self._name}' has no 'target'", f"Add one of: {', '.join(defined)}.")
+        names = self._spec.target or list(defined)
         for name in names:
             if name not in choices:
                 raise unknown("target", name, choices, self._at("target"))
         return list(dict.fromkeys(target for name in names for target in choices[name]))
 
-    def _finish(self, suite: Suite) -> None:
-        graders: dict[Endpoint, None] = {}
-        for check in _checks(suite):
-            if check.needs.endpoints:
-                graders |= dict.fromkeys(check.needs.endpoints)
-        suite.graders = list(graders)
-        suite.notes += _retirement_notices(suite)
-        for target in suite.targets:
-            for judge in suite.resources.judges:
-                if isinstance(target, ModelTarget) and judge in graders:
-                    self._guard_against_self_judging(suite, target, judge)
-        _require_known_names(self._spec.thresholds, self._written.get("thresholds"), [suite])
-        require_known_fields_in_options(_checks(suite), self._at("checks"))
+    def _require_known_names(self, suite: Suite) -> None:
+        require_known_names(self._spec.thresholds, self._written.get("thresholds"), [suite])
+        require_known_fields_in_options(suite.all_checks, self._at("checks"))
         if suite.scoring.reference not in (None, *(target.name for target in suite.targets)):
             raise unknown("target", suite.scoring.reference, (t.name for t in suite.targets), self._at("reference"))
         if weights := suite.scoring.weights:
-            names = {check.name for check in _checks(suite)}
+            names = {check.name for check in suite.all_checks}
             for name in weights.keys() - names:
                 raise unknown("check", name, sorted(names), self._at("weights"))
-
-    def _guard_against_self_judging(self, suite: Suite, target: ModelTarget, judge: Model) -> None:
-        tested, judging = _model_id(target.model), _model_id(judge)
-        if tested == judging and not (self._spec.allow_self_judging or self._file.allow_self_judging):
-            cause = (
-                f"{judge.name} would judge its own answers as the target '{target.name}', and models favour their own"
-            )
-            raise UsageError(cause, "Use another judge, or set 'allow_self_judging: true'.", self._at("judges"))
-        if tested == judging or (_family(tested) and _family(tested) == _family(judging)):
-            suite.notes.append(
-                f"The judge {judge.name} is of the same family as {target.model.name}, and may favour it."
-            )
-
-
-def _checks(suite: Suite) -> list[BoundCheck]:
-    return [check for _, checks in suite.cases for check in checks]
 
 
 def _retirement_notices(suite: Suite) -> list[str]:
     models = [target.model for target in suite.targets if isinstance(target, ModelTarget)]
     endpoints = (*models, *suite.graders, *filter(None, [suite.simulator]))
     return [notice for endpoint in endpoints if (notice := retirement_notice(endpoint.name, date.today()))]
-
-
-def _model_id(model: Model) -> str:
-    """The same for one model behind different providers, or with its release date."""
-    name = model.resolved_name.lower().rpartition("/")[2]
-    return re.sub(r"^(\w+\.)*anthropic\.|[-@](\d{4}-\d\d-\d\d|\d{8}|latest)(-v\d.*)?$", "", name)
-
-
-def _family(model_id: str) -> str | None:
-    match = re.search(_FAMILIES, model_id)
-    return match and re.sub(r"^o\d", "gpt", match[0])
-
-
-def _require_one_spelling_of_tags(suites: list[Suite]) -> None:
-    """A case tagged `Smoke` would silently be left out of `--tag smoke`."""
-    spellings: dict[str, str] = {}
-    tagged = {tag: case for suite in suites for case, _ in suite.cases for tag in case.tags}
-    for tag, case in tagged.items():
-        other = spellings.setdefault(unicodedata.normalize("NFKC", tag).casefold().rstrip("."), tag)
-        if other != tag:
-            raise UsageError(f"the tag '{tag}' is also spelt '{other}'", "Use one spelling.", case.where)
-
-
-def _require_known_names(thresholds: Thresholds | None, written: Any, suites: list[Suite]) -> None:
-    """A rule for a misspelt tag or check would never apply."""
-    if thresholds and thresholds.tags:
-        tags = {tag for suite in suites for case, _ in suite.cases for tag in case.tags}
-        for tag in thresholds.tags.keys() - tags:
-            raise unknown("tag", tag, sorted(tags), place(written["tags"], tag, ""))
-    if thresholds and thresholds.checks:
-        names = {check.name for suite in suites for check in _checks(suite)}
-        for name in thresholds.checks.keys() - names:
-            raise unknown("check", name, sorted(names), place(written["checks"], name, ""))
-        for name, rules in thresholds.checks.items():
-            checks = (check for suite in suites for check in _checks(suite))
-            require_known_parts(name, rules, written["checks"][name], checks)

@@ -3,13 +3,22 @@
 import itertools
 import math
 from pathlib import PurePosixPath
-from typing import Any
+from typing import Any, NamedTuple
 
 from llmreg.core.convert import changed, mistyped, place
 from llmreg.core.errors import UsageError
 from llmreg.core.text import as_text
 
 MAX_COMBINATIONS = 200
+
+
+class _Choice(NamedTuple):
+    """One value of one axis."""
+
+    label: str
+    key: str
+    value: Any
+    is_parameter: bool
 
 
 def expand(name: str, written: dict[str, Any], where: str) -> dict[str, dict[str, Any]]:
@@ -33,13 +42,13 @@ def expand(name: str, written: dict[str, Any], where: str) -> dict[str, dict[str
                 target["params"] = (target.get("params") or {}) | {key: value}
             else:
                 target.update(value if key == "model" and isinstance(value, dict) else {key: value})
-        label = "/".join([name, *(choice[0] for choice in combination)])
+        label = "/".join([name, *(choice.label for choice in combination)])
         if targets.setdefault(label, target) is not target:
             raise UsageError(f"two combinations are both named '{label}'", "Name the values: {a: ..., b: ...}.", where)
     return targets
 
 
-def _axis(key: str, values: Any, is_parameter: bool, where: str) -> list[tuple[str, str, Any, bool]]:
+def _axis(key: str, values: Any, is_parameter: bool, where: str) -> list[_Choice]:
     if not isinstance(values, dict | list) or not values:
         raise mistyped(key, "a list of values, or a mapping of names to values", values, where)
 
@@ -51,4 +60,4 @@ def _axis(key: str, values: Any, is_parameter: bool, where: str) -> list[tuple[s
         return value.rpartition("/")[2] if key == "model" and isinstance(value, str) else f"{key}{number}"
 
     named = values.items() if isinstance(values, dict) else ((label(n, v), v) for n, v in enumerate(values, 1))
-    return [(name, key, value, is_parameter) for name, value in named]
+    return [_Choice(name, key, value, is_parameter) for name, value in named]

@@ -18,11 +18,13 @@ from llmreg.core.convert import as_list, place
 from llmreg.core.errors import UsageError
 from llmreg.core.text import some
 from llmreg.suite.folder import SuiteFolder
-from llmreg.suite.load import read_prompt, read_target, require_sendable
+from llmreg.suite.load import read_prompt, read_target
 from llmreg.suite.matrix import expand
 from llmreg.suite.moved import former_suite_file
-from llmreg.suite.project import Job, Key, Project, Suite
+from llmreg.suite.project import Job, Project, Suite
 from llmreg.suite.requirements import changed_requirements
+from llmreg.suite.selection import Key
+from llmreg.suite.sendable import require_sendable
 from llmreg.suite.yamlfile import load_yaml
 from llmreg.targets.base import Target
 from llmreg.targets.capture.target import CapturingApplication

@@ -1,18 +1,16 @@
 """Any data file as rows, each with its line."""
 
-import json
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from llmreg.core.cells import json_constant, number, without_surrogates
-from llmreg.core.convert import mistyped
+from llmreg.core.convert import Sequence, mistyped
 from llmreg.core.errors import UsageError, unknown
-from llmreg.core.files import read_text
 from llmreg.core.jsondata import compiled_path, parse_json, query
-from llmreg.suite.yamlfile import MAX_DEPTH, load_yaml
+from llmreg.suite.json_rows import read_json_rows
+from llmreg.suite.yamlfile import load_yaml
 
 Row = tuple[int, dict[str, Any]]
 YAML = (".yaml", ".yml")
@@ -20,7 +18,6 @@ TABLES = (".csv", ".tsv", ".tab", ".txt", ".xlsx", ".xlsm", ".xls", ".ods")
 SUFFIXES = (*YAML, ".json", ".jsonl", ".ndjson", *TABLES)
 _WRAPPERS = ("cases", "tests", "examples", "rows", "data", "items", "test_cases", "goldens", "samples", "records")
 _FOR_EVERY_CASE = ("checks", "critical", "vars", "mocks", "defaults", "defaultTest")
-_BETWEEN = re.compile(r"[\s,]*")
 
 
 def read_rows(
@@ -40,15 +37,9 @@ def read_rows(
         columns = {ours: theirs if is_path(theirs) else column_name(theirs) for ours, theirs in columns.items()}
         rows = read_table(path, {*expected, *columns.values()}, notes)
     elif suffix in YAML:
-        data = load_yaml(path)
-        if isinstance(data, list):
-            rows = zip(data.lines, data, strict=True)  # type: ignore[attr-defined]
-        elif data:
-            rows = iter([(1, data)])
-        else:
-            rows = iter([])
+        rows = _yaml_rows(path)
     elif suffix in SUFFIXES:
-        rows = _json_rows(path)
+        rows = read_json_rows(path)
     else:
         fix = f"Save it as one of these: {', '.join(SUFFIXES)}."
         raise UsageError(f"a file that ends in '{suffix}' cannot be read as rows", fix, str(path))
@@ -61,6 +52,14 @@ def read_rows(
     if columns:
         _map_columns(path, result, columns, {*expected, "messages"})
     return result
+
+
+def _yaml_rows(path: Path) -> Iterator[tuple[int, Any]]:
+    data = load_yaml(path)
+    if isinstance(data, Sequence):
+        yield from zip(data.lines, data, strict=True)
+    elif data:
+        yield 1, data
 
 
 def is_path(place: str) -> bool:
@@ -148,45 +147,3 @@ def _require_nothing_beside(path: Path, whole: dict[str, Any], rows_key: str, ex
             raise UsageError(f"'{key}' stands beside '{rows_key}', where it has no effect on the cases", fix, str(path))
         if isinstance(value, list) and isinstance(value[0], dict) and value[0].keys() & columns:
             raise UsageError(f"both '{rows_key}' and '{key}' could hold the rows", "Keep one list.", str(path))
-
-
-def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    row = dict(pairs)
-    if len(row) < len(pairs):
-        keys = [key for key, _ in pairs]
-        raise ValueError(f"duplicate key '{next(key for key in keys if keys.count(key) > 1)}'")
-    return row
-
-
-def _depth(value: Any) -> int:
-    if not isinstance(value, dict | list):
-        return 0
-    items = value.values() if isinstance(value, dict) else value
-    return 1 + max(map(_depth, items), default=0)
-
-
-def _json_rows(path: Path) -> Iterator[tuple[int, Any]]:
-    """One array of values, or one value after another: people save both under either suffix."""
-    text = read_text(path).rstrip()
-    decoder = json.JSONDecoder(object_pairs_hook=_unique_keys, parse_float=number, parse_constant=json_constant)
-    position, end, line, counted = len(text) - len(text.lstrip()), len(text), 1, 0
-    if text.startswith("[", position):
-        if not text.endswith("]"):
-            raise UsageError("not valid JSON: the list is not closed", "End the file with ']'.", str(path))
-        position, end = position + 1, end - 1
-    while (position := _BETWEEN.match(text, position).end()) < end:  # type: ignore[union-attr]
-        line, counted = line + text.count("\n", counted, position), position
-        try:
-            value, position = decoder.raw_decode(text, position)
-            source = text[counted:position]
-            if source.count("{") + source.count("[") > MAX_DEPTH and _depth(value) > MAX_DEPTH:
-                raise RecursionError
-        except RecursionError:
-            raise UsageError(f"nested deeper than the limit of {MAX_DEPTH} levels", where=f"{path}:{line}") from None
-        except ValueError as error:
-            cause, at = getattr(error, "msg", error), getattr(error, "lineno", line)
-            fix = "JSON has double quotes, no comments and no comma before a closing brace."
-            raise UsageError(
-                f"not valid JSON: {cause}", fix, f"{path}:{at if path.suffix == '.json' else line}"
-            ) from None
-        yield line, without_surrogates(value) if "\\ud" in source or "\\uD" in source else value

@@ -9,6 +9,7 @@ from llmreg.suite.header import HEADER_WITHIN, Line, column_name, header_index, 
 
 # A column with one of these words in its name marks a sheet of cases, whatever its other columns are called.
 _CASE_WORDS = frozenset(("input", "inputs", "question", "questions", "prompt", "query", "expected", "answer", "turns"))
+_LONGEST_NAME = 3  # words; a longer cell is a sentence, and no column's name
 
 
 class Table(NamedTuple):
@@ -22,6 +23,8 @@ class Table(NamedTuple):
 
 
 class _Outline:
+    """What a sheet's header shows. Of two sheets, the one with the greater `fit` more likely holds the rows."""
+
     def __init__(self, table: Table, expected: Collection[str]) -> None:
         self.table, start = table, header_index(table.lines, expected)
         header = table.lines[start][1]
@@ -32,7 +35,7 @@ class _Outline:
             self.known, header = set(), []
         self.has_rows = start + 1 < len(table.lines)
         names = (column_name(cell).split("_") for cell in header)
-        self.has_case_words = any(len(words) <= 3 and _CASE_WORDS.intersection(words) for words in names)
+        self.has_case_words = any(len(words) <= _LONGEST_NAME and _CASE_WORDS.intersection(words) for words in names)
         self.width = sum(map(bool, header))
 
     @property

@@ -16,6 +16,8 @@ from llmreg.suite.sheets import Table, choose_case_sheets, choose_one
 from llmreg.suite.workbook.sheet import RegionalDate, Unreadable, column_letters, error_cell
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_DELIMITER_WITHIN = 50_000  # characters from the top that are tried with each delimiter
+_LONGEST_TOTAL_LABEL = 3  # words
 # What a failed formula leaves in a CSV file, in English, German, French and Spanish.
 _ERROR_TEXTS = frozenset(
     "#N/A #REF! #VALUE! #DIV/0! #NAME? #NUM! #NULL! #SPILL! #CALC! #ERROR! "  # noqa: SIM905
@@ -67,9 +69,10 @@ def _rows(
     body = table.lines[start + 1 :]
     if notes is not None:
         if len(body) > 1 and _is_units(names, body[0][1]):
-            notes.append(f"Row {body.pop(0)[0]}{_of(table)} of {path} holds units, so it is not a case.")
+            notes.append(f"Row {body.pop(0)[0]}{_of_sheet(table)} of {path} holds units, so it is not a case.")
         body = _without_totals(path, table, _without_headings(path, table, names, body, notes), notes)
-        notes += _regional_dates(path, names, body) if table.sheet else ()
+        if table.sheet:
+            notes += _regional_dates(path, names, body)
     for line, cells in body:
         if cells == header:
             continue
@@ -80,7 +83,9 @@ def _rows(
         nameless = [cells[index] for index in unnamed if index or not cells[0].isdecimal()] + cells[len(names) :]
         if stray := next(filter(None, nameless), ""):
             fix = "Name the column in the header. If the text belongs in the cell before, put that cell in quotes."
-            raise UsageError(f"the cell '{stray[:40]}'{_of(table)} is under no column name", fix, f"{path}:{line}")
+            raise UsageError(
+                f"the cell '{stray[:40]}'{_of_sheet(table)} is under no column name", fix, f"{path}:{line}"
+            )
         if table.sheet:
             row: dict[str, Any] = SheetRow(zip(names, map(str, cells), strict=False))
             row.sheet = table.sheet  # type: ignore[attr-defined]
@@ -90,7 +95,7 @@ def _rows(
         yield line, row
 
 
-def _of(table: Table) -> str:
+def _of_sheet(table: Table) -> str:
     return f" of the sheet '{table.sheet}'" if table.sheet else ""
 
 
@@ -106,7 +111,7 @@ def _require_readable(path: Path, table: Table, line: int, cells: list[str]) -> 
     for index, cell in enumerate(cells):
         if isinstance(cell, Unreadable):
             address = f"{column_letters(index)}{line}" if table.sheet else f"in column {column_letters(index)}"
-            raise UsageError(f"the cell {address}{_of(table)} {cell.cause}", cell.fix, f"{path}:{line}")
+            raise UsageError(f"the cell {address}{_of_sheet(table)} {cell.cause}", cell.fix, f"{path}:{line}")
 
 
 def _is_units(names: list[str], cells: list[str]) -> bool:
@@ -124,7 +129,7 @@ def _without_headings(path: Path, table: Table, names: list[str], body: list[Lin
         return body
     width = max((index for index, name in enumerate(names, 1) if name), default=1)
     headings = {line for line, cells in body if table.merged_widths.get(line, 0) >= width > 1 and not any(cells[1:])}
-    notes += [f"Row {line}{_of(table)} of {path} is a heading, so it is not a case." for line in sorted(headings)]
+    notes += [f"Row {line}{_of_sheet(table)} of {path} is a heading, so it is not a case." for line in sorted(headings)]
     return [each for each in body if each[0] not in headings]
 
 
@@ -137,7 +142,7 @@ def _without_totals(path: Path, table: Table, body: list[Line], notes: list[str]
     for line, cells in body[:foot]:
         if (line in table.summing_lines or cells[0].startswith("Subtotal")) and _is_total(table, line, cells):
             totals.add(line)
-    notes += [f"Row {line}{_of(table)} of {path} holds totals, so it is not a case." for line in sorted(totals)]
+    notes += [f"Row {line}{_of_sheet(table)} of {path} holds totals, so it is not a case." for line in sorted(totals)]
     return [each for each in body if each[0] not in totals] if totals else body
 
 
@@ -147,7 +152,7 @@ def _is_total(table: Table, line: int, cells: list[str]) -> bool:
     if len(words) > 1:
         return False
     if line in table.summing_lines:
-        return all(len(label.split()) <= 3 for label in words)
+        return all(len(label.split()) <= _LONGEST_TOTAL_LABEL for label in words)
     label = next(filter(None, cells))
     return bool(_TOTAL.fullmatch(label))
 
@@ -184,7 +189,7 @@ def _text_lines(path: Path, expected: Collection[str]) -> list[Line]:
 
     def fit(delimiter: str) -> tuple[int, bool, int]:
         """The right delimiter gives familiar column names, and no row wider than the header."""
-        rows = csv.reader(io.StringIO(text[:50_000], newline=""), delimiter=delimiter, skipinitialspace=True)
+        rows = csv.reader(io.StringIO(text[:_DELIMITER_WITHIN], newline=""), delimiter=delimiter, skipinitialspace=True)
         top = list(enumerate(itertools.islice(filter(any, rows), HEADER_WITHIN))) or [(0, [])]
         header = top[header_index(top, expected)][1]
         return len(known_names(header, expected)), 1 < len(header) >= max(len(cells) for _, cells in top), len(header)

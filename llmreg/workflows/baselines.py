@@ -33,7 +33,8 @@ from llmreg.runner.plan import Plan, make_plan, narrowed, needs_reference, refer
 from llmreg.runner.session import Session
 from llmreg.runner.staleness import mismatches, narrow
 from llmreg.suite.locate import PRINTED
-from llmreg.suite.project import Job, Key, Selection
+from llmreg.suite.project import Job
+from llmreg.suite.selection import Key, Selection
 from llmreg.workflows.outcome import Outcome
 from llmreg.workflows.running import print_log
 from llmreg.workflows.verdicts import load_for_gate

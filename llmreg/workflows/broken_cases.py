@@ -17,7 +17,7 @@ from llmreg.runner.plan import make_plan
 from llmreg.runner.session import Session
 from llmreg.suite.load import load_project
 from llmreg.suite.locate import CURRENT, suite_file
-from llmreg.suite.project import Selection
+from llmreg.suite.selection import Selection
 from llmreg.workflows.outcome import Outcome
 from llmreg.workflows.verdicts import check_freshness, open_report
 

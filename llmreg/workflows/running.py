@@ -30,7 +30,7 @@ from llmreg.suite.locate import (
     journal_folder,
     report_folder,
 )
-from llmreg.suite.project import Selection
+from llmreg.suite.selection import Selection
 from llmreg.workflows.outcome import Outcome
 
 

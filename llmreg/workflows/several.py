@@ -11,7 +11,7 @@ from llmreg.core.errors import UsageError
 from llmreg.runner.options import RunOptions
 from llmreg.runner.plan import project_for
 from llmreg.suite.locate import looks_like_suite, suite_files, suite_id
-from llmreg.suite.project import Key, NothingSelected, Selection
+from llmreg.suite.selection import Key, NothingSelected, Selection
 from llmreg.suite.yamlfile import load_yaml
 
 

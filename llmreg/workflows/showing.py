@@ -3,7 +3,7 @@
 from llmreg.core.errors import UsageError, unknown
 from llmreg.core.text import some
 from llmreg.results.record import Result
-from llmreg.suite.project import Selection
+from llmreg.suite.selection import Selection
 
 
 def find_case(results: list[Result], wanted: str, within: Selection) -> list[Result]:

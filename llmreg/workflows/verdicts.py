@@ -20,7 +20,7 @@ from llmreg.runner.staleness import UNFINISHED, mismatches, narrow
 from llmreg.suite.load import load_project, read_spec
 from llmreg.suite.locate import BASELINE, CURRENT, REPORTS, default_suite_file, journal_folder, siblings, suite_file
 from llmreg.suite.mapping import MAPPING_PATH
-from llmreg.suite.project import Selection
+from llmreg.suite.selection import Selection
 from llmreg.suite.spec import Policy
 from llmreg.workflows.outcome import Outcome
 

@@ -1,6 +1,7 @@
-"""The classes and fields that a suite file names. A rule for a misspelt one would never apply."""
+"""The tags, checks, classes and fields that a suite file names. A rule for a misspelt one would never apply."""
 
 import sys
+import unicodedata
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,10 +10,36 @@ from llmreg.checks.grading import BoundCheck
 from llmreg.checks.part_names import field_name, is_within, label_key
 from llmreg.core.convert import place
 from llmreg.core.errors import UsageError, unknown
-from llmreg.suite.spec import CheckRules
+from llmreg.suite.project import Suite
+from llmreg.suite.spec import CheckRules, Thresholds
 
 
-def require_known_parts(name: str, rules: CheckRules, written: Any, checks: Iterable[BoundCheck]) -> None:
+def require_one_spelling_of_tags(suites: list[Suite]) -> None:
+    """A case tagged `Smoke` would silently be left out of `--tag smoke`."""
+    spellings: dict[str, str] = {}
+    tagged = {tag: case for suite in suites for case, _ in suite.cases for tag in case.tags}
+    for tag, case in tagged.items():
+        other = spellings.setdefault(unicodedata.normalize("NFKC", tag).casefold().rstrip("."), tag)
+        if other != tag:
+            raise UsageError(f"the tag '{tag}' is also spelt '{other}'", "Use one spelling.", case.where)
+
+
+def require_known_names(thresholds: Thresholds | None, written: Any, suites: list[Suite]) -> None:
+    """A rule for a misspelt tag or check would never apply."""
+    if thresholds and thresholds.tags:
+        tags = {tag for suite in suites for case, _ in suite.cases for tag in case.tags}
+        for tag in thresholds.tags.keys() - tags:
+            raise unknown("tag", tag, sorted(tags), place(written["tags"], tag, ""))
+    if thresholds and thresholds.checks:
+        names = {check.name for suite in suites for check in suite.all_checks}
+        for name in thresholds.checks.keys() - names:
+            raise unknown("check", name, sorted(names), place(written["checks"], name, ""))
+        for name, rules in thresholds.checks.items():
+            checks = (check for suite in suites for check in suite.all_checks)
+            _require_known_parts(name, rules, written["checks"][name], checks)
+
+
+def _require_known_parts(name: str, rules: CheckRules, written: Any, checks: Iterable[BoundCheck]) -> None:
     """`written` is the mapping of the rules for the check of this name."""
     needed = {"min_macro_f1": "classify", "classes": "classify", "fields": "fields"}
     if not (keys := [key for key in needed if getattr(rules, key) not in (None, {})]):
