@@ -482,7 +482,7 @@ def test_what_was_sent_is_shown_and_an_image_only_if_it_is_unchanged(llmreg, ser
     case = {"id": "a", "input": "What is this?", "files": files, "vars": {"tone": "warm"}, "context": "A shop."}
     llmreg.suite(server.model(system="Be brief."), [case], prompt="In a {{ tone }} tone: {{ input }}")
     (llmreg.path / "test_suite.yaml").rename(llmreg.path / "evals/test_suite.yaml")
-    llmreg("run", code=None)
+    llmreg("run", "--case", "a", code=None)
     llmreg.write("evals/green.png", picture("yellow"))
     (llmreg.path / "evals/blue.png").unlink()
     llmreg("view")
@@ -494,6 +494,15 @@ def test_what_was_sent_is_shown_and_an_image_only_if_it_is_unchanged(llmreg, ser
         ["has changed", "no longer there", "larger than 4 MB"]
     )
     expect(page.locator(".facts dd > .text")).to_have_text(["What is this?", "warm", "A shop."])
+    # A later run of more cases is neither shown in an older report's history nor taken for it.
+    shutil.copy(llmreg.path / "reports/current.json", llmreg.path / "old.json")
+    llmreg.suite(server.model(), [{"id": name, "input": name} for name in "ab"])
+    (llmreg.path / "test_suite.yaml").replace(llmreg.path / "evals/test_suite.yaml")
+    llmreg("run", code=None)
+    llmreg("view", "old.json")
+    page.reload()
+    page.get_by_role("link", name="History").click()
+    expect(page.locator("tbody tr")).to_have_text([re.compile("this run")])
 
 
 def test_steps_stand_beside_those_of_the_old_version_with_the_edit_to_blame(llmreg, server, visit):

@@ -46,7 +46,11 @@ def report_blocks(report: Report, summary: Summary, comparison: Comparison, most
     for card in scorecards(report):
         yield from scorecard_blocks(card)
     yield Heading("Run")
-    yield from (Line(text) for text in (*run_facts(report, summary, comparison), *comparison.notes))
+    totals, *facts = run_facts(report, summary)
+    yield Line(totals)
+    if unlisted := [each for each in comparison.tally if each.name == "other" and each.cases < summary.cases]:
+        yield Line(f"In none of the lists above: {count(unlisted[0].cases, 'case')}.")
+    yield from (Line(text) for text in (*facts, *comparison.notes))
 
 
 def _figures(comparison: Comparison, most: int | None, has_reference: bool) -> Iterator[Block]:
@@ -85,15 +89,13 @@ def tally(summary: Summary) -> str:
     return ", ".join(f"{number:,} {status}" for status, number in cases.items() if number)
 
 
-def run_facts(report: Report, summary: Summary, comparison: Comparison) -> Iterator[str]:
+def run_facts(report: Report, summary: Summary) -> Iterator[str]:
     each_target = ", counted once for each target" if report.has_several_targets else ""
     line = f"{count(summary.cases, 'case')}{each_target}: {tally(summary)}"
     extra = (
         f"; {count(summary.confirming_samples, 'more sample')} drawn to confirm" if summary.confirming_samples else ""
     )
     yield f"{line}{extra}."
-    if unlisted := [each for each in comparison.tally if each.name == "other" and each.cases < summary.cases]:
-        yield f"In none of the lists above: {count(unlisted[0].cases, 'case')}."
     if (against := report.run.against) and against.setups:
         asked = count(sum(len(result.old_samples) for result in report.results), "sample")
         yield f"Compared with {against.ref} (commit {against.commit[:8]}), which was asked for {asked}."

@@ -80,7 +80,7 @@ def _page_data(contents: Contents) -> dict[str, Any]:
         "rates": [
             {"row": row, "change": change_in_words(row), "flawless": is_flawless(row)} for row in comparison.rates
         ],
-        "run_facts": list(run_facts(report, contents.summary, comparison)),
+        "run_facts": list(run_facts(report, contents.summary)),
         "metrics": [_printed(metrics_blocks(row, None)) for row in comparison.metrics],
         "thresholds": _printed(rule_blocks(comparison.thresholds)),
         "scorecards": [{"card": card, "printed": _printed(scorecard_blocks(card))} for card in scorecards(report)],

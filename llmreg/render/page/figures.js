@@ -35,7 +35,7 @@ function ratesSection() {
 
 function ratesView() {
   if (data.monitor) return printed(data.monitor.printed);
-  return [ratesSection(), printed(data.thresholds), data.metrics.map(printed)];
+  return [printed(data.thresholds), ratesSection(), data.metrics.map(printed)];
 }
 
 function scorecardView() {
