@@ -8,12 +8,13 @@ import unicodedata
 import pytest
 
 from llmreg.checks.extracting import extracted
+from llmreg.checks.lookalikes import quoted_apart
 from llmreg.checks.patterns import first_match
 from llmreg.checks.words import count_words
 from llmreg.core import masking
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.jsondata import objects_in
-from llmreg.core.plaintext import PlainText, plain_text, quoted_apart
+from llmreg.core.plaintext import PlainText, plain_text
 from llmreg.core.schemas import require_answer_schema, schema_violation
 
 WORDS = {"whole_words": True}

@@ -34,6 +34,7 @@ _NEGATION = r"\b(?:not|no|never|cannot|neither|nor|without)\b|n't\b"
 _NEGATED_JUST_BEFORE = (
     rf"(?:{_NEGATION}|\bnon-)[*_]*(?: (?:an?|the|in|at|to|be|really|very|so|too|quite|entirely|exactly))*[ *_\"']*$"
 )
+_NEGATION_REACH = 40  # characters before the answer in which that is sought
 _NEGATED_JUST_AFTER = r"[*_\"']* (?:is|are|was|were)(?: not\b|n't\b| wrong\b| incorrect\b)"
 _IDEOGRAPHS = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 _WORD = rf"[{_IDEOGRAPHS}]+|[^\W\d_{_IDEOGRAPHS}]{{3,}}"
@@ -118,7 +119,7 @@ def _number_check(expected: str) -> Number | None:
 
 
 def _is_denied(before: str, after: str) -> bool:
-    return bool(re.search(_NEGATED_JUST_BEFORE, before[-40:]) or re.match(_NEGATED_JUST_AFTER, after))
+    return bool(re.search(_NEGATED_JUST_BEFORE, before[-_NEGATION_REACH:]) or re.match(_NEGATED_JUST_AFTER, after))
 
 
 def _unless_other_amount(expected: str, text: str) -> Grade:

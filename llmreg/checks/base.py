@@ -1,5 +1,6 @@
 """The contract that every check meets: its fields are its options, and one method grades."""
 
+import math
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -32,6 +33,11 @@ PASS = Grade("pass")
 
 def fail(reason: str) -> Grade:
     return Grade("fail", reason)
+
+
+def reaches(score: float, threshold: float) -> bool:
+    """A score that falls short only by rounding reaches it too."""
+    return score >= threshold or math.isclose(score, threshold)
 
 
 def unless_key_removed(text: str, grade: Grade) -> Grade:

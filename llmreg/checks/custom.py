@@ -39,8 +39,7 @@ class Python(Check, kw_only=True):
 
     def needs(self, resources: Resources) -> Needs:
         source = resources.workspace.function_source(self.value)
-        quoted_names = frozenset(re.findall(r"""['"](\w+)['"]""", source))
-        variables = quoted_names - {"id", "input", "expected", "note"}
+        variables = quoted_names(source) - {"id", "input", "expected", "note"}
         return Needs(functions=(self.value,), facts={"code": digest(source)}, variables=variables)
 
     async def grade(self, text: str, context: Context) -> Grade:
@@ -67,8 +66,15 @@ class Python(Check, kw_only=True):
             wanted = "true, false, (passed, reason) or {pass, score, reason}"
             found = excerpt(services.redact(result["unreadable"]))
             raise SampleError(f"{self.value} must return {wanted}, but returned {found}")
-        reason = as_text(result["reason"]) or ("" if result["pass"] else f"{self.value} returned false")
-        return Grade("pass" if result["pass"] else "fail", reason, result["score"])
+        reason = as_text(result["reason"])
+        if result["pass"]:
+            return Grade("pass", reason, result["score"])
+        return Grade("fail", reason or f"{self.value} returned false", result["score"])
+
+
+def quoted_names(source: str) -> frozenset[str]:
+    """The words that stand in quotes in some code, any of which may be a key that it reads from the case."""
+    return frozenset(re.findall(r"""['"](\w+)['"]""", source))
 
 
 def _as_objects(value: Any) -> Any:

@@ -6,8 +6,8 @@ from typing import Any
 from llmreg.checks.base import PASS, AbsenceCheck, Context, Grade, Needs, Resources, fail, unless_key_removed
 from llmreg.core.convert import plain
 from llmreg.core.errors import SampleError, UsageError, unknown
-from llmreg.core.jsondata import parse_strictly
-from llmreg.core.plaintext import comparable
+from llmreg.core.jsondata import map_texts, parse_strictly
+from llmreg.core.plaintext import plain_text
 from llmreg.core.templates import Undefined, evaluate, expression_variables
 from llmreg.core.text import excerpt, quoted, to_json
 
@@ -57,12 +57,6 @@ def _number_if_one(value: Any) -> Any:
     return value
 
 
-def _in_plain_form(value: Any, expression: str) -> Any:
+def _in_plain_form(variables: dict[str, Any], expression: str) -> Any:
     """An expression that has typography of its own sees the texts as they were written."""
-    if isinstance(value, dict):
-        return {key: _in_plain_form(item, expression) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_in_plain_form(item, expression) for item in value]
-    if isinstance(value, str) and comparable(expression, False, False) == expression:
-        return comparable(value, False, False)
-    return value
+    return map_texts(variables, plain_text) if plain_text(expression) == expression else variables

@@ -20,7 +20,7 @@ from llmreg.core.plaintext import plain_text
 from llmreg.core.shape import without_code
 from llmreg.core.text import as_text, count, quoted, some
 from llmreg.core.transcript import Document
-from llmreg.targets.answers import read_documents
+from llmreg.targets.documents import read_documents
 
 _MOST_CLAIMS = 20
 # [id], [^id] or 【id】, but not a Markdown link or LaTeX's \[ x \].
@@ -126,8 +126,6 @@ class CitesRetrieved(Check, kw_only=True):
         cited = dict.fromkeys(name for mark in marks for name in _cited_ids(mark, known))
         if strays := [name for name in cited if name not in known]:
             return fail(f"expected citations of {some(sorted(known), 5) or 'nothing'}, found {some(strays)}")
-        return (
-            PASS
-            if len(cited) >= self.min
-            else fail(f"expected at least {count(self.min, 'citation')}, found {len(cited)}")
-        )
+        if len(cited) < self.min:
+            return fail(f"expected at least {count(self.min, 'citation')}, found {len(cited)}")
+        return PASS

@@ -16,6 +16,7 @@ from llmreg.core.transcript import Transcript
 from llmreg.core.types import CheckResult, Record
 
 CAP_CHECK = "caps"
+_QUESTION_AND_ANSWER = 2  # messages
 
 
 class BoundCheck(Record):
@@ -61,7 +62,7 @@ def _with_cap(results: list[CheckResult], transcript: Transcript) -> list[CheckR
 
 
 def _grade_plain(bound: BoundCheck, context: Context) -> CheckResult:
-    one_reply = bound.scope == "last" or len(context.transcript.messages) < 3
+    one_reply = bound.scope == "last" or len(context.transcript.messages) <= _QUESTION_AND_ANSWER
     if one_reply and bound.turn is None:
         return _result(bound, _attempt(bound, context))
     return _merge(bound, [_attempt(bound, view) for view in _views(bound, context)])

@@ -1,12 +1,11 @@
 """Checks that are made of other checks."""
 
-import math
 from collections.abc import Awaitable
 
 from msgspec.structs import replace
 
 from llmreg.checks import services
-from llmreg.checks.base import Check, Context, Grade, Needs, Resources, Syntax, unless_key_removed
+from llmreg.checks.base import Check, Context, Grade, Needs, Resources, Syntax, reaches, unless_key_removed
 from llmreg.checks.grading import BoundCheck, grade_all, grade_plain
 from llmreg.core.convert import Amount, Unparsed
 from llmreg.core.errors import UsageError
@@ -85,7 +84,7 @@ class AllOf(Group, kw_only=True):
         failures = _reasons(results, "fail")
         if self.threshold is None:
             return Grade("fail" if failures else "pass", failures, score)
-        if score >= self.threshold or math.isclose(score, self.threshold):
+        if reaches(score, self.threshold):
             return Grade("pass", score=score)
         return Grade("fail", f"expected a score of {self.threshold:g} or more, found {score:.2f}. {failures}", score)
 

@@ -1,13 +1,12 @@
 """JSON objects that stand among other text."""
 
-import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from llmreg.checks.base import PASS, Check, Context, Grade, Syntax, fail
 from llmreg.core.errors import SampleError
-from llmreg.core.jsondata import parse_strictly
+from llmreg.core.jsondata import parse_strictly_from
 from llmreg.core.schemas import answer_violation, require_answer_schema
 from llmreg.core.text import quoted
 
@@ -38,7 +37,9 @@ class ContainsJson(Check, kw_only=True):
     def _objects(self, text: str) -> Iterator[Any]:
         position = false_starts = 0
         while (start := text.find("{", position)) >= 0:
-            found = _strict_object(text, start) or (_loose_object(text, start) if self.lenient else None)
+            found = _strict_object(text, start)
+            if not found and self.lenient:
+                found = _loose_object(text, start)
             if found:
                 value, position = found
                 yield value
@@ -51,9 +52,8 @@ class ContainsJson(Check, kw_only=True):
 def _strict_object(text: str, start: int) -> tuple[Any, int] | None:
     """The object that starts here, and where it ends."""
     try:
-        end = json.JSONDecoder().raw_decode(text, start)[1]
-        return parse_strictly(text[start:end]), end
-    except (ValueError, RecursionError):
+        return parse_strictly_from(text, start)
+    except ValueError:
         return None
 
 

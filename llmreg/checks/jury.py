@@ -83,9 +83,10 @@ class JuryCheck(Check, kw_only=True):
         statuses = [grade.status for grade in grades]
         status = min(statuses, key=("fail", "error", "pass").index)
         labelled = [(label, grade) for (label, _, _), grade in zip(questions, grades, strict=True)]
-        reasons = (f"{label}: {grade.reason}" for label, grade in labelled if grade.status == status != "pass")
+        reasons = [f"{label}: {grade.reason}" for label, grade in labelled if grade.status == status]
         votes = (Vote(v.judge, v.status, v.reason, label) for label, grade in labelled for v in grade.votes)
-        return Grade(status, "; ".join(reasons), statuses.count("pass") / len(statuses), tuple(votes))
+        reason = "" if status == "pass" else "; ".join(reasons)
+        return Grade(status, reason, statuses.count("pass") / len(statuses), tuple(votes))
 
 
 def conversation_text(transcript: Transcript) -> str:
@@ -107,7 +108,8 @@ def material_for(text: str, context: Context) -> dict[str, str]:
     supplied = [f"{message.role}: {message.content}" for message in context.case.chat[:-1]]
     conversation = "\n".join([*supplied, conversation_text(context.transcript)]) or inputs
     given = as_text(context.case.fields.get("context"))
-    return ({} if given in conversation else {"context": given}) | {"conversation": conversation, "answer": text}
+    material = {"conversation": conversation, "answer": text}
+    return material if given in conversation else {"context": given} | material
 
 
 async def _vote(judge: Model, label: str, criterion: str, material: dict[str, str], context: Context) -> Vote:

@@ -87,7 +87,9 @@ def _characters(text: str, exact: bool) -> int:
 def _within(size: int, unit: str, least: int = 0, most: int | None = None) -> Grade:
     if size < least:
         return fail(f"expected at least {least:,} {unit}, found {size:,}")
-    return fail(f"expected at most {most:,} {unit}, found {size:,}") if most is not None and size > most else PASS
+    if most is not None and size > most:
+        return fail(f"expected at most {most:,} {unit}, found {size:,}")
+    return PASS
 
 
 class MaxWords(AbsenceCheck, kw_only=True):

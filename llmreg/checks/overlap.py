@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter
 
-from llmreg.checks.base import PASS, Check, Context, Grade, Syntax, fail, require_text
+from llmreg.checks.base import PASS, Check, Context, Grade, Syntax, fail, reaches, require_text
 from llmreg.core.convert import AtLeastOne, Count, Rate
 from llmreg.core.plaintext import comparable
 from llmreg.core.text import count, quoted
@@ -106,7 +106,7 @@ def _runs(words: list[str], length: int) -> Counter[tuple[str, ...]]:
 
 
 def _scored(metric: str, score: float, threshold: float, reference: str, text: str) -> Grade:
-    if score >= threshold or math.isclose(score, threshold):
+    if reaches(score, threshold):
         return Grade("pass", score=score)
     wanted = f"expected a {metric} of {threshold:g} or more against {quoted(reference)}"
     return Grade("fail", f"{wanted}, found {score:.2f} for {quoted(text)}", score)

@@ -36,7 +36,8 @@ _EAST_ASIAN_SCALES = {
     for sign in signs
 }
 _MYRIAD = 10**4  # East Asian numbers are grouped by this, as Western ones are by thousands
-_LARGEST_POWER = 1000  # beyond it, working a number out would take too long
+_LARGEST_BASE = 10**20
+_LARGEST_POWER = 1000  # beyond these, working a number out would take too long
 _MOST_DIGITS = 4000  # Python refuses to read many more
 
 _SUPERSCRIPTS, _SUBSCRIPTS = "⁰¹²³⁴-⁹", "₀-₉"
@@ -261,7 +262,7 @@ def _fraction(written: str, decimal_comma: bool) -> Fraction:
 
 def _raised(base: Fraction, written: str) -> Fraction:
     power = int(re.sub(r"[^\d.-]", "", plain_text(unicodedata.normalize("NFKC", written))))
-    if abs(power) > _LARGEST_POWER or max(base.numerator, base.denominator) > 10**20:
+    if abs(power) > _LARGEST_POWER or max(base.numerator, base.denominator) > _LARGEST_BASE:
         raise _Unreadable
     return base**power
 

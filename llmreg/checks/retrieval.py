@@ -7,6 +7,7 @@ from llmreg.checks.base import (
     Context,
     Grade,
     Syntax,
+    reaches,
 )
 from llmreg.core.cells import names_in
 from llmreg.core.convert import Amount, AtLeastOne, Rate, Unparsed, convert
@@ -46,13 +47,12 @@ class _Retrieval(Check, kw_only=True):
         ranking = [document.id for document in context.transcript.retrieved][: self.k]
         unclaimed = dict(self.relevant)  # a repeated document takes up its rank, but gains nothing more
         score = self.measure([unclaimed.pop(name, 0) for name in ranking])
-        if score >= self.min - 1e-9:
+        if reaches(score, self.min):
             return Grade("pass", "", score)
         missed = some([name for name in self.relevant if name not in ranking]) or "nothing"
         found = f"found {score:.4g}; retrieved {some(ranking, 5) or 'nothing'}; missed {missed}"
-        return Grade(
-            "fail", f"expected {self.min:g} or more{f' in the top {self.k}' if self.k else ''}, {found}", score
-        )
+        depth = f" in the top {self.k}" if self.k else ""
+        return Grade("fail", f"expected {self.min:g} or more{depth}, {found}", score)
 
 
 class Recall(_Retrieval, kw_only=True):

@@ -17,15 +17,16 @@ from llmreg.checks.base import (
     fail,
     require_text,
 )
+from llmreg.checks.lookalikes import quoted_apart
 from llmreg.checks.patterns import first_match, pattern, search
 from llmreg.core.cells import structure_in
 from llmreg.core.convert import Count, plain
 from llmreg.core.errors import UsageError
-from llmreg.core.jsondata import compiled_path, parse_strictly, query, same
-from llmreg.core.plaintext import comparable, quoted_apart
+from llmreg.core.jsondata import compiled_path, map_texts, parse_strictly, parse_strictly_from, query, same
+from llmreg.core.plaintext import comparable
 from llmreg.core.schemas import answer_violation, require_answer_schema
 from llmreg.core.shape import layouts, unfenced
-from llmreg.core.text import as_text, count, excerpt, quoted
+from llmreg.core.text import count, excerpt, quoted
 
 
 class Json(Check, kw_only=True):
@@ -101,11 +102,7 @@ class JsonPath(Json, kw_only=True):
         return same(self._comparable(wanted), self._comparable(item))
 
     def _comparable(self, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {key: self._comparable(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._comparable(item) for item in value]
-        return comparable(value, self.ignore_case, self.exact) if isinstance(value, str) else value
+        return map_texts(value, lambda text: comparable(text, self.ignore_case, self.exact))
 
 
 def _cell_value(text: str) -> Any:
@@ -118,8 +115,7 @@ def _cell_value(text: str) -> Any:
     try:
         return parse_strictly(word if word in ("true", "false", "null") else text)
     except ValueError:
-        structure = structure_in(text)
-        return text if structure is None else structure
+        return text
 
 
 class Format(Check, kw_only=True):
@@ -186,7 +182,7 @@ class Embedded(Check, kw_only=True):
         # A marker such as {"type": "job" is itself the start of the JSON.
         source = marker + rest if self.marker.startswith("{") else rest.lstrip().removeprefix("```json").lstrip()
         try:
-            value = parse_strictly(source[: json.JSONDecoder().raw_decode(source)[1]])
-        except (ValueError, RecursionError):
-            return f"expected JSON, found {quoted(as_text(source))}"
+            value, _ = parse_strictly_from(source)
+        except ValueError:
+            return f"expected JSON, found {quoted(source)}"
         return answer_violation(self.schema, value)

@@ -12,10 +12,11 @@ from llmreg.checks.base import (
     require_text,
     unless_key_removed,
 )
+from llmreg.checks.lookalikes import quoted_apart
 from llmreg.checks.patterns import first_match, pattern
 from llmreg.checks.reading_numbers import numerals_in
 from llmreg.checks.words import is_whole_words
-from llmreg.core.plaintext import as_read, comparable, is_typography, plain_text, quoted_apart
+from llmreg.core.plaintext import as_read, comparable, is_typography, plain_text
 from llmreg.core.text import as_text, quoted
 
 _AROUND = 30  # characters that a reason shows on each side of a banned text

@@ -1,5 +1,6 @@
 """Checks on the path that an agent took. A step is one tool call."""
 
+import difflib
 import itertools
 from typing import Any, Literal
 
@@ -26,6 +27,7 @@ from llmreg.core.transcript import ToolCall, Transcript
 from llmreg.core.types import Options
 
 _LONGEST_CYCLE = 4
+_TYPO_LIKENESS = 0.9  # high, since the names of different tools often share a word
 _LONGEST_VALUE = 200  # characters
 
 
@@ -135,8 +137,9 @@ class ToolCalls(_CallList, kw_only=True):
         return ""
 
     def _missing_in_any_order(self, made: list[ToolCall]) -> str:
-        missing = self._unmatched_in_any_order(made)
-        return self._shortage(missing, made) or self._absence(missing, made, None) if missing else ""
+        if (missing := self._unmatched_in_any_order(made)) is None:
+            return ""
+        return self._shortage(missing, made) or self._absence(missing, made, None)
 
     def _shortage(self, wanted: Call, made: list[ToolCall]) -> str:
         """Where a tool was called, but too seldom."""
@@ -167,7 +170,8 @@ class ToolCalls(_CallList, kw_only=True):
         found = [f"no {name}" for name in expected if name not in made.args]
         for name, value in made.args.items():
             if name not in expected:
-                found += [] if is_subset else [f"an extra {name}: {_value(value)}"]
+                if not is_subset:
+                    found.append(f"an extra {name}: {_value(value)}")
             elif not same(expected[name], value, is_subset):
                 found.append(f"{name}: {_value(value)} in place of {_value(expected[name])}")
         return found
@@ -199,23 +203,23 @@ class NotToolCalls(_CallList, kw_only=True):
         return True
 
     def grade(self, text: str, context: Context) -> Grade:
-        for call in _calls_made(context):
+        made = _calls_made(context)
+        for call in made:
             if forbidden := next((each for each in self.calls if self.fits(each, call)), None):
                 return fail(f"expected no call to {_show(forbidden)}, found {_show(call)}")
-        for call in _calls_made(context):
+        for call in made:
             if not isinstance(call.args, dict) and any(each.name == call.name for each in self.calls):
                 raise SampleError(f"the arguments of {_show(call)} cannot be read, so it may be a banned call")
-        self._require_no_misspelling(context)
+        self._require_no_misspelling(made, context)
         return PASS
 
-    def _require_no_misspelling(self, context: Context) -> None:
+    def _require_no_misspelling(self, made: list[ToolCall], context: Context) -> None:
         offered = {tool["name"] for tool in context.transcript.tools or ()}
-        if offered:
-            for name in {each.name for each in self.calls} - offered:
-                import difflib
-
-                if near := difflib.get_close_matches(name, {call.name for call in _calls_made(context)}, 1, 0.9):
-                    raise SampleError(f"the target has no tool '{name}'. Did you mean '{near[0]}', which it called?")
+        if not offered:
+            return
+        for name in {each.name for each in self.calls} - offered:
+            if near := difflib.get_close_matches(name, {call.name for call in made}, n=1, cutoff=_TYPO_LIKENESS):
+                raise SampleError(f"the target has no tool '{name}'. Did you mean '{near[0]}', which it called?")
 
 
 class ValidToolArgs(Check, kw_only=True):

@@ -6,6 +6,7 @@ from pathlib import Path
 from llmreg.core.errors import UsageError
 from llmreg.core.files import read_text
 
+DOTENV_NAME = r"(?i:\.env([._-].+)?|.+\.env)"  # of any such file that an application may load for itself
 _FILE = Path(".env")
 
 

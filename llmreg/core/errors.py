@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+_MOST_CHOICES_LISTED = 45
+
 
 class UsageError(Exception):
     """A bad suite, file, flag or key. The command ends with exit code 2."""
@@ -42,6 +44,6 @@ def unknown(what: str, name: object, valid: Iterable[str], where: str = "") -> U
 
     choices = list(valid)
     nearest = difflib.get_close_matches(str(name), choices, n=1)
-    listed = ", ".join(choices[:45]) + (", ..." if len(choices) > 45 else "")
+    listed = ", ".join(choices[:_MOST_CHOICES_LISTED]) + (", ..." if len(choices) > _MOST_CHOICES_LISTED else "")
     fix = f"Did you mean '{nearest[0]}'?" if nearest else f"Valid here: {listed or 'none'}."
     return UsageError(f"unknown {what} '{name}'", fix, where)

@@ -3,7 +3,7 @@
 import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from typing import Any
 
@@ -14,6 +14,7 @@ from llmreg.core.text import well_formed
 
 _MOST_OPENINGS = 200  # each costs a pass over the rest of the text
 _MOST_MENDED = 500_000  # characters in all, since those passes are slow ones
+_ITEMS_IN_A_PIECE = 200
 
 
 def _refuse(constant: str) -> None:
@@ -24,6 +25,14 @@ def parse_strictly(text: str) -> Any:
     """Raises ValueError wherever a parser in another language would."""
     try:
         return json.loads(text, parse_constant=_refuse)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def parse_strictly_from(text: str, start: int = 0) -> tuple[Any, int]:
+    """The value that starts here, and where it ends. Any text may follow it."""
+    try:
+        return json.JSONDecoder(parse_constant=_refuse).raw_decode(text, start)
     except RecursionError:
         raise ValueError("nested too deeply") from None
 
@@ -96,12 +105,26 @@ def json_pieces(value: Any) -> Iterator[bytes]:
         yield b"}" if value else b"{}"
     elif isinstance(value, list | Iterator):
         items, opening = iter(value), b"["
-        while batch := list(itertools.islice(items, 200)):
+        while batch := list(itertools.islice(items, _ITEMS_IN_A_PIECE)):
             yield opening + msgspec.json.encode(batch)[1:-1]
             opening = b","
         yield b"[]" if opening == b"[" else b"]"
     else:
         yield msgspec.json.encode(value)
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of a structure, with each value that is no list or mapping changed. Keys stay as they are."""
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change) for item in value]
+    return change(value)
+
+
+def map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    """The same for its strings alone."""
+    return map_leaves(value, lambda leaf: change(leaf) if isinstance(leaf, str) else leaf)
 
 
 def same(wanted: Any, found: Any, subset: bool = False) -> bool:

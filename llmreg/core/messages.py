@@ -7,6 +7,7 @@ from llmreg.core.types import Record
 # Why an answer ended. `length` and `filtered` mean that it was cut off; `cap` is one of llmreg's own limits on agents.
 Stop = Literal["finished", "length", "filtered", "refused", "cap"]
 Role = Literal["system", "developer", "user", "assistant", "tool"]
+INSTRUCTING_ROLES = ("system", "developer")  # their messages are no part of the conversation
 
 CUT_OFF: dict[Stop, str] = {"length": "cut off at the token limit", "filtered": "cut off by the provider's filter"}
 
@@ -96,3 +97,10 @@ class Message(Record):
     @property
     def attachments(self) -> list[Image | File]:
         return [part for part in self.parts if isinstance(part, Image | File)]
+
+
+def inserted_before_answer(messages: list[Message], added: list[Message]) -> list[Message]:
+    """The messages with more added: at the end, or before the last if that is the assistant's final answer."""
+    if messages and messages[-1].role == "assistant" and not messages[-1].tool_calls:
+        return [*messages[:-1], *added, messages[-1]]
+    return [*messages, *added]

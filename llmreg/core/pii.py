@@ -56,6 +56,7 @@ _PHONE = (
 )
 # As JSON, URLs and Markdown write them.
 _ESCAPE = r"\\u([\da-fA-F]{4})|%(0[AD]|20|40)|\\([@_.+-])|\\[nrt]"
+_IDENTIFYING_DIGITS = 9  # from a number's end, which leaves out a country's code and a leading zero
 
 
 class Detail(NamedTuple):
@@ -67,7 +68,9 @@ class Detail(NamedTuple):
     @property
     def identity(self) -> str:
         """The same however a number is spaced or prefixed."""
-        return re.sub(r"x\d+$|\D", "", self.text)[-9:] if self.kind.endswith("number") else self.text.lower()
+        if not self.kind.endswith("number"):
+            return self.text.lower()
+        return re.sub(r"x\d+$|\D", "", self.text)[-_IDENTIFYING_DIGITS:]
 
 
 @cache
@@ -82,8 +85,9 @@ def _luhn(number: str) -> bool:
 
 def _unescaped(escape: re.Match[str]) -> str:
     """The character that an escape stands for, padded with invisible ones so that every place is kept."""
-    code = escape[1] or escape[2]
-    character = chr(int(code, 16)) if code else escape[3] or " "
+    character = escape[3] or " "
+    if code := escape[1] or escape[2]:
+        character = chr(int(code, 16))
     return character.ljust(len(escape[0]), "\u200b")
 
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from functools import cached_property, lru_cache
 
-from llmreg.core.text import quoted, well_formed
+from llmreg.core.text import well_formed
 
 # Soft hyphens, zero-width characters, marks of direction and variation selectors.
 _INVISIBLE = dict.fromkeys(
@@ -26,7 +26,6 @@ _VARIANTS = {
 # NFKC as a whole would change meanings: it turns 10³ into 103. These kinds of its mappings change only the shape.
 _SHAPES = ("<wide>", "<narrow>", "<small>", "<font>", "<initial>", "<medial>", "<final>", "<isolated>")
 _LIGATURES = "ﬀﬁﬂﬃﬄﬅﬆ"
-_LATIN_LOOKALIKES = str.maketrans("аеорсухіјѕАВЕКМНОРСТХοΑΒΕΖΗΙΚΜΝΟΡΤΥΧ", "aeopcyxijsABEKMHOPCTXoABEZHIKMNOPTYX")
 _JSON_ESCAPES = r"(?:\\u(?!00[0-7])[\da-fA-F]{4})+"  # not of ASCII, which is escaped on purpose
 _APOSTROPHE = r"(?<=[A-Za-z])(?:`|&(?:#0?39|#x27|#8217|apos|rsquo);)(?=(?:[tsdm]|ll|re|ve)\b)"
 _EMPHASIS = r"(?<![A-Za-z\d*_])(\*{1,3}|_{1,3}|`)(?![\s*])([^*`\n]{1,200}?)(?<!\s)\1(?![A-Za-z\d*_])"
@@ -35,8 +34,6 @@ _EMOJI_PARTS = (
     r"\u200d[\u2600-\u2bff\U0001f300-\U0001faff]|(?<=[^\x00-\x7f])[\U0001f3fb-\U0001f3ff]"
     r"|(?P<kept>[\U0001f1e6-\U0001f1ff])[\U0001f1e6-\U0001f1ff]"
 )
-_SHOWN = 120  # characters of a text in a reason
-_LEAD = 40  # of which this many come before a difference
 
 
 class _PlainForms(dict[int, str]):
@@ -132,35 +129,3 @@ class PlainText:
             cluster, end = cluster + form, at + 1
         sources += [(start, end)] * len(unicodedata.normalize("NFC", cluster))
         return sources
-
-
-def quoted_apart(wanted: list[str], found: str) -> tuple[str, str]:
-    """What was wanted and what was found, quoted for a reason. Where they would look alike, the difference is shown."""
-    appearance = _appearance(found[: _SHOWN * 4])
-    alike = [text for text in wanted if text and _appearance(text)[:_SHOWN] in appearance]
-    if not alike:
-        return ", ".join(map(quoted, wanted)), quoted(found)
-    shared = max(_shared_length(text, found) for text in alike)
-    start = max(0, shared - _LEAD)
-    listed = (_spelled_out(text, start) if text in alike else quoted(text) for text in wanted)
-    return ", ".join(listed), _spelled_out(found, start)
-
-
-def _shared_length(one: str, other: str) -> int:
-    shorter = min(len(one), len(other))
-    return next((at for at in range(shorter) if one[at] != other[at]), shorter)
-
-
-def _appearance(text: str) -> str:
-    return " ".join(plain_text(text).translate(_LATIN_LOOKALIKES).split())
-
-
-def _spelled_out(text: str, start: int) -> str:
-    shown = "".join(map(_spelling, text[start : start + _SHOWN]))
-    shown = re.sub("(?<= ) ", r"\\x20", shown)
-    return f'"{"..." if start else ""}{shown}{"..." if len(text) > start + _SHOWN else ""}"'
-
-
-def _spelling(character: str) -> str:
-    is_clear = character.isprintable() and not unicodedata.combining(character) and _appearance(character) == character
-    return character if is_clear else ascii(character)[1:-1]

@@ -30,6 +30,7 @@ _OTHER_KEYWORDS = (
     "exclusiveMinimum",
     "exclusiveMaximum",
 )
+_TYPO_LIKENESS = 0.85  # a key that is less like every keyword is taken for the author's own
 
 
 def require_schema(schema: Any) -> None:
@@ -158,7 +159,7 @@ def _require_enforceable(schema_json: str) -> None:
             fix = f"Use a 'pattern', or one of: {', '.join(sorted(validator.format_checker.checkers))}."
             raise UsageError(f"the schema has the format '{part['format']}', which llmreg cannot check", fix)
         for key in sorted(part.keys() - {*validator.VALIDATORS, *_OTHER_KEYWORDS}):
-            if close := difflib.get_close_matches(key, validator.VALIDATORS, 1, 0.85):
+            if close := difflib.get_close_matches(key, validator.VALIDATORS, n=1, cutoff=_TYPO_LIKENESS):
                 raise UsageError(f"'{key}' in the schema would be ignored", f"Did you mean '{close[0]}'?")
     if not _constrains(validator.schema, validator):
         raise UsageError(

@@ -19,7 +19,9 @@ def layouts(text: str) -> list[str]:
     found = ["code"] if prose != text else []
     search = re.Pattern.search if "\n" in prose else re.Pattern.match  # searching a long line is the slow part
     found += [name for name, marker in _MARKERS.items() if search(marker, prose)]
-    return found or (["paragraph"] if text.strip() else [])
+    if not found and text.strip():
+        return ["paragraph"]
+    return found
 
 
 def without_code(text: str) -> str:

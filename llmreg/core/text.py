@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -59,16 +60,24 @@ def printable(text: str) -> str:
 def excerpt(text: str, limit: int = 120) -> str:
     """The start of a text, on one line. Keys go first, since half of one could no longer be found."""
     text = redact(text)
-    line = " ".join(text[: limit * 4].split())
-    return line if len(line) <= limit and len(text) <= limit * 4 else line[:limit] + "..."
+    most_read = limit * 4  # leaves room for white space, and spares splitting the whole of a long text
+    line = " ".join(text[:most_read].split())
+    return line if len(line) <= limit and len(text) <= most_read else line[:limit] + "..."
 
 
 def quoted(text: str, limit: int = 120) -> str:
     return f'"{excerpt(text, limit)}"'
 
 
+def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
+    """How many characters, or other items, the two have alike at their start."""
+    shorter = min(len(one), len(other))
+    return next((at for at in range(shorter) if one[at] != other[at]), shorter)
+
+
 def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    plural = plural or f"{noun}s"
+    return f"{number:,} {noun if number == 1 else plural}"
 
 
 def some(names: list[str], most: int = 3) -> str:

@@ -148,7 +148,8 @@ def tool_steps(messages: Sequence[Message], after: int = 0) -> list[ToolStep]:
                 in_this_message += 1
             elif isinstance(part, ToolResult) and (index := _answered_by(part, unanswered)) is not None:
                 unanswered.pop(index).result = part.text
-                in_this_message -= index < in_this_message
+                if index < in_this_message:
+                    in_this_message -= 1
     return steps
 
 

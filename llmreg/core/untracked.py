@@ -12,10 +12,11 @@ from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
+from llmreg.core.envfile import DOTENV_NAME
 from llmreg.core.git import git_names
 from llmreg.core.text import some
 
-_SHARED = r"(?i)\.env([._-].+)?|.+\.env|__pypackages__|\.tox|\.nox|\.pixi"
+_SHARED = rf"(?i){DOTENV_NAME}|__pypackages__|\.tox|\.nox|\.pixi"
 _MARKS_OF_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
 # What llmreg, other tools and applications write for themselves.
 _BY_PRODUCTS = (

@@ -20,7 +20,10 @@ class Part(Struct, frozen=True):
 
     @property
     def place(self) -> str:
-        return f"{self.file}:{'-'.join(map(str, dict.fromkeys(self.lines)))}" if self.lines else self.file
+        if not self.lines:
+            return self.file
+        first, last = self.lines
+        return f"{self.file}:{first}" if first == last else f"{self.file}:{first}-{last}"
 
     @property
     def diff(self) -> str:

@@ -31,7 +31,7 @@ class HistoryLine(Struct):
 
     @property
     def short_commit(self) -> str:
-        return self.commit[:8] + " + edits" * self.uncommitted
+        return self.commit[:8] + (" + edits" if self.uncommitted else "")
 
 
 class CaseHistoryLine(HistoryLine, kw_only=True):
@@ -39,15 +39,27 @@ class CaseHistoryLine(HistoryLine, kw_only=True):
 
 
 def append_history(path: Path, report: Report, summary: Summary, verdict: str) -> None:
-    run, statuses = report.run, dict[str, dict[str, dict[Status, list[str]]]]()
+    statuses: dict[str, dict[str, dict[Status, list[str]]]] = {}
     for result in report.results:
-        statuses.setdefault(result.suite, {}).setdefault(result.target, {}).setdefault(result.status, []).append(
-            result.case
-        )
-    figures = summary.cases, summary.pass_rate, summary.scores, summary.cost, summary.p95_latency
-    line = CaseHistoryLine(FORMAT, run.id, run.started, run.commit, verdict, *figures, statuses=statuses)
-    line.uncommitted, line.selection = run.uncommitted, run.selection
-    line.config = suite_id(run.config)
+        by_status = statuses.setdefault(result.suite, {}).setdefault(result.target, {})
+        by_status.setdefault(result.status, []).append(result.case)
+    run = report.run
+    line = CaseHistoryLine(
+        format=FORMAT,
+        run=run.id,
+        started=run.started,
+        commit=run.commit,
+        verdict=verdict,
+        cases=summary.cases,
+        pass_rate=summary.pass_rate,
+        scores=summary.scores,
+        cost=summary.cost,
+        p95_latency=summary.p95_latency,
+        uncommitted=run.uncommitted,
+        selection=run.selection,
+        config=suite_id(run.config),
+        statuses=statuses,
+    )
     append_lines(path, [line])
 
 
@@ -61,7 +73,8 @@ def _runs_of(path: Path, suite: Path | None) -> set[str]:
     origins = list(read_lines(path, _Origin))
     unnamed = {line.run for line in origins if not line.config}
     last = [Path(line.config) for line in origins[-1:] if line.config]
-    for each in [suite] if suite else filter(None, [default_suite_file(), *last]):
+    candidates = [suite] if suite else [default_suite_file(), *last]
+    for each in filter(None, candidates):
         own = suite_id(each)
         runs = {line.run for line in origins if line.config == own}
         if unnamed:

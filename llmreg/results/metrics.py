@@ -135,9 +135,13 @@ class ClassCounts:
             for label in expected:
                 self.errors_among[label] += weight
         # With several labels, each that was missed is shared among those that were given in its place.
-        for row in missed or ({NOTHING} if wrong else ()):
-            for column in wrong or {MISSED}:
-                self.confusion[row][column] += weight / (len(wrong) if missed and wrong else 1)
+        for row in missed:
+            columns = wrong or {MISSED}
+            for column in columns:
+                self.confusion[row][column] += weight / len(columns)
+        if not missed:
+            for column in wrong:
+                self.confusion[NOTHING][column] += weight
 
     def of(self, label: str, errors_as: Literal["misses", "right", "wrong"] = "misses") -> ClassMetrics:
         """As `right` or `wrong`, errors give the best and the worst that the class's figures could have been."""
@@ -177,7 +181,9 @@ def field_metrics(cases: Sequence[Graded], errors_pass: bool = False) -> dict[st
     faults: dict[str, float] = defaultdict(float)
     for expectation, checks in cases:
         for check in checks:
-            for name in () if errors_pass and check.status == "error" else wrong_fields(expectation, check):
+            if errors_pass and check.status == "error":
+                continue
+            for name in wrong_fields(expectation, check):
                 faults[name] += 1 / len(checks)
     return {name: FieldMetrics(_share(size - faults[name], size), size) for name, size in support.items()}
 

@@ -42,7 +42,8 @@ def questions(report: Report, seed: int = 0, check: str | None = None) -> list[Q
     for result in report.results:
         for sample in result.planned:
             judged = [each.name for each in sample.checks if each.votes]
-            for name in [HUMAN] if not result.expects or is_label_graded(result) else judged:
+            needs_person = not result.expects or is_label_graded(result)
+            for name in [HUMAN] if needs_person else judged:
                 if not sample.error and check in (None, name):
                     question = Question(result, sample, name)
                     found[question.key] = question

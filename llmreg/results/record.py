@@ -119,7 +119,9 @@ class Sample(Record):
     @property
     def cut_off(self) -> str:
         """How the answer was cut off, in words, or nothing."""
-        return CUT_OFF.get(self.stop) or (CUT_OFF["length"] if self.truncated else "")
+        if self.stop in CUT_OFF:
+            return CUT_OFF[self.stop]
+        return CUT_OFF["length"] if self.truncated else ""
 
     @property
     def has_error(self) -> bool:
@@ -239,10 +241,10 @@ class Result(Record):
 
     @property
     def planned(self) -> list[Sample]:
-        samples = self.samples
-        return (
-            [sample for sample in samples if not sample.confirming] if samples and samples[-1].confirming else samples
-        )
+        """Confirming samples come last, so most results need no new list."""
+        if self.samples and self.samples[-1].confirming:
+            return [sample for sample in self.samples if not sample.confirming]
+        return self.samples
 
     @property
     def usual_answer(self) -> BaselineAnswer | None:
@@ -263,10 +265,14 @@ class Result(Record):
         passes, errors, size = statuses.count("pass"), statuses.count("error"), len(statuses)
         self.pass_rate = passes / size if size and (self.expects or errors < size) else None
         self.flaky = 0 < passes < size - errors
-        if not size or passes * 2 > size:
-            self.status = "pass" if size else "unchecked"
+        if not size:
+            self.status = "unchecked"
+        elif passes * 2 > size:
+            self.status = "pass"
+        elif (passes + errors) * 2 > size:  # it would have passed, had the errors been passes
+            self.status = "error"
         else:
-            self.status = "error" if (passes + errors) * 2 > size else "fail"
+            self.status = "fail"
         if self.lacks_expectation and self.status == "pass":  # the general checks can fail it, but prove nothing
             self.status, self.pass_rate = "unchecked", None
 

@@ -48,11 +48,12 @@ def latency_at(samples: Iterable[Sample], share: float) -> float | None:
 
 def percentile(values: Iterable[float], share: float) -> float | None:
     """Interpolated between the two nearest values."""
-    times = sorted(values)
-    if not times:
+    ordered = sorted(values)
+    if not ordered:
         return None
-    below, fraction = divmod((len(times) - 1) * share, 1)
-    return times[int(below)] + fraction * (times[min(int(below) + 1, len(times) - 1)] - times[int(below)])
+    position = (len(ordered) - 1) * share
+    below, above = ordered[math.floor(position)], ordered[math.ceil(position)]
+    return below + position % 1 * (above - below)
 
 
 def full_cost(samples: Iterable[Sample]) -> float | None:
@@ -62,14 +63,17 @@ def full_cost(samples: Iterable[Sample]) -> float | None:
 
 def _pass_k(results: list[Result]) -> tuple[list[float], list[float]]:
     """The chances that any, and that all, of k samples of a case pass."""
-    counts = Counter(
-        (round(result.pass_rate * (size := sum(s.status != "unchecked" for s in result.planned))), size)
-        for result in results
-        if result.pass_rate is not None
-    )
+    counts: Counter[tuple[int, int]] = Counter()  # cases, by their passes and their samples
+    for result in results:
+        if result.pass_rate is not None:
+            size = sum(sample.status != "unchecked" for sample in result.planned)
+            counts[round(result.pass_rate * size), size] += 1
 
     def all_among(k: int, passing: bool) -> float:
-        chances = (cases * math.comb(c if passing else n - c, k) / math.comb(n, k) for (c, n), cases in counts.items())
+        chances = (
+            cases * math.comb(passes if passing else size - passes, k) / math.comb(size, k)
+            for (passes, size), cases in counts.items()
+        )
         return math.fsum(chances) / counts.total()
 
     ks = range(1, min((size for _, size in counts), default=0) + 1)

@@ -1,9 +1,8 @@
 """Those of a suite's checks that can grade live traffic, for which nobody wrote down an answer."""
 
-import re
-
 from msgspec.structs import replace
 
+from llmreg.checks.custom import quoted_names
 from llmreg.checks.grading import BoundCheck
 from llmreg.core.case import EXPECTATION_FIELDS, Case
 from llmreg.core.errors import UsageError
@@ -49,7 +48,7 @@ class LiveChecks:
 
     def _reads_case(self, bound: BoundCheck) -> bool:
         sources = map(self._suite.resources.workspace.function_source, bound.needs.functions)
-        names = {name for source in sources for name in re.findall(r"""['"](\w+)['"]""", source)}
+        names = {name for source in sources for name in quoted_names(source)}
         return bool(({*names, *bound.needs.variables} & self._case_fields) - _TRACE_FIELDS.keys())
 
     @property

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from llmreg.core.errors import SampleError
 from llmreg.core.messages import Message, Reasoning, Stop, Text, ToolUse
 from llmreg.core.text import as_text, excerpt
-from llmreg.core.transcript import Document
 from llmreg.formats.reading import (
     Exchange,
     is_chat,
@@ -25,6 +24,7 @@ from llmreg.formats.reading import (
 from llmreg.formats.stops import stop_reason
 from llmreg.providers.endpoint import MAX_REPLY_BYTES, CallFailed, Reply
 from llmreg.targets.answer_fields import CALL_LIST_KEYS, STOP_KEYS, answer_fields, reported_error
+from llmreg.targets.documents import read_documents
 from llmreg.targets.worker.objects import NotData, to_plain
 
 _TOKENS_IN = ("prompt_tokens", "input_tokens", "inputTokens", "promptTokens")
@@ -69,8 +69,10 @@ def _read_fields(fields: dict[str, Any]) -> Reply:
     if (stop := _stated_stop(fields)) != "finished":
         answer.stop = stop
     reply = Reply(answer, history=history, cost=amount(fields.get("cost"), "cost"))
-    if source := given or (shown if output is None else None):
-        reply.unanswered = _unanswered(source.messages)
+    if given:
+        reply.unanswered = _unanswered(given.messages)
+    elif shown and output is None:
+        reply.unanswered = _unanswered(shown.messages)
     reply.first_token = amount(fields.get("first_token"), "first_token")
     if fields.get("retrieved") is not None:
         reply.retrieved = read_documents(fields["retrieved"])
@@ -199,34 +201,3 @@ def amount(value: Any, name: str) -> float | None:
     except (TypeError, ValueError, OverflowError):
         pass
     raise CallFailed(f"'{name}' must be a number, 0 or more, but is {as_text(value)}", "final")
-
-
-def read_documents(items: Any) -> list[Document]:
-    if not isinstance(items, list):
-        raise _not_documents(items)
-    return [_read_document(item) for item in items]
-
-
-def _read_document(item: Any) -> Document:
-    match item:
-        case [dict() as document, int() | float()]:  # a vector store's (document, score)
-            return _read_document(document)
-        case {"type": "constructor", "kwargs": {"page_content": _} as document}:
-            return _read_document(document)
-        case {"page_content": text}:
-            metadata = item["metadata"] if isinstance(item.get("metadata"), dict) else {}
-            # A vector store makes up an `id` for a document that has none, so the user's own comes first.
-            names = (metadata.get("id"), item.get("id"), metadata.get("source"))
-            if name := next(filter(None, map(as_text, names)), None):
-                return Document(name, as_text(text))
-            raise CallFailed("a retrieved Document needs an 'id', or an 'id' or 'source' in its metadata", "final")
-        case {"id": name}:
-            return Document(as_text(name), as_text(item.get("text")))
-        case str() | int() | float():
-            return Document(as_text(item))
-    raise _not_documents(item)
-
-
-def _not_documents(found: Any) -> CallFailed:
-    expected = "a list of ids, or of mappings with 'id' and 'text', or of LangChain Documents"
-    return CallFailed(f"'retrieved' must be {expected}, but has {excerpt(as_text(found))}", "final")

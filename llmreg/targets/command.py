@@ -35,6 +35,7 @@ from llmreg.targets.capture.target import CapturingApplication, CapturingEndpoin
 from llmreg.targets.deadline import Deadline
 from llmreg.targets.variables import dotenv_secrets, dotenv_settings, expand, first_unset, random_values
 
+_SECONDS_TO_DRAIN = 2  # for the pipes, which a process that got away may hold open
 _TRY_AGAIN = 75  # EX_TEMPFAIL
 _ANSWER_OBJECT_OPENING = r"""(?m)^\{\s*["']?(output|messages|retrieved)["']?:"""  # also as Python and Node print one
 _MOST_LINES_TRIED = 1000  # each try may read to the end of the text
@@ -119,7 +120,8 @@ class CommandEndpoint(CapturingEndpoint):
         environment = dict(os.environ)
         if attempt:
             environment |= base_variables(attempt.address) | without_proxy_for_loopback()
-            environment |= placeholder_keys() if request.caller.broker.offline else {}
+            if request.caller.broker.offline:
+                environment |= placeholder_keys()
         if self.confinement:
             environment |= self.confinement.environment
         async with asyncio.timeout(None) as limit:
@@ -151,18 +153,7 @@ class CommandEndpoint(CapturingEndpoint):
             child.stdin.close()
             (output, complaints), status = await asyncio.gather(*reading), await child.wait()
         except BaseException:
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                # The whole group, so that a wrapper script leaves no children behind.
-                if hasattr(os, "killpg"):
-                    os.killpg(child.pid, signal.SIGKILL)
-                else:
-                    child.kill()
-            for task in reading:
-                task.cancel()
-            # Emptying the pipes lets them close now, and not once the event loop is gone.
-            await asyncio.gather(*reading, return_exceptions=True)
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(child.communicate(), 2)
+            await _kill(child, reading)
             raise
         if status:
             last_lines = " ".join(redact(complaints.decode(errors="replace")).splitlines()[-3:])
@@ -170,6 +161,21 @@ class CommandEndpoint(CapturingEndpoint):
         reply = _read_printed(output)
         reply.session = request.session
         return reply
+
+
+async def _kill(child: asyncio.subprocess.Process, reading: list[asyncio.Task[bytes]]) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        # The whole group, so that a wrapper script leaves no children behind.
+        if hasattr(os, "killpg"):
+            os.killpg(child.pid, signal.SIGKILL)
+        else:
+            child.kill()
+    for task in reading:
+        task.cancel()
+    # Emptying the pipes lets them close now, and not once the event loop is gone.
+    await asyncio.gather(*reading, return_exceptions=True)
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(child.communicate(), _SECONDS_TO_DRAIN)
 
 
 async def _read(stream: asyncio.StreamReader) -> bytes:

@@ -42,9 +42,11 @@ async def _from_the_start(
     if not (target.converses and case.is_conversation):
         return await _say(target, turn, prompt.render(case))
     persona, exchanges = case.persona, list[tuple[str, str]]()
-    most_turns = (persona.max_turns or DEFAULT_MAX_TURNS) if persona else 0
+    most_turns = len(case.turns)
+    if persona:
+        most_turns = max(most_turns, persona.max_turns or DEFAULT_MAX_TURNS)
     caller.meter.holds_back = target.holds_state
-    for number in range(max(len(case.turns), most_turns)):
+    for number in range(most_turns):
         if number < len(case.turns):
             said = case.turns[number]
         else:

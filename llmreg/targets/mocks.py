@@ -8,7 +8,7 @@ from msgspec import UNSET
 
 from llmreg.core.errors import SampleError, UsageError
 from llmreg.core.jsondata import same
-from llmreg.core.messages import Message, ToolResult, ToolUse
+from llmreg.core.messages import Message, ToolResult, ToolUse, inserted_before_answer
 from llmreg.core.text import as_text, to_json, well_formed
 from llmreg.core.transcript import ToolCall
 from llmreg.core.types import Options
@@ -143,6 +143,4 @@ def with_mock_calls(messages: list[Message], made: list[ToolCall], latest_turn_o
         added.append(Message("assistant", (ToolUse(call.name, call.args, call.id, call.problem, call.fault),)))
         if call.result is not None:
             added.append(Message("tool", (ToolResult(call.result, call.id, call.name),)))
-    ends_with_answer = bool(messages) and messages[-1].role == "assistant" and not messages[-1].tool_calls
-    at = len(messages) - ends_with_answer
-    return [*messages[:at], *added, *messages[at:]]
+    return inserted_before_answer(messages, added)

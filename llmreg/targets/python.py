@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterable
+from http import HTTPStatus
 from typing import TYPE_CHECKING
 
 from llmreg.core.case import Case
@@ -207,7 +208,7 @@ class PythonEndpoint(CapturingEndpoint):
 
 def _kind(error: Raised) -> FailureKind:
     """Only failures that may pass are retried: a bug in the function would cost a call each time."""
-    if error.status == 429:
+    if error.status == HTTPStatus.TOO_MANY_REQUESTS:
         return "throttled"
     is_passing = _PASSING_ERRORS.intersection(error.classes) or _SDK_CONNECTION_ERROR in error.cause_classes
-    return "passing" if is_passing or (error.status or 0) >= 500 else "final"
+    return "passing" if is_passing or (error.status or 0) >= HTTPStatus.INTERNAL_SERVER_ERROR else "final"

@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from llmreg.core.messages import Message
+from llmreg.core.messages import INSTRUCTING_ROLES, Message
 from llmreg.core.transcript import RetrievalStep, Transcript, tool_steps
 from llmreg.providers.endpoint import Reply
 
@@ -11,12 +11,10 @@ def with_reply(before: Transcript, reply: Reply, whole: bool) -> Transcript:
     """With `whole`, the reply's own messages may be the entire conversation, and not only its latest turn."""
     answer, shown = reply.message, reply.history or []
     preamble, earlier = before.preamble, before.messages
-    added = [message for message in shown if message.role not in ("system", "developer")]
+    added = [message for message in shown if message.role not in INSTRUCTING_ROLES]
     user_turns = [index for index, message in enumerate(added) if message.role == "user"]
     if whole and user_turns:
-        preamble += tuple(
-            message for message in shown if message.role in ("system", "developer") and message not in preamble
-        )
+        preamble += tuple(message for message in shown if message.role in INSTRUCTING_ROLES and message not in preamble)
         earlier, added = [], _without_echoed_preamble(added, before.preamble)
     elif user_turns:
         added = _after_question(added, user_turns, before.messages)
@@ -59,7 +57,7 @@ def _after_question(shown: list[Message], user_turns: list[int], earlier: list[M
 
 def _without_echoed_preamble(messages: list[Message], preamble: tuple[Message, ...]) -> list[Message]:
     """Examples and earlier turns that the case supplied are not the application's own replies."""
-    supplied = [(each.role, each.content) for each in preamble if each.role not in ("system", "developer")]
+    supplied = [(each.role, each.content) for each in preamble if each.role not in INSTRUCTING_ROLES]
     start = [(each.role, each.content) for each in messages[: len(supplied)]]
     rest = messages[len(supplied) :]
     return rest if start == supplied and any(each.role == "user" for each in rest) else messages

@@ -8,12 +8,13 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from llmreg.core.envfile import DOTENV_NAME
+from llmreg.core.jsondata import map_texts
 from llmreg.core.secret_rules import is_uuid, looks_random
 from llmreg.core.secrets import variable_secrets
 
 _VARIABLE = re.compile(r"\$(\$?)\{(\w+)\}")  # $${NAME} stands for the text ${NAME}
 _NOT_A_KEY = r"(?i).*(id|host|url|model|version|name|path|dir|sha|commit)"
-_DOTENV_FILE = r"(?i)\.env([._-].+)?|.+\.env"
 _EXAMPLE_FILE = r"(?i)example|sample|template|\.dist"  # their values are stand-ins, which answers may quote
 
 
@@ -30,16 +31,12 @@ def expand_template(value: Any) -> Any:
 def _substitute(value: Any, escape: Callable[[str], str]) -> Any:
     def replacement(match: re.Match[str]) -> str:
         is_literal, name = match.groups()
-        return match[0][1:] if is_literal else escape(_value_of(name))
+        return match[0][1:] if is_literal else escape(value_of(name))
 
-    if isinstance(value, dict):
-        return {key: _substitute(item, escape) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_substitute(item, escape) for item in value]
-    return _VARIABLE.sub(replacement, value) if isinstance(value, str) and "${" in value else value
+    return map_texts(value, lambda text: _VARIABLE.sub(replacement, text) if "${" in text else text)
 
 
-def _value_of(name: str) -> str:
+def value_of(name: str) -> str:
     return os.environ.get(name, "").strip()
 
 
@@ -52,12 +49,12 @@ def variables_in(value: Any) -> Iterator[str]:
 
 
 def first_unset(settings: Any) -> str | None:
-    return next((name for name in variables_in(settings) if not _value_of(name)), None)
+    return next((name for name in variables_in(settings) if not value_of(name)), None)
 
 
 def random_values(settings: Any) -> list[str]:
     """A random value that was kept out of the suite file is taken for a key, unless it is named as something else."""
-    values = (_value_of(name) for name in variables_in(settings) if not re.fullmatch(_NOT_A_KEY, name))
+    values = (value_of(name) for name in variables_in(settings) if not re.fullmatch(_NOT_A_KEY, name))
     return [value for value in values if looks_random(value) and not is_uuid(value) and not re.search("[.:]", value)]
 
 
@@ -83,5 +80,5 @@ def _dotenv_lines(folders: Iterable[Path]) -> Iterator[list[tuple[str, str]]]:
 def _dotenv_files(folders: Iterable[Path]) -> Iterator[Path]:
     for folder in {each.resolve() for each in folders}:
         for path in folder.glob("*env*"):
-            if re.fullmatch(_DOTENV_FILE, path.name) and not re.search(_EXAMPLE_FILE, path.name) and path.is_file():
+            if re.fullmatch(DOTENV_NAME, path.name) and not re.search(_EXAMPLE_FILE, path.name) and path.is_file():
                 yield path

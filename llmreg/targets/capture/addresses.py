@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from llmreg.providers.hosts import KEY_VARIABLES
 from llmreg.targets.capture.gateway import Incoming
+from llmreg.targets.variables import value_of
 
 
 class Route(NamedTuple):
@@ -50,7 +51,7 @@ def route_by_variable(dotenv_files: list[dict[str, str]], incoming: Incoming) ->
     provider = next((each for each in _PROVIDERS if variable in each.variables), None)
     if provider is None:
         return None
-    if base := _value(variable):
+    if base := value_of(variable):
         return Route(_joined(provider, base, path))
     credentials = " ".join([*(incoming.headers.get(name, "") for name in _KEY_HEADERS), path.partition("?")[2]])
     files_with_key = [file for file in dotenv_files if _holds_key(file, credentials)]
@@ -82,16 +83,12 @@ def _joined(provider: _Provider, base: str, path: str) -> str:
     return f"{base}/{path}"
 
 
-def _value(variable: str) -> str:
-    return os.environ.get(variable, "").strip()
-
-
 def base_variables(address: str) -> dict[str, str]:
     """The environment that points a command's SDKs at the gateway."""
     names = []
     for provider in _PROVIDERS:
         # A framework prefers its own variable, so setting that would hide the SDK's.
-        names += [provider.variables[0], *(list(filter(_value, provider.variables)) or provider.variables)]
+        names += [provider.variables[0], *(list(filter(value_of, provider.variables)) or provider.variables)]
     return {name: f"{address}/{name}" for name in names}
 
 

@@ -10,7 +10,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from llmreg.core.errors import RunStopped, SampleError
-from llmreg.core.messages import CUT_OFF, Message, ToolResult, ToolUse
+from llmreg.core.messages import CUT_OFF, INSTRUCTING_ROLES, Message, ToolResult, ToolUse
 from llmreg.core.text import digest
 from llmreg.core.transcript import CallOptions, ModelStep
 from llmreg.core.types import Record, total
@@ -129,7 +129,7 @@ def _captured(exchange: Exchange) -> CapturedCall:
     if exchange.reply and not exchange.was_heard:  # it is paid for, but no tool that it asks for was called
         reply = replace(reply, message=Message("assistant", ()), problem="the application did not wait for the reply")
     asked = call.request if isinstance(call.request, Request) else Request([])
-    opening = next((n for n, each in enumerate(asked.messages) if each.role not in ("system", "developer")), 0)
+    opening = next((n for n, each in enumerate(asked.messages) if each.role not in INSTRUCTING_ROLES), 0)
     step = reply.measure(ModelStep(call.model, asked.messages[opening:], reply.message))
     step.embedding = call.api == EMBEDDINGS
     step.problem = (
@@ -143,7 +143,8 @@ def _with_stop_of_its_source(answer: Message, replies: list[Reply]) -> Message:
     texts = [each.message for each in replies if each.message.parts or each.message.stop != "finished"]
     if texts and texts[-1].stop in CUT_OFF and answer.stop == "finished":
         unfinished = texts[-1].content.strip()
-        if unfinished in answer.content if unfinished else not answer.content.strip():
+        is_passed_on = unfinished in answer.content if unfinished else not answer.content.strip()
+        if is_passed_on:
             return replace(answer, stop=texts[-1].stop)
     return answer
 

@@ -118,10 +118,8 @@ class CapturedModel(Endpoint):
             body = _whole_body(call, text)
             if call.api != EMBEDDINGS:
                 completion = call.format.read_reply(body)
-                reply.message, reply.served = (
-                    msgspec.structs.replace(completion.message, original=None),
-                    completion.served,
-                )
+                reply.message = msgspec.structs.replace(completion.message, original=None)
+                reply.served = completion.served
         except ReportedError as error:
             failure = http_failure(error.status, str(error), {}) if error.status else CallFailed(str(error))
             failure.billed = self._priced(Reply(), usage) if (usage := _usage(call, body)) else None

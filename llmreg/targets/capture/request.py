@@ -11,6 +11,7 @@ from urllib.parse import parse_qsl, urlsplit
 import msgspec
 
 from llmreg.core.errors import SampleError
+from llmreg.core.jsondata import map_leaves
 from llmreg.core.messages import Message, ToolResult, ToolUse
 from llmreg.core.secrets import SECRET_HEADER, header_secrets, public_url, url_secrets
 from llmreg.core.text import as_text, digest, excerpt, to_json
@@ -106,12 +107,16 @@ class AppCall:
             "headers": {name: value for name, value in sorted(self.headers.items()) if _is_significant(name)},
             "body": {name: value for name, value in self.body.items() if name not in _INCIDENTAL_FIELDS},
         }
-        return cast(dict[str, Any], _with_texts(parts, self._masked)) if self._volatile else parts
+        return cast(dict[str, Any], map_leaves(parts, self._masked)) if self._volatile else parts
 
-    def _masked(self, text: str) -> str:
+    def _masked(self, value: Any) -> Any:
+        """A number is masked as its text, and stays a number if that is left as it was."""
+        if isinstance(value, bool) or value is None:
+            return value
+        text = str(value)
         for pattern in self._volatile:
             text = pattern.sub(MASK, text)
-        return text
+        return value if text == str(value) else text
 
     @cached_property
     def request(self) -> Request | SampleError:
@@ -147,18 +152,6 @@ def _is_significant(header: str) -> bool:
 @cache
 def _providers_by_host() -> dict[str, str]:
     return {urlsplit(host.base).netloc: name for name, host in reversed(HOSTS.items()) if host.base}
-
-
-def _with_texts(value: Any, change: Callable[[str], str]) -> Any:
-    """A number is changed as its text, and stays a number if that is left as it was."""
-    if isinstance(value, dict):
-        return {name: _with_texts(item, change) for name, item in value.items()}
-    if isinstance(value, list):
-        return [_with_texts(item, change) for item in value]
-    if isinstance(value, bool) or value is None:
-        return value
-    changed = change(str(value))
-    return value if changed == str(value) else changed
 
 
 def _embedding_request(body: dict[str, Any]) -> Request:

@@ -6,7 +6,8 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from llmreg.core.jsondata import same
-from llmreg.core.messages import Message, Reasoning, Text, ToolResult, ToolUse
+from llmreg.core.messages import Message, Reasoning, Text, ToolResult, ToolUse, inserted_before_answer
+from llmreg.core.text import shared_length
 from llmreg.core.transcript import ModelStep, SharedInputs, Step, ToolStep, Transcript, tool_steps
 from llmreg.providers.reply import CapturedCall, Reply
 from llmreg.targets.base import Turn
@@ -41,9 +42,7 @@ def _with_tool_calls(shown: list[Message], calls: Sequence[CapturedCall]) -> lis
             added.append(Message("assistant", tuple(missing)))
             if results := _results(missing, output, calls[number + 1 :]):
                 added.append(Message("tool", results))
-    ends_with_answer = bool(shown) and shown[-1].role == "assistant" and not shown[-1].tool_calls
-    at = len(shown) - ends_with_answer
-    return [*shown[:at], *added, *shown[at:]]
+    return inserted_before_answer(shown, added)
 
 
 def _take_twin(use: ToolUse, others: list[Call]) -> Call | None:
@@ -120,8 +119,7 @@ def _link(step: ModelStep, thread: list[object], threads: dict[int, list[object]
     """Make it the child of the latest step that shares the most with it, and drop what they share from its input."""
     most = 1  # two calls that only open with the same question do not follow from each other
     for number, earlier in threads.items():
-        differing = (n for n, pair in enumerate(zip(earlier, thread, strict=False)) if pair[0] != pair[1])
-        shared = next(differing, min(len(earlier), len(thread)))
+        shared = shared_length(earlier, thread)
         if shared > 1 and shared >= most:
             most, step.parent, step.kept = shared, number, None if shared == len(earlier) else shared
     if step.parent is not None:

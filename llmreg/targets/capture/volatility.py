@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from llmreg.core.jsondata import parse_json
 from llmreg.core.messages import Message
 from llmreg.core.secrets import Redactor
-from llmreg.core.text import digest, quoted, to_json
+from llmreg.core.text import digest, quoted, shared_length, to_json
 from llmreg.providers.reply import Reply
 from llmreg.targets.capture.attempt import Attempt, Exchange
 
@@ -65,8 +65,7 @@ class VolatilityWatch:
         if not (patterns or is_no_edit):
             return
         old, new = before[changed[0]], now[changed[0]]
-        differing = (index for index, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1])
-        start = max(0, next(differing, min(len(old), len(new))) - _CHARACTERS_AROUND)
+        start = max(0, shared_length(old, new) - _CHARACTERS_AROUND)
         listed = ", ".join(f"'{pattern}'" for pattern in patterns) or "'REGEX'"
         self.note = (
             f"The model calls of {self._target} cannot be replayed: in call {step}, {changed[0]} differs each time, "
