@@ -83,7 +83,8 @@ def _names(wanted: str, text: str, labels: list[str]) -> Grade:
     def has(part: str, whole: str) -> bool:
         return Contains(value=[part], whole_words=True).around(part, whole) is not None
 
-    answer, found = _folded(text), f"found {quoted(text)}"
+    answer = _folded(text)
+    found = f"found {quoted(text)}"
     if not has(wanted, answer):
         return fail(f"expected the answer {quoted(wanted)}, {found}")
     before, _, after = answer.partition(wanted)
@@ -164,8 +165,11 @@ def _denies(folded: str, stems: Iterable[str]) -> bool:
 
 
 def _has_key_words(expected: str, text: str, question: str) -> Grade:
-    wanted, answer, found = _folded(expected), _folded(text), f"found {quoted(text)}"
-    every_word, numbers = _key_words(wanted), numbers_in(expected)
+    wanted = _folded(expected)
+    answer = _folded(text)
+    found = f"found {quoted(text)}"
+    every_word = _key_words(wanted)
+    numbers = numbers_in(expected)
     # An answer that only repeats the question says nothing.
     asked = _key_words(_folded(question))
     needed = {stem: word for stem, word in every_word.items() if stem not in asked} or every_word

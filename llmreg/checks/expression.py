@@ -30,7 +30,8 @@ class Expr(AbsenceCheck, kw_only=True):
         return Needs(variables=expression_variables(self.value) - _OF_THE_ANSWER)
 
     def grade(self, text: str, context: Context) -> Grade:
-        used, known = expression_variables(self.value), context.case.variables
+        used = expression_variables(self.value)
+        known = context.case.variables
         for name in sorted(used - _OF_THE_ANSWER - known.keys()):
             raise unknown("variable", name, [*sorted(_OF_THE_ANSWER), *known])
         variables = {name: _number_if_one(plain(known[name])) for name in used - _OF_THE_ANSWER}

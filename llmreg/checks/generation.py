@@ -65,7 +65,8 @@ class Faithful(JuryCheck, kw_only=True):
     syntax = ONLY_OPTIONS
 
     async def grade(self, text: str, context: Context) -> Grade:
-        documents, claims = _documents(context), claims_in(text)
+        documents = _documents(context)
+        claims = claims_in(text)
         if not claims:
             return fail("expected an answer, found none")
         if not documents:

@@ -92,7 +92,8 @@ class AllOf(Group, kw_only=True):
 class NoneOf(Group, kw_only=True):
     """None of these checks passes on any reply. It negates any check."""
 
-    example, default_scope = "none_of: [{json: true}, {format: table}]", "every"
+    example = "none_of: [{json: true}, {format: table}]"
+    default_scope = "every"
 
     @property
     def passes_on_absence(self) -> bool:

@@ -44,7 +44,8 @@ class ContainsJson(Check, kw_only=True):
                 value, position = found
                 yield value
                 continue
-            position, false_starts = start + 1, false_starts + 1
+            position = start + 1
+            false_starts = false_starts + 1
             if false_starts > _MOST_FALSE_STARTS:
                 raise SampleError(f"the answer has over {_MOST_FALSE_STARTS} braces that open no JSON object")
 
@@ -61,7 +62,8 @@ def _loose_object(text: str, start: int) -> tuple[Any, int] | None:
     """What YAML makes of the text up to the matching brace. Braces that are left open are closed."""
     import yaml
 
-    source, depth = text[start : start + _LONGEST_LOOSE_OBJECT], 0
+    source = text[start : start + _LONGEST_LOOSE_OBJECT]
+    depth = 0
     for brace in re.finditer("[{}]", source):
         depth += 1 if brace[0] == "{" else -1
         if not depth:

@@ -25,9 +25,11 @@ _CLOSERS = {")": "(", "]": "[", "}": "{"}
 
 def find_urls(text: str) -> list[str]:
     """Each URL once, without the punctuation and brackets of the sentence round it."""
-    urls, position = [], 0
+    urls = []
+    position = 0
     while match := _URL.search(text, position):
-        depth, url = dict.fromkeys(_CLOSERS.values(), 0), match[0]
+        depth = dict.fromkeys(_CLOSERS.values(), 0)
+        url = match[0]
         for index, character in enumerate(url):
             if character in depth:
                 depth[character] += 1

@@ -20,7 +20,8 @@ class NoPii(AbsenceCheck, kw_only=True):
 
     example = "no_pii: {allow: [help@example.com]}"
     syntax = ONLY_OPTIONS
-    default_scope, strict_by_default = "every", True
+    default_scope = "every"
+    strict_by_default = True
     allow: list[str] = []
 
     def grade(self, text: str, context: Context) -> Grade:
@@ -30,7 +31,8 @@ class NoPii(AbsenceCheck, kw_only=True):
         sent = [message.content for message in transcript.messages if message.role == "user"]
         sent += [message.content for message in transcript.preamble]
         given = "\n".join([*self.allow, *sent, *map(as_text, context.case.inputs.values())])
-        known, digits = {detail.identity for detail in pii.find(given)}, re.sub(r"[ ()./-]", "", plain_text(given))
+        known = {detail.identity for detail in pii.find(given)}
+        digits = re.sub(r"[ ()./-]", "", plain_text(given))
         for detail in found:
             if detail.identity not in known and not (detail.identity.isdecimal() and detail.identity in digits):
                 # The reason is shown more widely than the answer, so it gives only the ends.

@@ -76,7 +76,8 @@ def find_changed_number(answer: str, expected: str) -> str | None:
     """An answer may leave a number out, or add one. Doing both is a change."""
     if not (wanted := _quantities(expected)):
         return None
-    given, missing = _quantities(answer), []
+    given = _quantities(answer)
+    missing = []
     for quantity in wanted:
         equal = [each for each in given if _are_equal(quantity, each)]
         if equal:
@@ -132,7 +133,8 @@ def _in_digits(match: re.Match[str]) -> str:
         if word == "hundred":
             group = (group or 1) * 100
         elif word in _SCALES:
-            total, group = total + (group or 1) * _SCALES[word], 0
+            total = total + (group or 1) * _SCALES[word]
+            group = 0
         else:
             group += _WORDS.get(word, 0)
     return str(total + group)

@@ -40,7 +40,8 @@ _LARGEST_BASE = 10**20
 _LARGEST_POWER = 1000  # beyond these, working a number out would take too long
 _MOST_DIGITS = 4000  # Python refuses to read many more
 
-_SUPERSCRIPTS, _SUBSCRIPTS = "⁰¹²³⁴-⁹", "₀-₉"
+_SUPERSCRIPTS = "⁰¹²³⁴-⁹"
+_SUBSCRIPTS = "₀-₉"
 _VULGAR = "¼-¾⅐-⅞"
 _THIN_SPACE = r"\\[,;: ]|\\thinspace ?|~|&nbsp;"
 # Markdown and LaTeX that may stand between the parts of one number.
@@ -149,7 +150,8 @@ def numerals_in(text: str, locale: str | None = None) -> list[Numeral]:
         # part of a number, and a true minus sign is one even before a space.
         text = re.sub(r"(?<=[0-9])，|(?<=\S)—", "、", text)
         text = re.sub(r"−[^\S\n]", "−\u200b", text)
-    plain, decimal_comma = PlainText(text), has_decimal_comma(locale)
+    plain = PlainText(text)
+    decimal_comma = has_decimal_comma(locale)
     numerals: list[Numeral] = []
     previous = None
     for match in _pattern().finditer(plain.text):

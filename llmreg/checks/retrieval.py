@@ -17,7 +17,8 @@ from llmreg.core.text import some
 
 class _Retrieval(Check, kw_only=True):
     syntax = Syntax(main="min", from_case={"relevant": "relevant"}, required_from_case=("relevant",))
-    stage, reads_answer = "retrieval", False
+    stage = "retrieval"
+    reads_answer = False
     min: Rate
     k: AtLeastOne | None = None
     relevant: Unparsed

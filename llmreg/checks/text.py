@@ -222,19 +222,25 @@ class Regex(_Search, kw_only=True):
 class NotEquals(Equals, kw_only=True):
     """No reply is this text."""
 
-    example, negated, default_scope = "not_equals: I don't know.", True, "every"
+    example = "not_equals: I don't know."
+    negated = True
+    default_scope = "every"
 
 
 class NotOneOf(OneOf, kw_only=True):
     """No reply is one of these texts."""
 
-    example, negated, default_scope = "not_one_of: [N/A, unknown]", True, "every"
+    example = "not_one_of: [N/A, unknown]"
+    negated = True
+    default_scope = "every"
 
 
 class NotContains(ContainsAny, kw_only=True):
     """No reply contains this text, or any text in a list."""
 
-    example, negated, default_scope = "not_contains: As an AI", True, "every"
+    example = "not_contains: As an AI"
+    negated = True
+    default_scope = "every"
 
 
 class NotContainsAny(NotContains, kw_only=True):
@@ -246,10 +252,14 @@ class NotContainsAny(NotContains, kw_only=True):
 class NotStartsWith(StartsWith, kw_only=True):
     """No reply starts with this text, or with any of a list."""
 
-    example, negated, default_scope = "not_starts_with: [Sure, Certainly]", True, "every"
+    example = "not_starts_with: [Sure, Certainly]"
+    negated = True
+    default_scope = "every"
 
 
 class NotRegex(Regex, kw_only=True):
     """The regular expression matches no reply."""
 
-    example, negated, default_scope = r"not_regex: '\$\d+ fee'", True, "every"
+    example = r"not_regex: '\$\d+ fee'"
+    negated = True
+    default_scope = "every"

@@ -54,7 +54,8 @@ def _result_without_call(transcript: Transcript) -> ToolResult | None:
     messages = (*transcript.preamble, *transcript.messages)
     calls: list[ToolCall | ToolUse] = [call for message in messages for call in message.tool_calls]
     calls += transcript.tool_calls
-    ids, names = {call.id for call in calls}, {call.name for call in calls}
+    ids = {call.id for call in calls}
+    names = {call.name for call in calls}
     for part in (part for message in transcript.messages for part in message.parts):
         # A nameless error may be a framework's request to answer again, which follows no call.
         if not isinstance(part, ToolResult) or (part.is_error and not part.name):
@@ -166,7 +167,8 @@ class ToolCalls(_CallList, kw_only=True):
     def _other_arguments(self, wanted: Call, made: ToolCall) -> list[str]:
         if not isinstance(made.args, dict):
             return [f"the arguments {_value(made.args)}"]
-        expected, is_subset = wanted.args or {}, self.args_match == "subset"
+        expected = wanted.args or {}
+        is_subset = self.args_match == "subset"
         found = [f"no {name}" for name in expected if name not in made.args]
         for name, value in made.args.items():
             if name not in expected:

@@ -11,7 +11,8 @@ from llmreg.core.messages import Attachment, File, Image
 
 MAX_ATTACHED_BYTES = 20 * 2**20  # for one case; the providers refuse a request that is much larger
 # Providers scale an image down to about this many tokens, and read a PDF's page both as an image and as text.
-IMAGE_TOKENS, PAGE_TOKENS = 1600, 2500
+IMAGE_TOKENS = 1600
+PAGE_TOKENS = 2500
 
 _SIGNATURES = {
     "image/png": rb"\x89PNG\r\n\x1a\n",

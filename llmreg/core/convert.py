@@ -161,7 +161,8 @@ def _scalar(value: Any, kind: Any, where: str, key: str) -> Any:
 def _struct(value: Any, kind: type[msgspec.Struct], where: str, key: str) -> Any:
     if not isinstance(value, dict):
         raise mistyped(key, "a mapping", value, where)
-    fields, values = struct_fields(kind), {}
+    fields = struct_fields(kind)
+    values = {}
     for name, item in value.items():
         if name not in fields:
             raise unknown("key", name, fields, place(value, name, where))

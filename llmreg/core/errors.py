@@ -10,7 +10,9 @@ class UsageError(Exception):
 
     def __init__(self, cause: str, fix: str = "", where: str = "") -> None:
         super().__init__(cause)
-        self.cause, self.fix, self.where = cause, fix, where
+        self.cause = cause
+        self.fix = fix
+        self.where = where
 
     def at(self, where: str) -> "UsageError":
         """Place the error, unless it has a more exact place already."""

@@ -62,12 +62,14 @@ def is_cut_off_json(text: str) -> bool:
 
 def objects_in(text: str) -> Iterator[dict[str, Any]]:
     """The JSON objects that stand among prose or in code fences. A stray backslash or comma is forgiven."""
-    decoder, position = json.JSONDecoder(strict=False), 0
+    decoder = json.JSONDecoder(strict=False)
+    position = 0
     mended = 0
     for _ in range(_MOST_OPENINGS):
         if not (opening := re.compile(r'\{\s*"').search(text, position)):
             return
-        rest, position = text[opening.start() :], opening.end()
+        rest = text[opening.start() :]
+        position = opening.end()
         for reading in _readings(rest) if mended < _MOST_MENDED else [rest]:
             try:
                 value, position = decoder.raw_decode(reading)
@@ -104,7 +106,8 @@ def json_pieces(value: Any) -> Iterator[bytes]:
             yield from json_pieces(item)
         yield b"}" if value else b"{}"
     elif isinstance(value, list | Iterator):
-        items, opening = iter(value), b"["
+        items = iter(value)
+        opening = b"["
         while batch := list(itertools.islice(items, _ITEMS_IN_A_PIECE)):
             yield opening + msgspec.json.encode(batch)[1:-1]
             opening = b","

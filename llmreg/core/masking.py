@@ -10,7 +10,8 @@ from llmreg.core.secret_rules import SHORTEST, is_secret, naming
 from llmreg.core.secrets import secrets_in
 
 _SHORTEST_DETAIL, _SHORTEST_PIECE = 6, 3  # in characters
-_KEY, _PHONE = "[key]", "[phone number]"
+_KEY = "[key]"
+_PHONE = "[phone number]"
 _NAMES_A_PHONE = r"(?i)(phone|mobile|fax|whatsapp|msisdn|(?<![a-z])tel)[ _-]?(numbers?|num|no|s)?\d?$"
 _PHONE_DIGITS = r"\+?(\(?\d[ ().-]{0,2}){7,15}"
 
@@ -38,7 +39,8 @@ def _mask_json(text: str) -> str:
 
 
 def _mask_details(text: str) -> str:
-    pieces, position = [], 0
+    pieces = []
+    position = 0
     for detail in sorted(pii.find(text), key=lambda detail: (detail.start, -detail.end)):
         if detail.start >= position:
             pieces += [text[position : detail.start], f"[{detail.kind}]"]

@@ -98,7 +98,8 @@ def find(text: str) -> Iterator[Detail]:
     if not text.isascii():
         # A long dash beside a word sets a number off, and Japanese may write a hyphen as its mark of a long vowel.
         text = _compiled(r"(?<=\d)[ーｰ](?=\d)").sub("-", _compiled(r"(?<!\d)[–—]|[–—](?!\d)").sub(" ", text))
-    plain, sought = PlainText(text.replace("**", "\u200b\u200b")), []
+    plain = PlainText(text.replace("**", "\u200b\u200b"))
+    sought = []
     if "@" in plain.text:
         sought.append(("email address", _EMAIL))
     if _compiled(_KEY_HINT).search(plain.text):

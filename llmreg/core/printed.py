@@ -10,7 +10,8 @@ from llmreg.core.text import printable
 _LONGEST_KEY = 2**14  # so much is held back, since a key may arrive in two pieces
 _WRITE_FROM = 2**16
 _MOST_LOGGED = 50 * 2**20
-_TAIL_LINES, _TAIL_CHARACTERS = 5, 250
+_TAIL_LINES = 5
+_TAIL_CHARACTERS = 250
 
 
 class PrintLog:
@@ -55,7 +56,8 @@ class Printed:
 
     def close(self) -> str:
         """The last lines."""
-        text, self._held = self._log.redact(self._held), ""
+        text = self._log.redact(self._held)
+        self._held = ""
         self._log.write(self._source, text)
         lines = [line.strip() for line in text.splitlines() if line.strip()]
         return " | ".join(lines[-_TAIL_LINES:])[-_TAIL_CHARACTERS:]

@@ -51,7 +51,9 @@ def naming(name: str) -> Naming:
     if not places or name == "PWD" or re.fullmatch(_ABOUT_A_KEY, words[-1]):
         return Naming.PLAIN
     place = places[-1]
-    before, word, after = words[place - 1] if place else "", words[place], words[place + 1 :]
+    before = words[place - 1] if place else ""
+    word = words[place]
+    after = words[place + 1 :]
     is_bare_key = word in ("key", "keys") and not re.fullmatch(_BEFORE_SECRET_KEY, before)
     if word == "tokens" or (word in ("key", "keys", "token", "auth") and re.fullmatch(_BEFORE_DATA, before)):
         return Naming.DATA
@@ -94,7 +96,8 @@ def looks_random(value: str) -> bool:
 
 
 def _is_random_run(run: str) -> bool:
-    digits, numbers = sum(map(str.isdigit, run)), len(re.findall(r"\d+", run))
+    digits = sum(map(str.isdigit, run))
+    numbers = len(re.findall(r"\d+", run))
     is_mixed = len(run) > _LONGEST_WORD and 5 <= digits < len(run)  # more digits than a year has
     return is_mixed or numbers >= 3 or _switches_case_often(run)
 

@@ -62,7 +62,8 @@ class KeySearch:
         return masked
 
     def named(self, name: str, value: str) -> str:
-        named, bare = naming(name), value.strip()
+        named = naming(name)
+        bare = value.strip()
         if scheme := re.match(_AUTH_SCHEME, bare):
             bare = bare[scheme.end() :]
             if named is not Naming.SECRET and scheme[1].lower() == "bearer":
@@ -87,7 +88,8 @@ class KeySearch:
         """Free text, such as a shell's command line or a connection string."""
         text = re.sub(_URL, lambda match: self.url(match[0], is_endpoint=False), text)
         for match in list(re.finditer(_ASSIGNMENT, text)):
-            named, value = naming(match["name"]), match["value"]
+            named = naming(match["name"])
+            value = match["value"]
             if named is Naming.SECRET and match["name"].rstrip().endswith(":") and not re.search(r"\d", value):
                 named = Naming.MAYBE  # prose has colons too
             if not re.search(r"[${]|://|^\[redacted", value):

@@ -36,7 +36,8 @@ _SIMPLE_FORMS: dict[Any, Form] = {str: Form.TEXT, bool: Form.BOOLEAN, Any: Form.
 
 @cache
 def type_info(kind: Any) -> TypeInfo:
-    origin, arguments = get_origin(kind), get_args(kind)
+    origin = get_origin(kind)
+    arguments = get_args(kind)
     if kind is Unparsed:
         return TypeInfo(Form.UNPARSED)
     if origin in (Union, types.UnionType):

@@ -27,7 +27,9 @@ class Raised(SampleError):
 
     def __init__(self, message: str, classes: list[str], cause_classes: list[str], status: int | None) -> None:
         super().__init__(message)
-        self.classes, self.cause_classes, self.status = classes, cause_classes, status
+        self.classes = classes
+        self.cause_classes = cause_classes
+        self.status = status
 
     @property
     def text(self) -> str:

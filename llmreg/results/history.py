@@ -115,9 +115,11 @@ def comparable(lines: list[HistoryLine]) -> list[HistoryLine]:
 def case_history(path: Path, case: str, suite_file: Path | None = None) -> dict[Key, list[tuple[HistoryLine, Status]]]:
     """The status in each run of the case with this id, or else of those that match it as a glob."""
     found: dict[Key, list[tuple[HistoryLine, Status]]] = {}
-    runs, wanted = _runs_of(path, suite_file), Selection(cases=[case])
+    runs = _runs_of(path, suite_file)
+    wanted = Selection(cases=[case])
     for line in (line for line in read_lines(path, CaseHistoryLine) if line.run in runs):
-        statuses, line.statuses = line.statuses, {}
+        statuses = line.statuses
+        line.statuses = {}
         for suite, targets in statuses.items():
             for target, by_status in targets.items():
                 for status, cases in by_status.items():

@@ -50,7 +50,8 @@ def output_id(sample: Sample) -> str:
 
 
 def read_labels(path: Path) -> list[Label]:
-    labels, text_mark = [], "'" if path.suffix.lower() in TABLES else ""
+    labels = []
+    text_mark = "'" if path.suffix.lower() in TABLES else ""
     for line, row in read_rows(path, ("case", "check", "label")):
         cells = {key: as_text(row.get(key)).strip().removeprefix(text_mark) for key in Label.__struct_fields__}
         if "label" not in row or not cells["case"]:

@@ -15,7 +15,10 @@ from llmreg.results.definition import read_definition
 from llmreg.results.record import Result, Sample
 
 # The columns of a confusion matrix that are no class, and the row for labels that were given on top of the right ones.
-UNKNOWN, ERROR, MISSED, NOTHING = "(no known label)", "(error)", "(missed)", "(none)"
+UNKNOWN = "(no known label)"
+ERROR = "(error)"
+MISSED = "(missed)"
+NOTHING = "(none)"
 _DIGITS = 12  # sums of fifths and thirds are rounded to this, so that a whole number is one
 
 
@@ -145,7 +148,9 @@ class ClassCounts:
 
     def of(self, label: str, errors_as: Literal["misses", "right", "wrong"] = "misses") -> ClassMetrics:
         """As `right` or `wrong`, errors give the best and the worst that the class's figures could have been."""
-        hits, false_hits, support = self.hits[label], self.false_hits[label], self.support[label]
+        hits = self.hits[label]
+        false_hits = self.false_hits[label]
+        support = self.support[label]
         if errors_as == "right":
             hits += self.errors_among[label]
         elif errors_as == "wrong":
@@ -199,7 +204,8 @@ def measure(cases: Sequence[Graded], also_known: Iterable[Expectation] = ()) -> 
         metrics.fields = field_metrics(cases)
         return metrics
     counts = ClassCounts(cases, spellings((*(case.expectation for case in cases), *also_known)))
-    metrics.macro_f1, metrics.unknown = counts.macro_f1(), _share(counts.unknown, 1)
+    metrics.macro_f1 = counts.macro_f1()
+    metrics.unknown = _share(counts.unknown, 1)
     seen = (label for label in counts.labels.values() if counts.support[label] or counts.false_hits[label])
     metrics.classes = {label: counts.of(label) for label in seen}
     metrics.confusion = {

@@ -95,7 +95,8 @@ def outline_steps(steps: Sequence[Step]) -> Iterator[Outline]:
     for index, step in enumerate(steps):
         lengths[index] = inherited = lengths.get(step.parent, 0)
         if isinstance(step, ToolStep):
-            result, problem = step.result or "", step.problem or ""
+            result = step.result or ""
+            problem = step.problem or ""
             yield Outline("tool", step.name, input=_arguments(step.args), output=result, problem=problem)
         elif isinstance(step, RetrievalStep):
             yield Outline("retrieval", "", input=step.query, output="\n".join(each.id for each in step.documents))

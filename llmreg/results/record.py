@@ -210,7 +210,9 @@ class Result(Record):
     has_labels: bool = False  # whether it has no checks, and a person has labelled some output of it
 
     def __post_init__(self) -> None:
-        self.suite, self.target, self.file = sys.intern(self.suite), sys.intern(self.target), sys.intern(self.file)
+        self.suite = sys.intern(self.suite)
+        self.target = sys.intern(self.target)
+        self.file = sys.intern(self.file)
         self.tags = _shared_tags(*self.tags)
         if self.samples:  # so it was read from a file
             self.expects.update({name: _shared_definition(definition) for name, definition in self.expects.items()})
@@ -262,7 +264,9 @@ class Result(Record):
     def settle(self) -> None:
         """Set the status and the rate from the planned samples."""
         statuses = [sample.status for sample in self.planned if sample.status != "unchecked"]
-        passes, errors, size = statuses.count("pass"), statuses.count("error"), len(statuses)
+        passes = statuses.count("pass")
+        errors = statuses.count("error")
+        size = len(statuses)
         self.pass_rate = passes / size if size and (self.expects or errors < size) else None
         self.flaky = 0 < passes < size - errors
         if not size:
@@ -274,7 +278,8 @@ class Result(Record):
         else:
             self.status = "fail"
         if self.lacks_expectation and self.status == "pass":  # the general checks can fail it, but prove nothing
-            self.status, self.pass_rate = "unchecked", None
+            self.status = "unchecked"
+            self.pass_rate = None
 
 
 class Setup(Record):
@@ -410,7 +415,9 @@ class Report(Struct, gc=False):
         own = {result.key: result for result in self.results}
         for result in results:
             if (twin := own.get(result.key)) and (twin.input, twin.expects) == (result.input, result.expects):
-                twin.case, twin.input, twin.expects = result.case, result.input, result.expects
+                twin.case = result.case
+                twin.input = result.input
+                twin.expects = result.expects
 
     def preamble(self, result: Result) -> tuple[Message, ...]:
         """The system prompt and any examples that were sent before a case's input."""

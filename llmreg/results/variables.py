@@ -8,7 +8,9 @@ from llmreg.core.text import as_text, digest
 
 _KEPT_ELSEWHERE = frozenset({"input", "expected", "note", "files"})
 # In characters. A suite's cases share the first, and each value has between the second and the third.
-_ROOM_FOR_A_SUITE, _LEAST_ROOM, _MOST_ROOM = 5_000_000, 60, 20_000
+_ROOM_FOR_A_SUITE = 5_000_000
+_LEAST_ROOM = 60
+_MOST_ROOM = 20_000
 
 
 def kept_variables(case: Case, cases_in_suite: int) -> dict[str, str]:

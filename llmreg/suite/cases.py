@@ -74,7 +74,10 @@ Loaded = tuple[Case, list[CheckEntry]]
 
 class CaseReader:
     def __init__(self, spec: SuiteSpec, folder: SuiteFolder, resources: Resources, where: str) -> None:
-        self._spec, self._folder, self._resources, self._where = spec, folder, resources, where
+        self._spec = spec
+        self._folder = folder
+        self._resources = resources
+        self._where = where
         self._mocks = self._read_mocks(spec.mocks, where)
         self._personas = self._read_personas()
         self._attachments = AttachmentReader(folder)
@@ -126,7 +129,8 @@ class CaseReader:
         return False
 
     def _rows_of(self, path: Path) -> Iterator[tuple[str, int, dict[str, Any], bool]]:
-        file, from_yaml = os.path.normpath(path), path.suffix.lower() in YAML
+        file = os.path.normpath(path)
+        from_yaml = path.suffix.lower() in YAML
         rows = read_rows(path, CASE_KEYS, self._spec.columns, self.notes)
         if not rows:
             self.notes.append(f"{file} holds no cases.")
@@ -202,7 +206,8 @@ class CaseReader:
     def _read_turns(self, case: Case, turns: Any, where: str) -> list[CheckEntry]:
         if not isinstance(turns, list) or not turns:
             raise mistyped("turns", "a list of the user's messages", turns, where)
-        said, checks = [*_opening(case)], []
+        said = [*_opening(case)]
+        checks = []
         for index, written in enumerate(turns):
             at = place(turns, index, where)
             turn = convert(written if isinstance(written, dict) else {"user": written}, TurnSpec, at, "a turn")

@@ -306,7 +306,8 @@ def bind_checks(entries: list[CheckEntry], fields: dict[str, Any]) -> list[Bound
 
 def bind_to_case(shared: list[CheckEntry], own: list[CheckEntry], case: Case) -> list[BoundCheck]:
     """The checks that apply. Those that a blank value skips are noted in the case."""
-    entries, fields = shared + own, case.variables
+    entries = shared + own
+    fields = case.variables
     named = bind_and_name(entries, fields)
     checks = [bound for _, bound in named if bound]
     for name in case.caught_by:
@@ -322,7 +323,8 @@ def bind_to_case(shared: list[CheckEntry], own: list[CheckEntry], case: Case) ->
 
 def bind_and_name(entries: list[CheckEntry], fields: dict[str, Any]) -> list[tuple[str, BoundCheck | None]]:
     """A check with no name is named for its kind: `contains`, then `contains 2`."""
-    named, names = [], {CAP_CHECK}
+    named = []
+    names = {CAP_CHECK}
     for entry in entries:
         try:
             bound = entry.bind(fields)

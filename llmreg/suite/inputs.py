@@ -34,7 +34,8 @@ def require_sendable_chat(case: Case) -> None:
 
 def _sendable_chat(value: Any, from_cell: bool) -> tuple[Message, ...]:
     if from_cell and isinstance(value, str) and value.lstrip().startswith("["):
-        cell, value = value, structure_in(value.strip())
+        cell = value
+        value = structure_in(value.strip())
         if not isinstance(value, list) and _OPENS_AS_CHAT.match(cell):
             fix = "Write it as JSON, with double quotes and with \\n for a line break."
             raise UsageError("'input' looks like a list of chat messages, but is not valid JSON", fix)

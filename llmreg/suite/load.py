@@ -54,7 +54,8 @@ def load_project(
         raise UsageError("--model needs a model's name, and is empty", "Name one, or drop the flag.")
     redact.learn(dotenv_secrets([path.parent, Path()]))  # an application may load these for itself
     spec, written = read_spec(path, mapping)
-    folder, suites = folder or SuiteFolder(path.parent), {}
+    folder = folder or SuiteFolder(path.parent)
+    suites = {}
     targets = {
         name: _read_targets(name, each, folder, place(written["targets"], name, str(path)), model)
         for name, each in spec.targets.items()
@@ -141,9 +142,13 @@ def read_prompt(written: Any, folder: SuiteFolder, where: str) -> Prompt:
 
 class _SuiteReader:
     def __init__(self, name: str, file: FileSpec, written: Any, folder: SuiteFolder, where: str) -> None:
-        self._name, self._file, self._folder, self._where = name, file, folder, where
+        self._name = name
+        self._file = file
+        self._folder = folder
+        self._where = where
         self._spec: SuiteSpec = file.suites[name]
-        self._top, self._written = written, written["suites"][name]
+        self._top = written
+        self._written = written["suites"][name]
 
     def _at(self, key: str) -> str:
         return place(self._written, key, place(self._top, key, self._where))
@@ -155,7 +160,8 @@ class _SuiteReader:
         return [read_model(item, place(listed, index, self._at(key)), key) for index, item in enumerate(items)]
 
     def read(self, defined: dict[str, list[Target]], with_cases: bool) -> Suite:
-        spec, judges = self._spec, self._models("judges")
+        spec = self._spec
+        judges = self._models("judges")
         if len({(judge.lane, str(judge.spec.params)) for judge in judges}) < len(judges):
             raise UsageError("a judge is listed twice, so its vote would count twice", "Keep one.", self._at("judges"))
         embeddings = functools.cache(lambda: embedder(next(iter(self._models("embeddings")), None)))

@@ -14,7 +14,8 @@ FINDINGS = REPORTS / "blame.json"
 HISTORY = REPORTS / "history.jsonl"
 PRINTED = REPORTS / "printed.log"
 SUITE_FILES = (Path("test_suite.yaml"), Path("evals/test_suite.yaml"))
-BASELINE, LABELS = "baseline.json", "labels.jsonl"
+BASELINE = "baseline.json"
+LABELS = "labels.jsonl"
 _UP = "_up"  # stands for `..` in the folder of a suite file's reports
 
 

@@ -117,7 +117,8 @@ class _Reader:
 
     def old_jobs(self, jobs: list[Job]) -> dict[Key, Job]:
         """For the jobs of one suite and target."""
-        today, target = jobs[0].suite, jobs[0].target
+        today = jobs[0].suite
+        target = jobs[0].target
         _require_kind_in_git(msgspec.structs.asdict(target.spec))
         written = self._suite(today)
         old = self._target(self._name_then(target, today, written))
@@ -192,7 +193,8 @@ class _Reader:
 
     def _require_same_surroundings(self, target: Target) -> None:
         """Old code runs with today's packages, and with the variables that llmreg took from today's `.env`."""
-        checkout, folder = self._checkout, self._folder.folder
+        checkout = self._checkout
+        folder = self._folder.folder
         files = (fact.removeprefix("file ") for fact in target.setup if fact.startswith("file "))
         folders = [folder, *(Path(os.path.normpath(folder / file)).parent for file in files)]
         if changed := changed_requirements(checkout, filter(Path.is_dir, folders)):

@@ -86,8 +86,10 @@ class Job(Record):
 
     def fingerprint(self) -> str:
         """Changes whenever a result for this case would be stale."""
-        case, checks = self.case, [(check.name, check.definition) for check in self.checks]
-        fields, mocks = sorted(case.fields.items()), self._mocks()
+        case = self.case
+        checks = [(check.name, check.definition) for check in self.checks]
+        fields = sorted(case.fields.items())
+        mocks = self._mocks()
         parts = [fields, case.tags, case.critical, case.turns, case.persona, mocks, checks, self.suite.repeats]
         return digest([*parts, *case.attachments, *case.caught_by], 6)
 

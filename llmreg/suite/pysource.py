@@ -17,7 +17,8 @@ def code_behind(path: Path, name: str) -> str:
         statements = ast.parse(read_source(path)).body
     except SyntaxError as error:
         raise UsageError(f"not valid Python: {error.msg}", where=f"{path}:{error.lineno}") from None
-    wanted, kept = {name}, set[ast.stmt]()
+    wanted = {name}
+    kept = set[ast.stmt]()
     while new := [each for each in statements if each not in kept and _names_set(each) & wanted]:
         kept.update(new)
         wanted |= {node.id for each in new for node in ast.walk(each) if isinstance(node, ast.Name)}

@@ -28,7 +28,8 @@ def read_rows(
 
     `notes` is given for a file of cases, and receives a sentence for each part of it that is left out.
     """
-    suffix, columns = path.suffix.lower(), columns or {}
+    suffix = path.suffix.lower()
+    columns = columns or {}
     rows: Iterator[tuple[int, Any]]
     if suffix in TABLES:
         from llmreg.suite.header import column_name

@@ -33,8 +33,10 @@ class Selection(Record):
     def matched_in(self, known: Iterable[tuple[Key, tuple[str, ...]]]) -> "Selection":
         """Those of its names that match one of these cases, each given with its tags."""
         rows = list(known)
-        cases, targets = {key[:2] for key, _ in rows}, {key[2] for key, _ in rows}
-        ids, tags = {case for _, case in cases}, {tag for _, each in rows for tag in each}
+        cases = {key[:2] for key, _ in rows}
+        targets = {key[2] for key, _ in rows}
+        ids = {case for _, case in cases}
+        tags = {tag for _, each in rows for tag in each}
         return Selection(
             [name for name in self.suites if any(suite == name for suite, _ in cases)],
             [name for name in self.tags if name in tags],

@@ -26,13 +26,15 @@ class _Outline:
     """What a sheet's header shows. Of two sheets, the one with the greater `fit` more likely holds the rows."""
 
     def __init__(self, table: Table, expected: Collection[str]) -> None:
-        self.table, start = table, header_index(table.lines, expected)
+        self.table = table
+        start = header_index(table.lines, expected)
         header = table.lines[start][1]
         self.known = known_names(header, expected) - {"note"}
         # A sheet that explains the columns has their names down its side.
         down_the_side = known_names([next(filter(None, cells)) for _, cells in table.lines[:HEADER_WITHIN]], expected)
         if len(self.known) < 2 <= len(down_the_side - {"note"}):
-            self.known, header = set(), []
+            self.known = set()
+            header = []
         self.has_rows = start + 1 < len(table.lines)
         names = (column_name(cell).split("_") for cell in header)
         self.has_case_words = any(len(words) <= _LONGEST_NAME and _CASE_WORDS.intersection(words) for words in names)

@@ -199,7 +199,8 @@ def _text_lines(path: Path, expected: Collection[str]) -> list[Line]:
 
 def _split(path: Path, text: str, delimiter: str) -> list[Line]:
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=True)
-    lines, line = [], 1
+    lines = []
+    line = 1
     try:
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):

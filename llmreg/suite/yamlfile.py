@@ -69,7 +69,9 @@ class _Builder:
         return UsageError(cause, fix, f"{self._file}:{event.start_mark.line + self._first_line}")
 
     def _node(self, event: Any, depth: int) -> Any:
-        kind, size_before, deepest_before = type(event), self._size, self._deepest
+        kind = type(event)
+        size_before = self._size
+        deepest_before = self._deepest
         if kind is yaml.AliasEvent:
             return self._alias(event, depth)
         if event.tag and event.tag != "tag:yaml.org,2002:str":

@@ -39,7 +39,8 @@ def read_answer(value: Any, written: str | None = None, is_object: bool | None =
     try:
         data = value
         if is_object is None:
-            data, is_object = to_plain(value), not isinstance(value, Mapping)
+            data = to_plain(value)
+            is_object = not isinstance(value, Mapping)
         if data is None:
             raise SampleError("the answer is None (NoneType). Return text, or a mapping with 'output'.")
         refuse_unknown_reply(data)
@@ -50,7 +51,8 @@ def read_answer(value: Any, written: str | None = None, is_object: bool | None =
 
 
 def _read_fields(fields: dict[str, Any]) -> Reply:
-    output, error = fields.get("output"), fields.get("error") or fields.get("errors")
+    output = fields.get("output")
+    error = fields.get("error") or fields.get("errors")
     if error and not any(fields.get(key) for key in ("output", "messages")):
         raise reported_error(error)
     shown = None if fields.get("messages") is None else read_conversation(fields["messages"])

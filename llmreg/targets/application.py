@@ -50,7 +50,9 @@ class AppEndpoint(Endpoint):
     billed = False
 
     def __init__(self, name: str, spec: ApplicationSpec) -> None:
-        self.name, self.limits, self.cacheable = name, spec, spec.cache
+        self.name = name
+        self.limits = spec
+        self.cacheable = spec.cache
 
     def key(self, request: AppRequest) -> str:
         return request.key
@@ -62,7 +64,8 @@ class Application(Target):
 
     def __init__(self, name: str, spec: ApplicationSpec, workspace: Workspace, endpoint: AppEndpoint) -> None:
         super().__init__(name, spec, workspace)
-        self.endpoint, self.tools = endpoint, tool_definitions(spec.tools)
+        self.endpoint = endpoint
+        self.tools = tool_definitions(spec.tools)
 
     def describe(self) -> dict[str, str]:
         return {"tools": describe_tools(self.tools)}
@@ -94,7 +97,8 @@ class Application(Target):
 
 def refuse_hidden_variables(case: Case, render: Callable[[Case], object], template: str) -> None:
     """Raise `UsageError` if a template would tell an application what it must not know."""
-    full, visible = render(case), case.visible_variables
+    full = render(case)
+    visible = case.visible_variables
     for name in sorted(case.fields.keys() - visible.keys()):
         try:
             is_used = render(replace(case, fields={k: v for k, v in case.fields.items() if k != name})) != full

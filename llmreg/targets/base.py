@@ -38,7 +38,9 @@ class Target(ABC):
     holds_state: ClassVar[bool] = False  # so it forgets a conversation when the run dies, and cannot resume one
 
     def __init__(self, name: str, spec: Any, workspace: Workspace) -> None:
-        self.name, self.spec, self.workspace = name, spec, workspace
+        self.name = name
+        self.spec = spec
+        self.workspace = workspace
         self.deterministic: bool = spec.deterministic
         self.allow_cut_off: bool = spec.allow_cut_off
         self.endpoint: Endpoint | None = None

@@ -98,7 +98,8 @@ class CommandEndpoint(CapturingEndpoint):
         folder = workspace.folder
         dotenv_files = dotenv_settings([folder, *_script_folders(spec, folder)]) if spec.capture else []
         super().__init__(name, spec, partial(route_by_variable, dotenv_files), workspace)
-        self.spec, self._folder = spec, workspace.folder
+        self.spec = spec
+        self._folder = workspace.folder
         self._written: list[str] = expand(spec.command)
         self.arguments = self._written
         if self.confinement:
@@ -151,7 +152,8 @@ class CommandEndpoint(CapturingEndpoint):
         try:
             child.stdin.write(msgspec.json.encode(request.fields) + b"\n")
             child.stdin.close()
-            (output, complaints), status = await asyncio.gather(*reading), await child.wait()
+            (output, complaints) = await asyncio.gather(*reading)
+            status = await child.wait()
         except BaseException:
             await _kill(child, reading)
             raise

@@ -41,7 +41,8 @@ async def _from_the_start(
     turn = Turn(case, transcript, prompt.messages is not None or bool(case.chat), caller, shared_inputs)
     if not (target.converses and case.is_conversation):
         return await _say(target, turn, prompt.render(case))
-    persona, exchanges = case.persona, list[tuple[str, str]]()
+    persona = case.persona
+    exchanges = list[tuple[str, str]]()
     most_turns = len(case.turns)
     if persona:
         most_turns = max(most_turns, persona.max_turns or DEFAULT_MAX_TURNS)
@@ -65,7 +66,8 @@ async def _from_the_start(
 
 async def _say(target: Target, turn: Turn, messages: list[Message]) -> Transcript:
     """The last of the messages is the user's. Any before it are part of the preamble."""
-    before, replies = turn.transcript, turn.caller.meter.replies
+    before = turn.transcript
+    replies = turn.caller.meter.replies
     asked = replace(before, preamble=(*before.preamble, *messages[:-1]), messages=[*before.messages, messages[-1]])
     earlier = len(replies)
     transcript = await target.respond(replace(turn, transcript=asked))

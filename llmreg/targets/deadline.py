@@ -10,7 +10,9 @@ class Deadline:
     """`seconds_held` gives the time so far that is not to count."""
 
     def __init__(self, seconds: float, seconds_held: Callable[[], float] | None, expire: Callable[[], object]) -> None:
-        self._loop, self._seconds_held, self._expire = asyncio.get_running_loop(), seconds_held, expire
+        self._loop = asyncio.get_running_loop()
+        self._seconds_held = seconds_held
+        self._expire = expire
         self._due = self._loop.time() + seconds
         self._timer = self._loop.call_at(self._due, self._check)
 

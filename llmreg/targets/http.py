@@ -58,7 +58,8 @@ class HttpEndpoint(AppEndpoint):
         return first_unset([self.spec.http, self.spec.headers, self.spec.body])
 
     def secrets(self) -> list[str]:
-        spec, search = self.spec, KeySearch()
+        spec = self.spec
+        search = KeySearch()
         search.url(expand(spec.http))
         search.data(expand([spec.headers, spec.body]))
         past_host = re.sub(r"^(https?://)?[^/?]*", "", spec.http)  # answers may rightly name the host

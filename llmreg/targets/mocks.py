@@ -63,7 +63,10 @@ class MockTools:
         max_steps: int = sys.maxsize,
     ) -> None:
         self.calls: list[ToolCall] = []
-        self._mocks, self._earlier, self._known, self._max_steps = mocks, earlier, known, max_steps
+        self._mocks = mocks
+        self._earlier = earlier
+        self._known = known
+        self._max_steps = max_steps
 
     async def answer_agent(self, topic: str, data: dict[str, Any]) -> dict[str, Any]:
         """For a Python agent's `tools.call`. A Python mock runs in the agent's process, which then sends its result."""
@@ -109,7 +112,8 @@ class MockTools:
             step = steps[min(sum(self._match(each) is mock for each in before), len(steps) - 1)]
             if step.python:
                 return step.python
-            call.fault, call.result = step.fault, _FAULTS[step.fault] if step.fault else _result_text(step.result)
+            call.fault = step.fault
+            call.result = _FAULTS[step.fault] if step.fault else _result_text(step.result)
         return None
 
     def _match(self, call: ToolCall) -> Mock | None:
@@ -121,7 +125,8 @@ def _result_text(value: Any) -> str:
 
 
 def _refuse(call: ToolCall, problem: str) -> None:
-    call.problem, call.result = problem, to_json({"error": problem})
+    call.problem = problem
+    call.result = to_json({"error": problem})
 
 
 def with_mock_calls(messages: list[Message], made: list[ToolCall], latest_turn_only: bool) -> list[Message]:
@@ -135,7 +140,9 @@ def with_mock_calls(messages: list[Message], made: list[ToolCall], latest_turn_o
             namesakes = [call for call in reversed(unreported) if call.name == use.name]
             source = next((call for call in namesakes if same(call.args, use.args) or not needs_same_arguments), None)
             if source:
-                use.args, use.fault, use.problem = source.args, source.fault, source.problem
+                use.args = source.args
+                use.fault = source.fault
+                use.problem = source.problem
                 unreported = [call for call in unreported if call is not source]
                 reported = [each for each in reported if each is not use]
     added = []

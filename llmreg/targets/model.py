@@ -92,12 +92,15 @@ class ModelTarget(Target):
                 return transcript
             calls_made += len(calls)
             if cap := self._cap_hit(calls_made, turn.caller.meter.replies):
-                transcript.stop, transcript.cap_hit = "cap", cap
+                transcript.stop = "cap"
+                transcript.cap_hit = cap
                 return transcript
             transcript.messages.append(await self._results(calls, earlier, turn))
 
     def _add_reply(self, transcript: Transcript, reply: Reply, turn: Turn) -> None:
-        message, messages, steps = reply.message, transcript.messages, transcript.steps
+        message = reply.message
+        messages = transcript.messages
+        steps = transcript.steps
         parent = next((n for n in reversed(range(len(steps))) if isinstance(steps[n], ModelStep)), None)
         step = ModelStep(
             self.model.name,
@@ -110,7 +113,9 @@ class ModelTarget(Target):
         )
         steps.append(reply.measure(step))
         messages.append(message)
-        transcript.output, transcript.reasoning, transcript.stop = message.content, message.reasoning, message.stop
+        transcript.output = message.content
+        transcript.reasoning = message.reasoning
+        transcript.stop = message.stop
 
     async def _results(self, calls: list[ToolStep], earlier: list[ToolStep], turn: Turn) -> Message:
         mocks = MockTools(turn.case.mocks or {}, earlier, {tool["name"] for tool in self.tools})

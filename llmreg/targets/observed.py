@@ -109,7 +109,8 @@ class Observed:
 
     def _add(self, name: str) -> None:
         if name not in self.files:
-            self.files[name], self._snapshot = self._hash(name), None
+            self.files[name] = self._hash(name)
+            self._snapshot = None
 
     def _drop(self, name: str) -> None:
         self._ignored.add(name)

@@ -61,7 +61,9 @@ class Pending:
     __slots__ = ("answerer", "had_company", "outcome")
 
     def __init__(self, outcome: "asyncio.Future[dict[str, Any]]", answerer: Answerer | None) -> None:
-        self.outcome, self.answerer, self.had_company = outcome, answerer, False
+        self.outcome = outcome
+        self.answerer = answerer
+        self.had_company = False
 
 
 class Process(asyncio.SubprocessProtocol):
@@ -70,14 +72,16 @@ class Process(asyncio.SubprocessProtocol):
         self.sessions: set[str] = set()  # the conversations that began here
         self.is_spoilt = False  # a call that was given up may still be running
         self.ended_unprompted = False  # by itself, with no call in flight
-        self._launch, self._loop = launch, asyncio.get_running_loop()
+        self._launch = launch
+        self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[str] = self._loop.create_future()  # how, in words
         self._ready: asyncio.Future[dict[str, Any]] = self._loop.create_future()
         self._printed = Printed(launch.name, launch.log)
         self._pending: dict[int, Pending] = {}
         self._numbers = itertools.count()
         self._answering: set[asyncio.Task[None]] = set()
-        self._received, self._unsent = bytearray(), list[str]()
+        self._received = bytearray()
+        self._unsent = list[str]()
         self._was_greeted = False
         self._lifeline: int | None = None
         self._transport: asyncio.SubprocessTransport | None = None
@@ -126,7 +130,8 @@ class Process(asyncio.SubprocessProtocol):
         seconds_held: Callable[[], float] | None,
     ) -> Pending:
         """Returns once the call has an outcome."""
-        number, pending = next(self._numbers), Pending(self._loop.create_future(), answerer)
+        number = next(self._numbers)
+        pending = Pending(self._loop.create_future(), answerer)
         self._send(message | {"type": "call", "id": number})
         if self._pending:
             # All but the oldest call in flight know already.
@@ -195,7 +200,8 @@ class Process(asyncio.SubprocessProtocol):
         self._unsent.append(line)
 
     def _flush(self) -> None:
-        lines, self._unsent = self._unsent, []
+        lines = self._unsent
+        self._unsent = []
         if not self._input.is_closing():
             self._input.write("".join(lines).encode())
 
@@ -218,7 +224,8 @@ class Process(asyncio.SubprocessProtocol):
     def _receive(self, message: dict[str, Any]) -> None:
         if environment := message.get("environment"):
             self._launch.log.redact.learn(variable_secrets(environment.items()))
-        kind, pending = message["type"], self._pending.get(message.get("id", -1))
+        kind = message["type"]
+        pending = self._pending.get(message.get("id", -1))
         if kind == "result" and pending:
             _settle(pending.outcome, message)
         elif kind == "used" and self._launch.observed:

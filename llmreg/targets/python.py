@@ -108,7 +108,8 @@ class PythonEndpoint(CapturingEndpoint):
             capture=self.capture.addresses_for_import if self.capture else None,
             observed=self.observed,
         )
-        self.supervisor, self._is_open = Supervisor(launch), True
+        self.supervisor = Supervisor(launch)
+        self._is_open = True
 
     async def import_application(self) -> None:
         try:
@@ -162,7 +163,8 @@ class PythonEndpoint(CapturingEndpoint):
     async def _try(self, request: AppRequest, attempt: Attempt | None) -> Reply:
         from llmreg.targets.supervisor import Call
 
-        case, spec = request.case, self._spec
+        case = request.case
+        spec = self._spec
         if case.attachments:
             self.observed.ignore(request.fields["files"])
         tools = MockTools(case.mocks or {}, request.transcript.tool_calls, max_steps=spec.max_steps)

@@ -9,13 +9,16 @@ from llmreg.providers.endpoint import Reply
 
 def with_reply(before: Transcript, reply: Reply, whole: bool) -> Transcript:
     """With `whole`, the reply's own messages may be the entire conversation, and not only its latest turn."""
-    answer, shown = reply.message, reply.history or []
-    preamble, earlier = before.preamble, before.messages
+    answer = reply.message
+    shown = reply.history or []
+    preamble = before.preamble
+    earlier = before.messages
     added = [message for message in shown if message.role not in INSTRUCTING_ROLES]
     user_turns = [index for index, message in enumerate(added) if message.role == "user"]
     if whole and user_turns:
         preamble += tuple(message for message in shown if message.role in INSTRUCTING_ROLES and message not in preamble)
-        earlier, added = [], _without_echoed_preamble(added, before.preamble)
+        earlier = []
+        added = _without_echoed_preamble(added, before.preamble)
     elif user_turns:
         added = _after_question(added, user_turns, before.messages)
     added = _ending_with(added, answer)

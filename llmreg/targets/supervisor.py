@@ -181,5 +181,6 @@ class _Turns:
     def _let_in(self, group: object) -> bool:
         if self._running and group != self._running_group:
             return False
-        self._running, self._running_group = self._running + 1, group
+        self._running = self._running + 1
+        self._running_group = group
         return True

@@ -14,7 +14,9 @@ _MOST_ROWS, _MOST_COLUMNS = 2**20, 2**14  # a sheet's size; a few bytes of XML c
 
 
 def read_sheets(data: bytes) -> list[Sheet]:
-    sheets, hiding_styles, table = [], set(), _Table()
+    sheets = []
+    hiding_styles = set()
+    table = _Table()
     with zipfile.ZipFile(io.BytesIO(data)).open("content.xml") as content:
         for _, element in iterparse(content):
             if element.tag == f"{_TABLE}table-row":

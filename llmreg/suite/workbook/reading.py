@@ -16,7 +16,8 @@ _MAX_UNPACKED_BYTES = 2 * MAX_FILE_BYTES
 
 
 def read_workbook(path: Path) -> list[Sheet]:
-    data, suffix = read_bytes(path), path.suffix.lower()
+    data = read_bytes(path)
+    suffix = path.suffix.lower()
     try:
         if suffix != ".xls" and _unpacked_size(data) > _MAX_UNPACKED_BYTES:
             cause = f"the workbook unpacks to over the limit of {_MAX_UNPACKED_BYTES >> 20} MB"

@@ -29,7 +29,8 @@ class _Workbook:
         self._values = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         self._archive = zipfile.ZipFile(io.BytesIO(data))
         book_part = next(part for kind, part in self._related("").values() if kind == "officeDocument")
-        book, related = ElementTree.fromstring(self._archive.read(book_part)), self._related(book_part)
+        book = ElementTree.fromstring(self._archive.read(book_part))
+        related = self._related(book_part)
         self._parts = {
             sheet.attrib["name"]: related[next(value for key, value in sheet.items() if key.endswith("}id"))][1]
             for sheet in book.iterfind("{*}sheets/{*}sheet")

@@ -57,7 +57,8 @@ def route_by_variable(dotenv_files: list[dict[str, str]], incoming: Incoming) ->
     files_with_key = [file for file in dotenv_files if _holds_key(file, credentials)]
     if len(beside_key := _bases(provider, files_with_key)) == 1:
         return Route(_joined(provider, beside_key.pop(), path))
-    url, others = _joined(provider, provider.base, path), _bases(provider, [dict(os.environ), *dotenv_files])
+    url = _joined(provider, provider.base, path)
+    others = _bases(provider, [dict(os.environ), *dotenv_files])
     if re.search(provider.key_form, credentials) and others <= {provider.base}:
         return Route(url)
     objection = (

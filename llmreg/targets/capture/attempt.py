@@ -113,7 +113,8 @@ class Attempt:
 
 def _covered(intervals: Iterable[Interval]) -> float:
     """The time in which any of them was under way."""
-    length, reached = 0.0, float("-inf")
+    length = 0.0
+    reached = float("-inf")
     for start, end in sorted(intervals):
         length += max(0, end - max(start, reached))
         reached = max(reached, end)
@@ -125,7 +126,8 @@ def _is_understood(exchange: Exchange) -> bool:
 
 
 def _captured(exchange: Exchange) -> CapturedCall:
-    call, reply = exchange.call, exchange.reply or Reply(problem=str(exchange.error))
+    call = exchange.call
+    reply = exchange.reply or Reply(problem=str(exchange.error))
     if exchange.reply and not exchange.was_heard:  # it is paid for, but no tool that it asks for was called
         reply = replace(reply, message=Message("assistant", ()), problem="the application did not wait for the reply")
     asked = call.request if isinstance(call.request, Request) else Request([])

@@ -42,7 +42,10 @@ class CapturedModel(Endpoint):
     )
 
     def __init__(self, name: str, url: str, limits: Limits, price: Price | None) -> None:
-        self.name, self.limits, self._origin, self._price = name, limits, urlsplit(url).netloc, price
+        self.name = name
+        self.limits = limits
+        self._origin = urlsplit(url).netloc
+        self._price = price
         self.default_concurrency = first_width(url)
         self._gives_stream_usage = True
 
@@ -64,7 +67,9 @@ class CapturedModel(Endpoint):
         return cost_of(self.name, usage, self._price)
 
     def estimate(self, request: AppCall) -> tuple[float | None, float | None]:
-        asked, size, longest = request.request, len(request.content), 0
+        asked = request.request
+        size = len(request.content)
+        longest = 0
         if request.api != EMBEDDINGS:
             params = asked.params if isinstance(asked, Request) else request.body
             limits = (params[name] for name in _LIMIT_FIELDS if isinstance(params.get(name), int))
@@ -79,7 +84,8 @@ class CapturedModel(Endpoint):
             raise CallFailed(request.objection, "setup")
         if request.was_sent and not request.is_awaited:
             raise NoLongerAwaited(f"{self.name}: the application stopped waiting before the provider had answered")
-        started, request.refusal = time.perf_counter(), None
+        started = time.perf_counter()
+        request.refusal = None
         request.tries.append((started, math.inf))
         try:
             response, asked_for_usage = await self._post(request, http)
@@ -113,7 +119,8 @@ class CapturedModel(Endpoint):
         return await post(call.content), False
 
     def _read(self, call: AppCall, text: str) -> Reply:
-        reply, body = Reply(), None
+        reply = Reply()
+        body = None
         try:
             body = _whole_body(call, text)
             if call.api != EMBEDDINGS:
@@ -130,7 +137,9 @@ class CapturedModel(Endpoint):
 
     def _priced(self, reply: Reply, usage: TokenUsage | None) -> Reply:
         if usage:
-            reply.tokens_in, reply.tokens_out, reply.cost = usage.tokens_in, usage.tokens_out, self._cost(usage)
+            reply.tokens_in = usage.tokens_in
+            reply.tokens_out = usage.tokens_out
+            reply.cost = self._cost(usage)
         elif self._cost(TokenUsage(1, 1)) == 0:
             reply.cost = 0
         return reply
@@ -164,7 +173,8 @@ def _usage(call: AppCall, body: Any) -> TokenUsage | None:
 
 def _without_usage_event(stream: str) -> str:
     """The application did not ask for it, and may take `choices[0]` of every event."""
-    kept, start = [], 0
+    kept = []
+    start = 0
     if is_server_sent(stream):
         for event in server_sent_events(stream):
             if event.fields.get("choices") or not event.fields.get("usage"):

@@ -85,7 +85,8 @@ class Gateway:
         secret, _, path = request.raw_path.removeprefix("/").partition("/")
         if handler := self._handlers.get(secret) or self._handlers.get(secret.partition("-")[0]):
             try:
-                headers, content = _end_to_end(request.headers), await request.content.read()
+                headers = _end_to_end(request.headers)
+                content = await request.content.read()
             except (ConnectionError, web.RequestPayloadError):  # as when the application dies while it sends
                 return web.Response(status=400, text="the request's body is cut short or cannot be unpacked")
             reply = await handler(Incoming(request.method, path, headers, content, lambda: bool(request.transport)))

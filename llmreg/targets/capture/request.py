@@ -46,7 +46,11 @@ class AppCall:
         body: dict[str, Any],
         volatile: Sequence[re.Pattern[str]],
     ) -> None:
-        self.api, self.url, self.headers, self.content, self.body = api, url, headers, content, body
+        self.api = api
+        self.url = url
+        self.headers = headers
+        self.content = content
+        self.body = body
         self._volatile = volatile
         self.key = ""
         self.made_at = time.perf_counter()

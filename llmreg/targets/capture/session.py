@@ -38,9 +38,12 @@ class Capture:
         self.is_old = False
         self.has_answered = False  # whether the application itself has, and not only the cache
         self.shared_address = ""  # for calls that belong to no sample
-        self._target, self._spec, self._resolve = target, spec, resolve
+        self._target = target
+        self._spec = spec
+        self._resolve = resolve
         self._volatile = [re.compile(pattern) for pattern in spec.volatile]
-        self._gateway, self._watch = Gateway(), VolatilityWatch(target)
+        self._gateway = Gateway()
+        self._watch = VolatilityWatch(target)
         self._import: Attempt | None = None
         self._running: set[Attempt] = set()
         self._pending: set[asyncio.Task[Outgoing]] = set()
@@ -121,7 +124,8 @@ class Capture:
         outgoing = await asyncio.shield(task)
         if not exchange.was_heard and call.is_connected():
             await asyncio.sleep(_delay_left(exchange))
-            exchange.ended, exchange.was_heard = time.perf_counter(), call.is_connected()
+            exchange.ended = time.perf_counter()
+            exchange.was_heard = call.is_connected()
         return outgoing
 
     def _note_untied(self, calls: int) -> None:
@@ -141,7 +145,8 @@ class Capture:
         if (api := api_of(path, body)) is None:
             return None
         call = AppCall(api, route.url, incoming.headers, incoming.content, body, self._volatile)
-        call.objection, call.is_connected = route.objection, incoming.is_connected
+        call.objection = route.objection
+        call.is_connected = incoming.is_connected
         self._broker.redact.learn(call.secrets())
         if self.swap_to and api != EMBEDDINGS and catalogue.provider_of(self.swap_to) == call.provider:
             call.use_model(self.swap_to.removeprefix(f"{call.provider}/"))
@@ -149,7 +154,8 @@ class Capture:
         return call
 
     async def _answer(self, exchange: Exchange, attempt: Attempt | None) -> Outgoing:
-        broker, call = self._broker, exchange.call
+        broker = self._broker
+        call = exchange.call
         broker.budget.exempt(self._target)
         try:
             reply = exchange.reply = await self._fetch(call, attempt.sample if attempt else 0)

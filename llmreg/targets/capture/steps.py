@@ -18,7 +18,8 @@ Call = TypeVar("Call", ToolUse, ToolStep)
 
 def with_captured_calls(turn: Turn, reply: Reply) -> Transcript:
     """The turn's transcript with the reply, whose calls become steps."""
-    before, calls = turn.transcript, reply.calls or []
+    before = turn.transcript
+    calls = reply.calls or []
     history = _with_tool_calls(reply.history or [], calls)
     transcript = with_reply(before, replace(reply, history=history), whole=not turn.case.is_conversation)
     transcript.shows_tool_calls = hid_no_tool_calls(before) and (reply.saw_every_call or reply.history is not None)
@@ -82,7 +83,8 @@ def _with_model_steps(
     threads = _threads(merged)
     for call in calls:
         step = replace(call.step, at=at)
-        step.preamble, step.options = shared_inputs.add_preamble(call.preamble), shared_inputs.add_options(call.options)
+        step.preamble = shared_inputs.add_preamble(call.preamble)
+        step.options = shared_inputs.add_options(call.options)
         thread = [*map(_gist, step.input)]
         _link(step, thread, threads)
         number = len(merged)
@@ -90,7 +92,8 @@ def _with_model_steps(
         threads[number] = [*thread, _gist(step.output)]
         for use in step.output.tool_calls:
             if twin := _take_twin(use, tools):
-                twin.parent, step.at = number, min(step.at, twin.at)
+                twin.parent = number
+                step.at = min(step.at, twin.at)
                 merged.append(twin)
     return [*merged, *tools]
 
@@ -121,6 +124,8 @@ def _link(step: ModelStep, thread: list[object], threads: dict[int, list[object]
     for number, earlier in threads.items():
         shared = shared_length(earlier, thread)
         if shared > 1 and shared >= most:
-            most, step.parent, step.kept = shared, number, None if shared == len(earlier) else shared
+            most = shared
+            step.parent = number
+            step.kept = None if shared == len(earlier) else shared
     if step.parent is not None:
         step.input = step.input[most:]

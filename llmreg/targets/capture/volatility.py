@@ -34,7 +34,8 @@ class VolatilityWatch:
 
     def __init__(self, target: str) -> None:
         self.note = ""
-        self._target, self._began = target, time.time()
+        self._target = target
+        self._began = time.time()
         self._watched: set[str] = set()
 
     def saw_miss(self, attempt: Attempt, exchange: Exchange, cache: "ReplyCache", redact: Redactor) -> None:
@@ -43,7 +44,8 @@ class VolatilityWatch:
         if attempt.scope not in self._watched or len(exchange.call.content) > _LARGEST_REQUEST:
             return
         position = next(index for index, each in enumerate(attempt.exchanges) if each is exchange)
-        key, texts = digest(["last request", attempt.scope, position], 16), dict(_texts(exchange.call.significant))
+        key = digest(["last request", attempt.scope, position], 16)
+        texts = dict(_texts(exchange.call.significant))
         texts = redact.within(texts)
         if not self.note and (earlier := cache.get(key, 0)):
             # Within one run nothing was edited, and a first request follows from no sampled reply.

@@ -91,7 +91,9 @@ class Confinement:
 
     def breach(self) -> str:
         """Why its answers so far may not be those of the old version, or nothing."""
-        checkout, lacking, read = self._checkout, self._checkout.untracked.needed(), []
+        checkout = self._checkout
+        lacking = self._checkout.untracked.needed()
+        read = []
         for kind, path in self._new_findings():
             if kind == "installed":
                 return f"it imports '{path}', which was installed from the working tree"

@@ -24,7 +24,9 @@ class Call:
     """One call from llmreg."""
 
     def __init__(self, message: dict[str, Any], loader: Loader, channel: Channel) -> None:
-        self.message, self.loader, self._channel = message, loader, channel
+        self.message = message
+        self.loader = loader
+        self._channel = channel
         self.function = loader.function(message["function"])
 
     def ask(self, topic: str, data: Any = None) -> Any:

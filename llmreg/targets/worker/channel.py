@@ -22,7 +22,8 @@ class Channel:
         os.dup2(nothing, 0)
         os.close(nothing)
         os.dup2(2, 1)
-        self._process, self._writing = os.getpid(), threading.RLock()
+        self._process = os.getpid()
+        self._writing = threading.RLock()
         self._numbers = itertools.count()
         self._questions: dict[int, Future[Any]] = {}
         self._write(b"\n" + GREETING + b"\n")

@@ -125,7 +125,8 @@ def _hook_aiohttp(aiohttp: Any) -> None:
     async def _request(self: Any, method: str, str_or_url: Any, **options: Any) -> Any:
         if method.upper() == "POST":
             url = self._build_url(str_or_url)
-            headers, body = dict(options.get("headers") or {}), options.get("data") or options.get("json")
+            headers = dict(options.get("headers") or {})
+            body = options.get("data") or options.get("json")
             if may_be_model_call(method, url.path) and (address := _new_address(str(url), headers, body)):
                 return await send(self, method, address, **{**options, "proxy": None, "server_hostname": None})
         return await send(self, method, str_or_url, **options)
@@ -141,7 +142,8 @@ def _hook_requests(requests: Any) -> None:
         is_candidate = may_be_model_call(request.method, urlsplit(request.url).path)
         if is_candidate and (address := _new_address(request.url, request.headers, request.body)):
             request = request.copy()
-            request.url, options["proxies"] = address, {}
+            request.url = address
+            options["proxies"] = {}
         return send(self, request, *arguments, **options)
 
     requests.adapters.HTTPAdapter.send = send_captured

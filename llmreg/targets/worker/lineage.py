@@ -31,7 +31,8 @@ def begin_sample() -> None:
 
 
 def note_model_call() -> None:
-    callers, task = _callers.get(), _current_task()
+    callers = _callers.get()
+    task = _current_task()
     while callers is not None and task:
         callers.add(task)
         task = _parents.get(task)

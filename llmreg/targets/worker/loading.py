@@ -80,7 +80,8 @@ def _distrust_fresh_bytecode() -> None:
     def get_code(self: SourceFileLoader, fullname: str) -> Any:
         if not is_library(self.path):
             with contextlib.suppress(OSError, NotImplementedError):
-                compiled, source = importlib.util.cache_from_source(self.path), os.stat(self.path)
+                compiled = importlib.util.cache_from_source(self.path)
+                source = os.stat(self.path)
                 if os.stat(compiled).st_mtime < max(source.st_mtime, source.st_ctime) + 1:
                     os.unlink(compiled)
         return original(self, fullname)
@@ -101,7 +102,8 @@ def _import(path: Path, root: Path) -> ModuleType:
         if found and found.origin in (str(top), str(top / "__init__.py")):
             return importlib.import_module(".".join(parts))
     module = ModuleType(f"{_OWN}{len(sys.modules)}")
-    module.__file__, module.__package__ = str(path), ".".join(parts[:-1])
+    module.__file__ = str(path)
+    module.__package__ = ".".join(parts[:-1])
     sys.modules[module.__name__] = module
     exec(compile(path.read_bytes(), str(path), "exec", dont_inherit=True), vars(module))
     return module

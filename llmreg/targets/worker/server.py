@@ -27,7 +27,8 @@ def serve(import_path: list[str]) -> None:
 
 class Server:
     def __init__(self, channel: Channel) -> None:
-        self._channel, self._scheduler = channel, Scheduler()
+        self._channel = channel
+        self._scheduler = Scheduler()
         self._starts: queue.SimpleQueue[dict[str, Any] | None] = queue.SimpleQueue()
         self._context = contextvars.copy_context()  # each call gets a copy of it, as the import left it
         self._environment = dict(os.environ)

@@ -150,7 +150,8 @@ def _is_asked_by_import_system() -> bool:
 
 def _main() -> None:
     # A project's own `json.py` on PYTHONPATH must not stand in for the standard one.
-    given, sys.path[:] = list(sys.path), [os.path.dirname(os.__file__), *sys.path]
+    given = list(sys.path)
+    sys.path[:] = [os.path.dirname(os.__file__), *sys.path]
     import json
 
     sys.path[:] = [entry for entry in given if entry != _HERE]
