@@ -1,5 +1,7 @@
 """Groups, expressions and the checks of wording; and prompts as an axis of a matrix."""
 
+from llmreg import Guard
+
 CUT = {"output": "Dear Ann", "stop": "length"}
 ROWS = [
     ("\n**Dear** Ann", {"starts_with": "Dear"}, "pass"),
@@ -53,6 +55,23 @@ def test_each_check_on_its_table(llmreg):
     llmreg.suite({"recorded": "out.jsonl"}, cases)
     llmreg("run", code=1)
     assert [(*row[:2], llmreg.statuses[str(n)]) for n, row in enumerate(ROWS)] == ROWS
+
+
+def test_a_blank_expectation_proves_nothing_in_a_group_or_an_expression(llmreg):
+    llmreg.record({"blank": "yes", "filled": "yes", "wrong": "no"})
+    cases = [{"id": name, "vars": {"want": "yes" * (name != "blank")}} for name in ("blank", "filled", "wrong")]
+    contains, expr = {"contains": "{{ want }}"}, {"expr": "want in output"}
+    for check in (expr, {"any_of": [expr]}, {"all_of": [contains, {"max_words": 5}]}):
+        llmreg.suite({"recorded": "out.jsonl"}, cases, checks=[check])
+        llmreg("run", code=1)
+        assert llmreg.statuses == {"blank": "unchecked", "filled": "pass", "wrong": "fail"}
+
+
+def test_a_guard_reads_the_cost_of_an_answer(llmreg):
+    llmreg.recorded({"a": "x"}, [{"max_cost": 1}])
+    guard = Guard.from_suite(llmreg.path / "test_suite.yaml", "s")
+    answers = {"output": "x", "cost": 1}, {"output": "x", "cost": 2}, "x"
+    assert [guard.check(answer).status for answer in answers] == ["pass", "fail", "error"]
 
 
 def test_a_group_or_an_expression_that_tests_nothing_is_refused(llmreg):

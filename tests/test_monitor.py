@@ -92,10 +92,12 @@ def test_monitor_grades_masks_and_prints_a_command_that_makes_the_case(llmreg):
         {"name": "tone", "not_contains": "{{ tone }}"},
         {"python": "checks.py:short"},
         {"python": "checks.py:right"},
+        {"any_of": [{"expr": "expected in output"}]},
+        {"all_of": [{"none_of": [{"max_cost": 0}]}]},
     ]
     llmreg.suite({"python": "app.py:answer"}, CASES, checks=checks)
     found = llmreg("monitor", "it's $HOME.jsonl", "--format", "json", code=1).json
-    assert list(found["left_out"]) == ["contains", "tone", "python 2"]
+    assert list(found["left_out"]) == ["contains", "tone", "python 2", "any_of", "all_of"]
     rates = {each["name"]: (each["passed"], each["failed"], each["errors"]) for each in found["checks"]}
     assert rates == {
         "contains 2": (3, 0, 1),

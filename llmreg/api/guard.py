@@ -129,6 +129,7 @@ class Guard:
 
     def _context(self, answer: Any, fields: dict[str, Any]) -> Context:
         asked = Transcript("", [Message.of("user", str(fields.get("input", "")))], tools=self._target.tools or None)
-        transcript = with_reply(asked, read_answer(answer), whole=True)
+        reply = read_answer(answer)
+        transcript = with_reply(asked, reply, whole=True)
         transcript.latency, transcript.first_token = fields.get("latency"), fields.get("first_token")
-        return Context(Case("live", fields), transcript, allow_cut_off=self._target.allow_cut_off)
+        return Context(Case("live", fields), transcript, allow_cut_off=self._target.allow_cut_off, cost=reply.cost)

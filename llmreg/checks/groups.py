@@ -1,6 +1,6 @@
 """Checks that are made of other checks."""
 
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
 
 from msgspec.structs import replace
 
@@ -48,6 +48,14 @@ class Group(Check, kw_only=True):
 
     def decide(self, text: str, results: list[CheckResult]) -> Grade:
         raise NotImplementedError
+
+
+def with_members(bound: BoundCheck) -> Iterator[BoundCheck]:
+    """The check, and all that it holds at any depth."""
+    yield bound
+    if isinstance(bound.check, Group):
+        for member in bound.check.members:
+            yield from with_members(member)
 
 
 def _reasons(results: list[CheckResult], status: str) -> str:

@@ -8,6 +8,7 @@ import msgspec
 
 from llmreg.checks import KINDS
 from llmreg.checks.base import Check, Resources
+from llmreg.checks.expression import Expr
 from llmreg.checks.grading import CAP_CHECK, BoundCheck
 from llmreg.checks.groups import Group
 from llmreg.checks.patterns import pattern
@@ -62,6 +63,9 @@ class CheckEntry:
             self._fixed = None if self._varies_by_case() else self._build(self.options, self._common.extract)
         except UsageError as error:
             raise error.at(where) from None
+        self._expression_reads: frozenset[str] = frozenset()  # the case's variables, but for those that all cases have
+        if self._fixed and isinstance(self._fixed.check, Expr):
+            self._expression_reads = self._fixed.needs.variables - {"id", "input"}
 
     def _templated_options(self) -> dict[str, Any]:
         """Those that each case fills in."""
@@ -84,12 +88,20 @@ class CheckEntry:
         """Whether it is the same for every case."""
         return self._fixed is not None and not self._syntax.main_names_variable
 
-    def is_tailored_to(self, fields: dict[str, Any]) -> bool:
-        """Whether it takes anything from this case, and so is more than a rule for every answer."""
-        defaults = self._syntax.case_defaults(self.options).values()
+    def is_tailored_to(self, fields: dict[str, Any], is_own: bool) -> bool:
+        """Of a check that applies: whether it takes anything from this case, and so is more than a general rule."""
         if self._members:
-            return any(member.is_tailored_to(fields) for member in self._members)
-        return bool(self._expectation_keys) or any(not is_blank(fields.get(field, "")) for field in defaults)
+            return any(member.is_tailored_to(fields, is_own) for member in self._members if member.bind(fields))
+        if self._expression_reads:
+            return not self.meets_a_blank(fields)
+        defaults = self._syntax.case_defaults(self.options).values()
+        return is_own or bool(self._expectation_keys) or any(not is_blank(fields.get(name, "")) for name in defaults)
+
+    def meets_a_blank(self, fields: dict[str, Any]) -> bool:
+        """Of a check that applies: whether the case leaves blank some of what it would compare the answer with."""
+        if self._members:
+            return any(not member.bind(fields) or member.meets_a_blank(fields) for member in self._members)
+        return bool(self._expression_reads) and all(is_blank(fields.get(name)) for name in self._expression_reads)
 
     def _read_members(self) -> list["CheckEntry"]:
         if not (members := read_checks(self.options.pop("checks", None), self._resources, self.where)):
@@ -313,10 +325,10 @@ def bind_to_case(shared: list[CheckEntry], own: list[CheckEntry], case: Case) ->
     for name in case.caught_by:
         if name not in (known := [check.name for check in checks]):
             raise unknown("check in 'caught_by'", name, known)
-    if len(checks) < len(entries):
+    if len(checks) < len(entries) or any(entry.meets_a_blank(fields) for entry in entries):
         case.skipped_checks = tuple(name for name, bound in named if not bound)
         applied = (entry for entry, (_, bound) in zip(entries, named, strict=True) if bound)
-        says_what_is_good = case.caught_by or any(each in own or each.is_tailored_to(fields) for each in applied)
+        says_what_is_good = case.caught_by or any(each.is_tailored_to(fields, each in own) for each in applied)
         case.lacks_expectation = bool(checks) and not says_what_is_good
     return checks
 

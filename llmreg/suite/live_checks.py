@@ -2,14 +2,17 @@
 
 from msgspec.structs import replace
 
+from llmreg.checks import KINDS
 from llmreg.checks.custom import quoted_names
 from llmreg.checks.grading import BoundCheck
+from llmreg.checks.groups import with_members
 from llmreg.core.case import EXPECTATION_FIELDS, Case
 from llmreg.core.errors import UsageError
 from llmreg.suite.checklist import CheckEntry, bind_and_name
 from llmreg.suite.project import Suite
 
 _NEEDS_CASE = "it needs an expected answer or another field of a case"
+_NOT_IN_A_TRACE = {"recovers": "it needs an injected fault", "max_cost": "a trace's cost is not read"}
 _TRACE_FIELDS = {"id": "1", "input": "1", "context": "1"}  # all that a trace has, with values that any option takes
 
 
@@ -29,7 +32,7 @@ class LiveChecks:
                 bound = entry.bind(_TRACE_FIELDS)
             except UsageError:
                 bound = None
-            if why := self._why_left_out(entry, bound):
+            if why := self._why_left_out(bound):
                 self.left_out[name] = why
             elif bound:
                 self._kept.append((entry, replace(bound, name=name)))
@@ -39,12 +42,13 @@ class LiveChecks:
             if name not in shared:
                 self.left_out[name] = "it belongs to single cases"
 
-    def _why_left_out(self, entry: CheckEntry, bound: BoundCheck | None) -> str:
-        if bound is None or self._reads_case(bound):
+    def _why_left_out(self, bound: BoundCheck | None) -> str:
+        if bound is None or any(map(self._reads_case, with_members(bound))):
             return _NEEDS_CASE
         if bound.needs.baseline:
             return "it needs the baseline's answer"
-        return "it needs an injected fault" if entry.kind == "recovers" else ""
+        kinds = {type(each.check) for each in with_members(bound)}
+        return next((why for kind, why in _NOT_IN_A_TRACE.items() if KINDS[kind] in kinds), "")
 
     def _reads_case(self, bound: BoundCheck) -> bool:
         sources = map(self._suite.resources.workspace.function_source, bound.needs.functions)
