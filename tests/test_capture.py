@@ -308,6 +308,16 @@ def test_what_is_volatile_is_named_and_can_be_masked(llmreg, server, app):
     assert "Now is [volatile]" in json.dumps(llmreg.report["run"]["shared_inputs"])
 
 
+def test_only_what_the_application_varies_is_called_volatile(llmreg, server, app):
+    ids = iter(range(10**9, 2 * 10**9))
+    server.respond = lambda request: f"orders {next(ids)}"
+    app(cases=1)
+    assert "cannot be replayed" not in llmreg("run", "--repeats", "2", "--concurrency", "1").out
+    app("import time; return ask(DRAFT, ask(ROUTER, case['input']) + f' at {time.time_ns()}')", cases=1)
+    llmreg("run")
+    assert "in call 2, messages[1].content differs each time" in llmreg("run").out
+
+
 def test_a_commands_address_serves_only_its_own_sample(llmreg, server, app):
     body = """if os.path.exists("address"):
         stale = open("address").read()

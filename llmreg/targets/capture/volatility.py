@@ -44,9 +44,12 @@ class VolatilityWatch:
         if attempt.scope not in self._watched or len(exchange.call.content) > _LARGEST_REQUEST:
             return
         position = next(index for index, each in enumerate(attempt.exchanges) if each is exchange)
-        key = digest(["last request", attempt.scope, position], 16)
-        texts = dict(_texts(exchange.call.significant))
-        texts = redact.within(texts)
+        # After other replies a request is bound to differ, if only in the ids that the model gave its tool calls.
+        replies_so_far = sorted(
+            each.reply.draw for each in attempt.exchanges if each.reply and each.ended <= exchange.started
+        )
+        key = digest(["last request", attempt.scope, position, replies_so_far], 16)
+        texts = redact.within(dict(_texts(exchange.call.significant)))
         if not self.note and (earlier := cache.get(key, 0)):
             # Within one run nothing was edited, and a first request follows from no sampled reply.
             is_no_edit = earlier.at >= self._began and not position and not attempt.turn and self._is_alone(attempt)
