@@ -61,8 +61,10 @@ def test_a_sag_that_no_case_shows_is_caught_by_widening(llmreg, bot):
 def test_when_everything_breaks_nothing_more_is_spent(llmreg, bot):
     llmreg("baseline")
     bot.change(**{f"c{n}": ["no"] for n in range(20)})
-    llmreg("run", code=1)
+    out = llmreg("run", code=1).out
     assert bot.calls() == 20
+    assert "The run fails whether or not" in out
+    assert "too few samples" not in out and "Run llmreg run" not in out
 
 
 def test_a_copy_is_not_evidence(llmreg, bot):

@@ -33,6 +33,9 @@ def old_sample_cap(cases: int) -> int:
     return max(OLD_SAMPLES_A_CASE * cases, OLD_SAMPLES_IN_A_SMALL_RUN)
 
 
+_FAILS_ANYWAY = "The run fails whether or not they are down to chance."
+
+
 class Gate:
     """With `errors_fail`, every error counts as a failure; otherwise the rules see only what is known."""
 
@@ -144,16 +147,16 @@ class Gate:
         yield from self._fallen_rates(settled_only)
         yield from self._missed_thresholds(settled_cases_only)
 
-    def uncertainties(self) -> Iterator[Finding]:
-        """The reasons for `inconclusive`."""
+    def uncertainties(self, has_failed: bool = False) -> Iterator[Finding]:
+        """The reasons for `inconclusive`. A run that `has_failed` stops sampling, so a second would settle no more."""
         yield from self._incomplete_run()
         yield from self._errors()
         yield from self._undecided_thresholds()
         yield from self._changed_expectations()
         yield from weakened_gate(self.current, self.removed)
         yield from self._ungraded_cases()
-        yield from self._unsettled_flips()
-        yield from self._unsettled_against_old()
+        yield from self._unsettled_flips(has_failed)
+        yield from self._unsettled_against_old(has_failed)
         yield from self._unsettled_aggregate()
 
     def _strict_failures(self) -> Iterator[Finding]:
@@ -294,7 +297,7 @@ class Gate:
             advice = "Fix the cause and run again, or set max_error_rate."
             yield Finding("inconclusive", Kind.ERRORS, text, advice, _keys(pair for pair, _ in found))
 
-    def _unsettled_flips(self) -> Iterator[Finding]:
+    def _unsettled_flips(self, has_failed: bool) -> Iterator[Finding]:
         over_max_drop = {
             pair
             for group in self.tests.groups
@@ -305,6 +308,10 @@ class Gate:
         unsettled = [pair for pair in self.with_evidence("unconfirmed") if self.blocks_alone(pair) and not pair.is_live]
         open_flips = [pair for pair in unsettled if not self._tolerated(pair, pair in over_max_drop)]
         if not open_flips:
+            return
+        if has_failed:
+            text = f"{self._counted(open_flips, 'newly failed')}, not confirmed one by one"
+            yield Finding("inconclusive", Kind.UNCONFIRMED, text, _FAILS_ANYWAY, _keys(open_flips))
             return
         first = open_flips[0]
         if not first.resamplable:
@@ -319,12 +326,13 @@ class Gate:
         text = f"{self._counted(open_flips, 'newly failed')}, but there are too few samples to rule out chance"
         yield Finding("inconclusive", Kind.UNCONFIRMED, text, advice, _keys(open_flips))
 
-    def _unsettled_against_old(self) -> Iterator[Finding]:
+    def _unsettled_against_old(self, has_failed: bool) -> Iterator[Finding]:
         """No threshold speaks for these: the old version could have settled them."""
         cases = [pair for pair in self.with_evidence("unconfirmed") if pair.is_live and self.blocks_alone(pair)]
         if cases:
             text = f"{count(len(cases), 'case')} failed that the old version may pass ({self._named(cases)})"
-            yield Finding("inconclusive", Kind.UNCONFIRMED, text, self._why_unsettled(cases), _keys(cases))
+            advice = _FAILS_ANYWAY if has_failed and not self.old_side_has_errors else self._why_unsettled(cases)
+            yield Finding("inconclusive", Kind.UNCONFIRMED, text, advice, _keys(cases))
         for group, measure in self.tests.awaiting_old[:1]:
             text = f"{_subject(group, measure)} may have fallen, and the old version gave too few samples to tell"
             yield Finding("inconclusive", Kind.UNCONFIRMED, text, self._why_unsettled(group.pairs))

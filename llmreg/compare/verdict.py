@@ -78,12 +78,11 @@ def decide(
             Finding("inconclusive", Kind.SHARD, text, "Join the shards with llmreg merge."),
         ]
     findings = [*report_faults]
-    if not findings:
-        findings = (
-            choice_findings(current, policy)
-            if current.run.models
-            else worth_saying([*gate.failures()], gate.uncertainties())
-        )
+    if not findings and current.run.models:
+        findings = choice_findings(current, policy)
+    elif not findings:
+        failures = [*gate.failures()]
+        findings = worth_saying(failures, gate.uncertainties(has_failed=bool(failures)))
     has_errors = any(sample.has_error for pair in gate.not_all_passing for sample in pair.now.samples)
     if not findings and (has_errors or gate.old_side_has_errors):
         worst = Gate(current, baseline, policy, errors_fail=True)
@@ -167,6 +166,9 @@ def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
         )
     elif any(entry.evidence == "confirmed" for entry in lists.newly_failing):
         notes.append("To find which of your edits broke these cases: llmreg blame")
+    run = gate.current.run
+    if lists.failing and run.uncommitted and not (gate.has_reference or run.against or run.models):
+        notes.append("To see whether your uncommitted edits broke these cases: llmreg run --against HEAD")
     if cases := dict.fromkeys(pair.now.case for pair in gate.pairs if _clearly_fixed(pair)):
         flags = (
             "".join(f" --case {shlex.quote(case)}" for case in cases) if len(cases) <= _MOST_CASES_IN_A_COMMAND else ""
