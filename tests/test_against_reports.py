@@ -120,6 +120,8 @@ def test_a_module_that_is_not_committed_yet_does_not_hide_the_old_version(llmreg
 def test_a_wrong_ref_is_refused_before_any_call(llmreg, server):
     with_prompt(llmreg, server, "kind")
     assert "in no repository" in llmreg("run", "--against", "main", code=2).err
+    llmreg.git("init", "-b", "main")
+    assert "has no commit yet" in llmreg("run", "--against", "HEAD", code=2).err
     commit(llmreg)
     assert "git does not know 'mian'" in llmreg("run", "--against", "mian", code=2).err
     assert "is empty" in llmreg("run", "--against", "", code=2).err

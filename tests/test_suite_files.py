@@ -155,6 +155,7 @@ ONE = "    cases: [{input: a}]\n"
     ("text", "line", "words"),
     [
         (HEAD + "    cases:\n      - input: a\n        expcted: b\n", 8, "Did you mean 'expected'?"),
+        (HEAD + ONE + "    checks: [calls_tool: a]\n", 7, "Did you mean 'tool_calls'? 'llmreg checks' lists"),
         (HEAD + ONE + "    checks:\n      - json\n      - contians: a\n", 9, "Did you mean 'contains'?"),
         (HEAD + ONE + "    checks:\n      - contains: a\n        ignorecase: true\n", 9, "Did you mean 'ignore_case'?"),
         (HEAD + ONE + "    checks:\n      - contains: a\n        regex: b\n", 8, "both 'contains' and 'regex'"),

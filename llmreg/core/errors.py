@@ -42,10 +42,17 @@ class RunStopped(Exception):
 
 def unknown(what: str, name: object, valid: Iterable[str], where: str = "") -> UsageError:
     """The error for a name that does not exist, with the nearest one that does."""
+    choices = list(valid)
+    nearest = _nearest(str(name), choices)
+    listed = ", ".join(choices[:_MOST_CHOICES_LISTED]) + (", ..." if len(choices) > _MOST_CHOICES_LISTED else "")
+    fix = f"Did you mean '{nearest}'?" if nearest else f"Valid here: {listed or 'none'}."
+    return UsageError(f"unknown {what} '{name}'", fix, where)
+
+
+def _nearest(name: str, choices: list[str]) -> str | None:
+    """Words may come in either order, so that 'calls_tool' leads to 'tool_calls'."""
     import difflib
 
-    choices = list(valid)
-    nearest = difflib.get_close_matches(str(name), choices, n=1)
-    listed = ", ".join(choices[:_MOST_CHOICES_LISTED]) + (", ..." if len(choices) > _MOST_CHOICES_LISTED else "")
-    fix = f"Did you mean '{nearest[0]}'?" if nearest else f"Valid here: {listed or 'none'}."
-    return UsageError(f"unknown {what} '{name}'", fix, where)
+    reordered = {"_".join(reversed(choice.split("_"))): choice for choice in choices}
+    spellings = reordered | {choice: choice for choice in choices}
+    return next((spellings[match] for match in difflib.get_close_matches(name, spellings, n=1)), None)

@@ -51,6 +51,9 @@ def commit_of(ref: str, folder: Path) -> str:
     if git("rev-parse", "--git-dir", folder=folder) is None:
         cause = f"git does not know '{ref}' here: {folder.absolute()} is in no repository"
         raise UsageError(cause, "Install git and commit the suite first.")
+    if not git_text("rev-list", "--all", "--max-count=1", folder=folder):
+        cause = f"git does not know '{ref}' here: the repository has no commit yet"
+        raise UsageError(cause, "Commit the version that works, then make your edits and compare.")
     raise UsageError(f"git does not know '{ref}' here", "Fetch it first, for example with 'git fetch origin main'.")
 
 

@@ -301,7 +301,9 @@ def _kind_of(written: dict[str, Any], where: str) -> str:
         name = next((key for key in written if key not in struct_fields(CommonOptions)), None)
         if name is None:
             raise UsageError("the check has no kind", "Add one, such as 'contains'. 'llmreg checks' lists them.", where)
-        raise unknown("check", name, KINDS, place(written, name, where))
+        error = unknown("check", name, KINDS, place(written, name, where))
+        error.fix += " 'llmreg checks' lists them all, with examples."
+        raise error
     return kinds[0]
 
 
