@@ -112,6 +112,20 @@ def removed_item(entry: Entry, result: Result, with_target: bool) -> Item:
     return Item(title_of(entry, with_target), was[result.status], body)
 
 
+def change_items(changes: list[Change]) -> Iterator[Item]:
+    """A prompt that is read from a file changes with that file. Such an edit is shown once."""
+    files: dict[tuple[tuple[Mark, str], ...], str] = {}
+    for change in changes:
+        item = change_item(change)
+        diffs = (part for part in item.body if isinstance(part, LineDiff))
+        edit = tuple(line for diff in diffs for line in diff.lines if line[0] in _DIFF_MARKS.values())
+        if change.is_hashed:
+            files.setdefault(edit, change.what)
+        elif edit and edit in files:
+            item = Item(change.what, change.scope, [Line(f"the same edit as in the {files[edit]}")])
+        yield item
+
+
 def change_item(change: Change) -> Item:
     if not change.is_hashed:
         return Item(change.what, change.scope, list(setting_diff(change.before, change.after)))

@@ -7,7 +7,7 @@ from llmreg.compare.scorecard import scorecards
 from llmreg.compare.verdict import Comparison
 from llmreg.core.text import count, dollars, excerpt, percent, some
 from llmreg.render.blocks import Block, Heading, Line, and_more
-from llmreg.render.entries import change_item
+from llmreg.render.entries import change_items
 from llmreg.render.lists import balance, disagreement_blocks, list_blocks
 from llmreg.render.metrics import metrics_blocks
 from llmreg.render.rates import rate_blocks, rule_blocks
@@ -36,7 +36,7 @@ def report_blocks(report: Report, summary: Summary, comparison: Comparison, most
     against = report.run.against
     if comparison.changes:
         yield Heading(f"What changed since {against.ref}" if against and not against.cannot_run else "What changed")
-        yield from map(change_item, comparison.changes[:most])
+        yield from change_items(comparison.changes[:most])
         yield from and_more(len(comparison.changes) - len(comparison.changes[:most]))
     if against and against.cannot_run:
         yield Heading(f"Not run at {against.ref}")

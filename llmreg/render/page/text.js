@@ -75,6 +75,7 @@ function inSteps(parts, markTag, room) {
   const rest = parts.slice(next);
   const left = rest.reduce((sum, part) => sum + part.text.length, 0);
   if (!left) return holder;
+  if (left <= CHARACTERS_IN_A_LINE) return fill(holder, inSteps(rest, markTag, ROOM.more)); // no longer than a button
   const more = button(`${count(left, "more character")}`, () => more.replaceWith(inSteps(rest, markTag, ROOM.more)));
   return fill(holder, more);
 }
