@@ -95,13 +95,18 @@ def test_the_readmes_regression(llmreg, server):
     server.respond = respond
     init, first_run, second_run, blame = commands(readme)
     edited_prompt, shown_by_run, shown_by_blame = blocks(readme, "text")
-    llmreg(*init)
+    assert "the secret OPENAI_API_KEY" in llmreg(*init).out
     assert 'tag: ""' in llmreg.read(".github/workflows/llmreg.yml")  # no case is tagged smoke
     llmreg(*first_run)
     for words in (["init"], ["add", "."], ["commit", "-m", "Test the bot"]):
         llmreg.git(*words)
     llmreg.write("prompt.md", edited_prompt)
-    assert set(shown_by_run.splitlines()) <= set(llmreg(*second_run, code=1).out.splitlines())
+    assert "llmreg run --against HEAD" in llmreg(*first_run, code=1).out
+    caught = llmreg(*second_run, code=1)
+    assert set(shown_by_run.splitlines()) <= set(caught.out.splitlines())
+    assert caught.out.count("+ Point to the returns policy.") == 1
+    phases = [line.partition(":")[0] for line in caught.err.splitlines() if line.endswith("to take")]
+    assert phases == ["Sampling", "Asking the old version", "Resampling suspects"]
     assert set(shown_by_blame.splitlines()) <= set(llmreg(*blame).out.splitlines())
     assert f"There are {len(KINDS)} checks" in readme.read_text()
     assert blocks(readme, "sh")[1] in (ROOT / ".ci/run").read_text()

@@ -30,13 +30,18 @@ def set_up_project(starter: Starter) -> Iterator[str]:
             yield f"wrote  {path}"
     yield from add_ignore_rules()
     if existing:
-        yield f"\n{existing} was already there, and is unchanged."
+        yield f"\n{existing} was already there, and is unchanged. Next:"
+        yield from _numbered(_steps_for_own_suite(starter))
         return
     if starter.sheet:
         yield "\n" + starter.sheet.summary(has_judge=bool(starter.judge))
     yield from notes
     yield f"\nThe suite tests {starter.model}. Next:"
-    for number, step in enumerate(_next_steps(starter), 1):
+    yield from _numbered(_next_steps(starter))
+
+
+def _numbered(steps: Iterator[str]) -> Iterator[str]:
+    for number, step in enumerate(steps, 1):
         yield f"  {number}. {step}"
 
 
@@ -84,3 +89,10 @@ def _next_steps(starter: Starter) -> Iterator[str]:
     yield "llmreg baseline, and commit evals/baseline.json. From then on, llmreg run catches regressions."
     if starter.is_local:
         yield "GitHub cannot reach this machine: have the workflow start the model's server, or delete it."
+
+
+def _steps_for_own_suite(starter: Starter) -> Iterator[str]:
+    yield "llmreg run, to see today's answers graded. Then commit."
+    yield "After an edit, llmreg run --against HEAD shows what it broke."
+    yield "llmreg baseline, and commit baseline.json, for the workflow's nightly run to compare with."
+    yield f"Before you push, see that the workflow has: {'; '.join(starter.workflow_needs())}."

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterator
 from importlib import metadata, resources
 from pathlib import Path
 
@@ -58,6 +59,13 @@ class Starter:
             Path(".github/workflows/llmreg.yml"): self._workflow(),
             Path(".github/actions/llmreg/action.yml"): _template("action.yml"),
         }
+
+    def workflow_needs(self) -> Iterator[str]:
+        """What has to be set up by hand before the workflow can pass."""
+        yield from (f"the secret {name}" for name in self.keys)
+        if not _own_source():
+            yield "the variable LLMREG_PACKAGE (llmreg's git URL)"
+        yield "a step that installs your application's packages"
 
     def _system_prompt(self) -> str:
         if not self.sheet:
