@@ -23,6 +23,7 @@ from llmreg.results.record import Report, Result
 from llmreg.suite.selection import Key
 from llmreg.suite.spec import Policy
 
+TRY_BLAME = "To find which of your edits broke these cases: llmreg blame"
 _MOST_CASES_IN_A_COMMAND = 5
 _CLEARLY_MORE = 0.05  # the p-value at which a run fixed clearly more cases than it broke
 _SELDOM = 0.2  # a case that passed at most this often in a deep record was failing, and not just flaky
@@ -165,7 +166,7 @@ def _notes(gate: Gate, lists: Lists, changes: list[Change]) -> list[str]:
             "or at something that the target uses and 'depends_on' does not list."
         )
     elif any(entry.evidence == "confirmed" for entry in lists.newly_failing):
-        notes.append("To find which of your edits broke these cases: llmreg blame")
+        notes.append(TRY_BLAME)
     run = gate.current.run
     if lists.failing and run.uncommitted and not (gate.has_reference or run.against or run.models):
         notes.append("To see whether your uncommitted edits broke these cases: llmreg run --against HEAD")

@@ -49,7 +49,7 @@ def report_blocks(report: Report, summary: Summary, comparison: Comparison, most
     totals, *facts = run_facts(report, summary)
     yield Line(totals)
     if unlisted := [each for each in comparison.tally if each.name == "other" and each.cases < summary.cases]:
-        yield Line(f"In none of the lists above: {count(unlisted[0].cases, 'case')}.")
+        yield Line(f"There is nothing to report of the other {count(unlisted[0].cases, 'case')}.")
     yield from (Line(text) for text in (*facts, *comparison.notes))
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from llmreg.compare.changes import Change
 from llmreg.compare.findings import sentences
 from llmreg.compare.scorecard import scorecards
-from llmreg.compare.verdict import Comparison
+from llmreg.compare.verdict import TRY_BLAME, Comparison
 from llmreg.render.blame import blame_blocks, culprit_blocks
 from llmreg.render.blocks import Block, Item
 from llmreg.render.entries import change_item
@@ -70,8 +70,9 @@ def report_page(contents: Contents) -> Iterator[bytes]:
 def _page_data(contents: Contents) -> dict[str, Any]:
     report, comparison, shared = contents.report, contents.comparison, SharedTexts()
     run = report.run
+    notes = [note for note in comparison.notes if not (contents.blame and note == TRY_BLAME)]
     return {
-        "notes": [*fallbacks(report, comparison), *comparison.notes],
+        "notes": [*fallbacks(report, comparison), *notes],
         "balance": balance(comparison),
         "listings": [listing.as_data() | {"title": listing.title} for listing in comparison.tally],
         "disagreements": comparison.disagreements,
