@@ -67,6 +67,19 @@ def test_every_report_tells_what_broke_from_what_failed_already(llmreg, server):
     assert not server.requests
 
 
+def test_a_failure_on_the_old_version_too_does_not_enter_the_baseline_without_a_reason(llmreg, server):
+    server.respond = lambda request: "ok"
+    with_prompt(llmreg, server, "kind")
+    llmreg("baseline")
+    commit(llmreg)
+    recorded, server.respond = llmreg.read("baseline.json"), answer
+    llmreg("run", "--against", "main", "--refresh")
+    llmreg("baseline", "--from", "current.json", code=None)
+    assert llmreg.read("baseline.json") == recorded
+    llmreg("baseline", "--from", "current.json", "--reason", "The provider changed.")
+    assert "The provider changed." in llmreg.read("baseline.json")
+
+
 def test_shards_keep_the_ref_and_only_the_merge_asks_the_old_version(llmreg, server):
     server.respond = answer
     with_prompt(llmreg, server, "kind", deterministic=True)

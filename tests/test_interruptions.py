@@ -105,6 +105,16 @@ def test_merge_asks_again_where_its_shards_did(llmreg, server, flag):
     llmreg("merge", "1.json", code=1, env={"LLMREG_CACHE_DIR": "older"})
 
 
+def test_a_second_try_has_no_verdict_when_it_is_merged(llmreg, server):
+    llmreg.suite(server.model(), CASES[:1], checks=CHECKS)
+    server.respond = lambda request: "broken"
+    llmreg("run", "--no-cache", code=1)
+    server.respond = lambda request: request.said
+    llmreg("run", "--no-cache", "--failed", "--shard", "1/1")
+    shutil.copy(llmreg.path / "reports/current.json", llmreg.path / "1.json")
+    assert "a second try proves nothing" in llmreg("merge", "1.json", code=3).out
+
+
 def test_merged_shards_give_the_verdict_of_an_unsharded_run(llmreg, server):
     llmreg.suite(server.model(), CASES, checks=CHECKS)
     llmreg("baseline")

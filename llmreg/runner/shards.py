@@ -64,6 +64,7 @@ def add_shard_records(run: Run, shards: list[Run]) -> None:
     usage: dict[tuple[str, str], Usage] = {}
     for part in (*shards, run):
         run.stopped = run.stopped or part.stopped
+        run.failed_only |= part.failed_only
         if run.shared_inputs and part.shared_inputs:
             run.shared_inputs.update(part.shared_inputs)
         for row in part.usage:

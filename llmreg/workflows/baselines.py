@@ -37,7 +37,7 @@ from llmreg.suite.project import Job
 from llmreg.suite.selection import Key, Selection
 from llmreg.workflows.outcome import Outcome
 from llmreg.workflows.running import print_log
-from llmreg.workflows.verdicts import load_for_gate
+from llmreg.workflows.verdicts import load_for_gate, without_old_side
 
 
 class Recording(NamedTuple):
@@ -222,6 +222,8 @@ async def _sampled_candidate(
 def _saved_candidate(plan: Plan, held: _Held, source: Path, has_reason: bool) -> _Candidate:
     project, selection = plan.project, plan.options.selection
     report, faults = load_for_gate(source, project.path)
+    if report.run.against:  # that the old version fails too is no reason to lower the record
+        report = without_old_side(report)
     if selection == Selection():
         selection = report.run.selection or selection
     jobs = project.select(selection)

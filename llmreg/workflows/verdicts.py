@@ -88,6 +88,10 @@ def _for_comparison_with(baseline: Source | Outcome | None, ref: str | None, rep
         return report
     if (not baseline or _names_own_baseline(baseline, report)) and (not ref or _names_own_ref(ref, report)):
         return report
+    return without_old_side(report)
+
+
+def without_old_side(report: Report) -> Report:
     results = [replace(result, old_side=None, old_samples=[]) for result in report.results]
     return Report(replace(report.run, against=None), results)
 
