@@ -41,6 +41,9 @@ ROWS = [
     (CUT, {"any_of": [{"not_contains": "x"}]}, "fail"),
     (CUT, {"none_of": [{"contains": "x"}]}, "fail"),
     ("b", {"none_of": [{"todo": "later"}]}, "error"),
+    ("b", {"none_of": [{"todo": "later"}, {"equals": "b"}]}, "fail"),
+    ("b", {"all_of": [{"todo": "later"}, {"equals": "a"}]}, "fail"),
+    ("b", {"all_of": [{"todo": "later"}, {"equals": "b"}]}, "error"),
     (
         "b",
         {"all_of": [{"equals": "{{ blank }}"}, "json", {"equals": "b"}], "weights": [9, 1, 1], "threshold": 0.6},

@@ -42,9 +42,13 @@ class Group(Check, kw_only=True):
 
     def _unless_error(self, text: str, results: list[CheckResult]) -> Grade:
         results = results[: len(self.members)]  # an agent's cap is the sample's failure, and not a member's
-        if errors := _reasons(results, "error"):
+        if (errors := _reasons(results, "error")) and not self.fails_anyway(results):
             return Grade("error", errors)
         return self.decide(text, results)
+
+    def fails_anyway(self, results: list[CheckResult]) -> bool:
+        """Whatever the members with errors would have said. An error may be tolerated, so it must hide no failure."""
+        return False
 
     def decide(self, text: str, results: list[CheckResult]) -> Grade:
         raise NotImplementedError
@@ -86,6 +90,9 @@ class AllOf(Group, kw_only=True):
         if self.weights and not any(self.weights):
             raise UsageError("every weight is 0, so the group would test nothing", "Raise one, or remove 'weights'.")
 
+    def fails_anyway(self, results: list[CheckResult]) -> bool:
+        return self.threshold is None and any(result.status == "fail" for result in results)
+
     def decide(self, text: str, results: list[CheckResult]) -> Grade:
         weights = self.weights or [1.0] * len(results)
         score = sum((each.score or 0) * weight for each, weight in zip(results, weights, strict=True)) / sum(weights)
@@ -106,6 +113,9 @@ class NoneOf(Group, kw_only=True):
     @property
     def passes_on_absence(self) -> bool:
         return True
+
+    def fails_anyway(self, results: list[CheckResult]) -> bool:
+        return any(result.status == "pass" for result in results)
 
     def decide(self, text: str, results: list[CheckResult]) -> Grade:
         score = max(0.0, 1 - max(result.score or 0 for result in results))

@@ -114,6 +114,7 @@ def _run_file(options: "RunOptions", observer: "ConsoleObserver", html: bool, sh
 
     from llmreg.cli.finish import show, user_code_running
     from llmreg.cli.several import Done
+    from llmreg.core.text import count
     from llmreg.render.terminal import write
     from llmreg.results.latest import own_report
     from llmreg.suite.locate import CURRENT
@@ -124,7 +125,8 @@ def _run_file(options: "RunOptions", observer: "ConsoleObserver", html: bool, sh
     path = CURRENT if options.is_alone else own_report(Path(outcome.report.run.config))
     if options.shard:
         number, shards = options.shard
-        remark = f"Shard {number}/{shards}: {outcome.summary.cases:,} cases in {path.as_posix()}, for llmreg merge."
+        cases = count(outcome.summary.cases, "case")
+        remark = f"Shard {number}/{shards}: {cases} in {path.as_posix()}, for llmreg merge."
         write(remark)
         return Done("inconclusive" if outcome.report.run.stopped else "done", remark)
     show(outcome, show_all)
