@@ -15,6 +15,8 @@ def test_the_sdks_passing_errors_are_retried(llmreg):
             "503": [errors.ServerError(503, {})],
             "400": [errors.ClientError(400, {})],
         }
+        # Each fails twice, since any errored sample is taken once more.
+        left = {name: errors * 2 for name, errors in left.items()}
         def answer(case):
             if left[case["id"]]:
                 raise left[case["id"]].pop()
