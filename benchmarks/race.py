@@ -27,6 +27,7 @@ from typing import NamedTuple
 from paths import model_server, run_once, write_rows
 
 IN_FLIGHT = 64
+MOST_DOLLARS = 1000  # at list prices, 10,000 cases would pass llmreg's default limit
 PROVIDERS = {
     "OpenAI": "openai/gpt-4o-mini",
     "OpenAI, reasoning": "openai/gpt-5-mini",
@@ -59,7 +60,7 @@ class Llmreg:
         checks = [{"contains": "{{ order }}"}, {"regex": OPENING}, {"not_contains": FORBIDDEN}]
         suite = {"targets": {"t": target}, "suites": {"s": {"cases": "cases.jsonl", "checks": checks}}}
         Path("test_suite.yaml").write_text(json.dumps(suite))
-        return [sys.executable, "-m", "llmreg", "run", "--concurrency", IN_FLIGHT]
+        return [sys.executable, "-m", "llmreg", "run", "--concurrency", IN_FLIGHT, "--max-cost", MOST_DOLLARS]
 
     def passes(self):
         return [result["status"] for result in read_json("reports/current.json")["results"]].count("pass")
