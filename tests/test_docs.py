@@ -49,6 +49,7 @@ def whole_suite(part):
 
 
 def test_every_suite_and_fragment_is_valid(llmreg):
+    pytest.importorskip("onnxruntime")  # an example uses `similar`
     shutil.copytree(ROOT / "evals/help", llmreg.path / "help")
     llmreg.write("prompts/system.md", "Be brief.")
     write_files(llmreg, *PAGES)

@@ -42,6 +42,7 @@ def test_init_from_a_spreadsheet_gates_from_the_first_run(llmreg):
 
 
 def test_the_schema_accepts_the_examples_and_rejects_mistakes(llmreg):
+    pytest.importorskip("onnxruntime")  # an example uses `similar`
     validator = jsonschema.Draft7Validator(llmreg("schema").json)
     validator.check_schema(validator.schema)
     for path in (ROOT / "evals").rglob("test_suite.yaml"):
