@@ -39,7 +39,7 @@ def attachment(media_type: str = "", name: str = "", data: str = "") -> Image | 
 
 def _content_hash(data: str) -> str:
     try:
-        content = base64.urlsafe_b64decode(data + "==")  # reads both alphabets, padded or not
+        content = base64.b64decode(data.replace("-", "+").replace("_", "/") + "==")  # either alphabet, padded or not
     except (binascii.Error, ValueError):
         content = data.encode(errors="replace")
     return hashlib.sha256(content).hexdigest()
