@@ -257,7 +257,7 @@ def test_an_unknown_parameter_goes_through_litellm_which_loads_between_calls(llm
 
     server.respond = respond
     judge = server.model(MODELS["anthropic"], params={"user": "someone"})
-    llmreg.suite(server.model(), cases("quick", "slow"), checks=[{"judge": "Kind."}], judges=[judge])
+    llmreg.suite(server.model(concurrency=2), cases("quick", "slow"), checks=[{"judge": "Kind."}], judges=[judge])
     llmreg("run", env={"PYTHONPATH": str(llmreg.path / "hooks")})
     assert mark.exists()
     assert imported_during_the_call == [False]
