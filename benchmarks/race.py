@@ -167,9 +167,11 @@ def main():
     parser.add_argument("--providers", nargs="+", choices=PROVIDERS, default=list(PROVIDERS))
     parser.add_argument("--runs", type=int, default=5)
     parser.add_argument("--peers", type=lambda name: Path(name).absolute(), metavar="ENV")
+    parser.add_argument("--without", choices=["evalproof", "pydantic-evals"], help="leave this tool out, to save time")
     asked = parser.parse_args()
     leave_the_network()
     tools = [Llmreg(), Evalproof(asked.peers), PydanticEvals(asked.peers)] if asked.peers else [Llmreg()]
+    tools = [tool for tool in tools if tool.name != asked.without]
     with model_server() as server:
         for label in asked.providers:
             work = Work(*PROVIDERS[label].split("/"), server)
