@@ -3,7 +3,19 @@
 from collections.abc import Iterable
 from typing import Any
 
-from llmreg.core.messages import File, Image, Message, Original, Part, Reasoning, Stop, Text, ToolResult, ToolUse
+from llmreg.core.messages import (
+    INSTRUCTING_ROLES,
+    File,
+    Image,
+    Message,
+    Original,
+    Part,
+    Reasoning,
+    Stop,
+    Text,
+    ToolResult,
+    ToolUse,
+)
 from llmreg.core.text import as_text
 from llmreg.formats.base import (
     Completion,
@@ -70,7 +82,7 @@ def write_request(request: Request, model: ModelFacts, read_file: FileReader) ->
     params = chat_params(request.params, model, bool(request.tools))
     messages = write_messages(request.messages, read_file)
     for message in messages:
-        if message["role"] in ("system", "developer"):
+        if message["role"] in INSTRUCTING_ROLES:
             message["role"] = _instruction_role(message["role"], model)
         elif model.provider == "mistral" and isinstance(message["content"], list):
             message["content"] = [_for_mistral(part) for part in message["content"]]

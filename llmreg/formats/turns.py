@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from llmreg.core.messages import Message, Reasoning, Text
+from llmreg.core.messages import INSTRUCTING_ROLES, Message, Reasoning, Text
 from llmreg.formats.base import Request, Unsupported
 from llmreg.formats.parts import tool_use
 from llmreg.formats.reasoning import addressed_messages, ends_in_thought, split_reasoning
@@ -27,7 +27,7 @@ def split_instructions(messages: list[Message]) -> tuple[list[str], list[Message
     """The texts of the opening system and developer messages, and the conversation that follows them."""
     instructions: list[str] = []
     for index, message in enumerate(messages):
-        if message.role not in ("system", "developer"):
+        if message.role not in INSTRUCTING_ROLES:
             return instructions, messages[index:]
         if message.attachments:
             raise Unsupported("a file in a system message")
@@ -40,7 +40,7 @@ def alternate(messages: list[Message], write: Callable[[Message], list[Block]]) 
     """Join the neighbouring messages of each side. A turn is whether it is the model's, and its blocks."""
     turns: list[tuple[bool, list[Block]]] = []
     for message in messages:
-        if message.role in ("system", "developer"):
+        if message.role in INSTRUCTING_ROLES:
             raise Unsupported("a system message within the conversation")
         from_model, blocks = message.role == "assistant", write(message)
         if not blocks:

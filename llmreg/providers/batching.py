@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from llmreg.providers.http import HttpClient
 
 _BATCH = 64
+_SECONDS_TO_GATHER = 0.005
 
 
 class Batched(Endpoint):
@@ -37,7 +38,7 @@ class Batched(Endpoint):
     async def _drain(self) -> None:
         import asyncio
 
-        await asyncio.sleep(0.005)  # lets a batch gather
+        await asyncio.sleep(_SECONDS_TO_GATHER)
         while self._queue:
             batch, self._queue = self._queue[:_BATCH], self._queue[_BATCH:]
             outcomes: Sequence[Reply | Exception]

@@ -6,7 +6,8 @@ from llmreg.core.errors import RunStopped
 from llmreg.core.text import dollars
 
 DEFAULT_LIMIT = 10.0
-_MARGIN = 4
+_MARGIN = 4  # times the dearest call so far, for a call with no ceiling
+_ROUNDING = 1e-12  # dollars
 
 
 class Budget:
@@ -32,7 +33,7 @@ class Budget:
                 amount = max(ceiling, least)
             elif self.firm and likely != 0:
                 amount = least * _MARGIN if lane in self._dearest else left
-            if not in_flight and least > left + 1e-12:
+            if not in_flight and least > left + _ROUNDING:
                 spent = f"{dollars(self.spent)} of {dollars(self.limit)} is spent"
                 raise RunStopped(f"the budget ran out ({spent}). Raise --max-cost to go on.")
             if not in_flight or not amount or sum(map(sum, self._reserved.values())) + amount <= left:

@@ -16,6 +16,8 @@ from llmreg.providers.pricing import BYTES_PER_TOKEN
 
 LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _LOCAL_WINDOW = 256  # tokens; the length that the model was tuned for
+_LOCAL_DIMENSIONS = 384
+_WINDOWS_AT_ONCE = 8
 _HOSTED_WINDOW = 4000  # characters
 
 
@@ -110,9 +112,9 @@ class _Local(LocalModel):
             first, *inner, last = encoding.ids
             windows += [(index, [first, *inner[at : at + step], last]) for at in range(0, len(inner) or 1, step)]
         windows.sort(key=lambda window: len(window[1]))  # like lengths together waste the least padding
-        sums = numpy.zeros((len(texts), 384), numpy.float32)
-        for at in range(0, len(windows), 8):
-            group = windows[at : at + 8]
+        sums = numpy.zeros((len(texts), _LOCAL_DIMENSIONS), numpy.float32)
+        for at in range(0, len(windows), _WINDOWS_AT_ONCE):
+            group = windows[at : at + _WINDOWS_AT_ONCE]
             ids = numpy.array([tokens + [0] * (len(group[-1][1]) - len(tokens)) for _, tokens in group], numpy.int64)
             inputs = {"input_ids": ids, "attention_mask": (ids != 0).astype(numpy.int64), "token_type_ids": ids * 0}
             for (index, tokens), states in zip(group, session.run(None, inputs)[0], strict=True):

@@ -4,7 +4,7 @@ from typing import Any
 
 from llmreg.core.errors import SampleError, UsageError, unknown
 from llmreg.core.jsondata import compiled_path
-from llmreg.core.messages import Message
+from llmreg.core.messages import INSTRUCTING_ROLES, Message
 from llmreg.core.text import as_text
 from llmreg.core.transcript import Transcript
 from llmreg.formats.reading import is_chat, read_messages
@@ -75,7 +75,7 @@ class LogReader:
 
     def read(self, name: str, row: dict[str, Any]) -> Trace:
         asked, context = _asked(row), as_text(row.get("context"))
-        preamble = tuple(each for each in asked if each.role in ("system", "developer"))
+        preamble = tuple(each for each in asked if each.role in INSTRUCTING_ROLES)
         transcript = Transcript("", [each for each in asked if each not in preamble], preamble)
         try:
             if row.get("output") is None and not (row.get("messages") or row.get("error")):

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from llmreg.core.errors import SampleError
-from llmreg.core.messages import CUT_OFF, Message, ToolResult, ToolUse
+from llmreg.core.messages import CUT_OFF, INSTRUCTING_ROLES, Message, ToolResult, ToolUse
 from llmreg.core.text import to_json
 from llmreg.core.transcript import ModelStep, RetrievalStep, Step, Transcript, tool_steps
 from llmreg.formats.traces import payloads
@@ -75,7 +75,7 @@ class _Assembly:
         answer = turn.pop() if turn and turn[-1].role == "assistant" and not turn[-1].tool_calls else None
         turn += self._other_calls(turn)
         turn += self._tools_that_ran(turn)
-        preamble = tuple(each for each in history if each.role in ("system", "developer"))
+        preamble = tuple(each for each in history if each.role in INSTRUCTING_ROLES)
         messages = [each for each in history if each not in preamble] + turn + ([answer] if answer else [])
 
         transcript = Transcript(answer.content if answer else "", messages, preamble)
@@ -102,7 +102,7 @@ class _Assembly:
         asked = payloads.asked_of_application(outer) if outer else ""
         if isinstance(asked, list):
             chat, _ = _split_after_question(asked)
-            instructions = [each for each in history if each.role in ("system", "developer") and each not in chat]
+            instructions = [each for each in history if each.role in INSTRUCTING_ROLES and each not in chat]
             return instructions + chat if chat else history
         prompts = (message.content for call in self._calls for message in call.sent)
         if asked and (not history or any(asked in prompt for prompt in prompts)):
@@ -176,7 +176,7 @@ def _in_order(steps: list[Step]) -> list[Step]:
 def _split_after_question(messages: list[Message]) -> tuple[list[Message], list[Message]]:
     """Up to the user's last message, and what came after it. A prompt may also be instructions alone."""
     places = [place for place, each in enumerate(messages, 1) if each.role == "user"]
-    places = places or [place for place, each in enumerate(messages, 1) if each.role in ("system", "developer")]
+    places = places or [place for place, each in enumerate(messages, 1) if each.role in INSTRUCTING_ROLES]
     end = max(places, default=0)
     return messages[:end], messages[end:]
 
