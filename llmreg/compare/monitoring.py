@@ -8,14 +8,13 @@ from msgspec import Struct
 from llmreg.compare.findings import Finding, Kind, Verdict, sentence
 from llmreg.compare.periods import Counts, Period, score_drop, unpaired_drop
 from llmreg.compare.stats import EPSILON, wilson
-from llmreg.compare.thresholds import Reading, Rule, at_least
+from llmreg.compare.thresholds import SHARE_OVER_P95, Reading, Rule, at_least
 from llmreg.compare.wording import by_chance, rule_in_words
 from llmreg.core.text import count, percent
 from llmreg.results.summary import percentile
 from llmreg.suite.spec import Rules, Thresholds
 
 FALSE_ALARMS = 0.05  # shared equally among all the tests between two periods
-_SHARE_OVER_P95 = 0.05
 
 
 class Rate(Struct):
@@ -153,10 +152,10 @@ class _Assessor:
 
     def _latency(self, limit: float) -> Reading:
         times, size = self._now.latencies, self._now.overall.size
-        actual, missing = percentile(times, 1 - _SHARE_OVER_P95), size - len(times)
+        actual, missing = percentile(times, 1 - SHARE_OVER_P95), size - len(times)
         if actual is not None and actual > limit + EPSILON:
             return actual, "fail", ""
-        if missing and missing + sum(time > limit for time in times) > _SHARE_OVER_P95 * (size - 1):
+        if missing and missing + sum(time > limit for time in times) > SHARE_OVER_P95 * (size - 1):
             return actual, "inconclusive", f"{count(missing, 'trace')} with no latency"
         return actual, "pass", ""
 

@@ -19,7 +19,7 @@ from llmreg.suite.spec import ScoreRules
 
 RuleVerdict = Literal["pass", "fail", "inconclusive", "not evaluated"]
 Reading = tuple[float | None, RuleVerdict, str]  # the actual value, the verdict and a detail
-_SHARE_OVER_P95 = 0.05
+SHARE_OVER_P95 = 0.05
 
 
 class Rule(Struct):
@@ -116,7 +116,7 @@ class _Measure:
         # A call that timed out has no latency, and leaving it out must not bring the figure under the limit.
         missing = sum(sample.latency is None for sample in self._samples)
         slow = sum(sample.latency is None or sample.latency > self._limit for sample in self._samples)
-        could_be_over = missing and slow > _SHARE_OVER_P95 * (len(self._samples) - 1)
+        could_be_over = missing and slow > SHARE_OVER_P95 * (len(self._samples) - 1)
         unknown = f"{missing:,} samples have no latency" if could_be_over else ""
         return self._at_most(latency_at(self._samples, 0.95), unknown)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from llmreg.core.jsondata import parse_json
 from llmreg.core.text import as_text
-from llmreg.formats.base import ReportedError, Unreadable
+from llmreg.formats.base import WRONG_SHAPE, ReportedError, Unreadable
 
 _ERROR_STATUSES = {
     "invalid_request_error": 400,
@@ -71,7 +71,7 @@ def join_stream(events: Iterable[dict[str, Any]]) -> dict[str, Any]:
                 stopped = True
             else:
                 _apply(event, reply, arguments)
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except WRONG_SHAPE:
             raise Unreadable(event) from None
     if reply is None or not stopped:
         raise ReportedError("the stream broke off before its message_stop event")

@@ -8,6 +8,9 @@ from llmreg.core.messages import Attachment, Message
 from llmreg.core.text import as_text, excerpt
 from llmreg.core.types import Record
 
+# What reading raises where a value is missing or of the wrong type.
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
+
 
 class Request(Record):
     """One call to a chat model."""

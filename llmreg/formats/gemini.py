@@ -9,6 +9,7 @@ from llmreg.core.jsondata import parse_json
 from llmreg.core.messages import File, Image, Message, Original, Part, Reasoning, Stop, Text, ToolResult, ToolUse
 from llmreg.core.text import as_text
 from llmreg.formats.base import (
+    WRONG_SHAPE,
     Completion,
     FileReader,
     ModelFacts,
@@ -116,7 +117,7 @@ def read_request(body: dict[str, Any]) -> Request:
             items = [{**instruction, "role": "system"}, *items]
         tools = [tool for group in rest_form(params.pop("tools", None) or []) for tool in _read_tools(group)]
         params.update(params.pop("generationConfig", None) or {})
-    except (AttributeError, LookupError, TypeError, ValueError):
+    except WRONG_SHAPE:
         raise Unreadable(body) from None
     params.pop("model", None)
     return Request([message for item in items for message in read_message(item)], tools, params)

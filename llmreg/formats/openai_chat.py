@@ -18,6 +18,7 @@ from llmreg.core.messages import (
 )
 from llmreg.core.text import as_text
 from llmreg.formats.base import (
+    WRONG_SHAPE,
     Completion,
     FileReader,
     ModelFacts,
@@ -32,7 +33,6 @@ from llmreg.formats.openai_chat_stream import is_event as is_event
 from llmreg.formats.openai_chat_stream import join_stream as join_stream
 from llmreg.formats.openai_params import chat_params, is_o_series
 from llmreg.formats.openai_parts import (
-    WRONG_SHAPE,
     CallIds,
     arguments_json,
     custom_tool_use,

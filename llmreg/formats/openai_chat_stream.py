@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from llmreg.formats.base import ReportedError, Unreadable
-from llmreg.formats.openai_parts import WRONG_SHAPE, read_content, reported_error, text_of
+from llmreg.formats.base import WRONG_SHAPE, ReportedError, Unreadable
+from llmreg.formats.openai_parts import read_content, reported_error, text_of
 from llmreg.formats.parts import tool_use
 
 # Text under these keys comes whole, and some servers repeat it in every chunk. All other text comes in pieces.

@@ -4,8 +4,8 @@ from typing import Any
 
 from llmreg.core.messages import Message, Part, Reasoning, Stop, Text, ToolResult, ToolUse
 from llmreg.core.text import as_text
-from llmreg.formats.base import Unreadable, require_known_keys
-from llmreg.formats.openai_parts import WRONG_SHAPE, custom_tool_use, has_refusal, read_content, read_result
+from llmreg.formats.base import WRONG_SHAPE, Unreadable, require_known_keys
+from llmreg.formats.openai_parts import custom_tool_use, has_refusal, read_content, read_result
 from llmreg.formats.parts import tool_use
 
 # Built-in tools whose result is in the same item as the call, and the key that it is under.

@@ -5,11 +5,8 @@ from typing import Any
 
 from llmreg.core.messages import Attachment, File, Image, Part, Reasoning, Text, ToolResult, ToolUse
 from llmreg.core.text import as_text, to_json
-from llmreg.formats.base import FileReader, ReportedError, TokenUsage, Unreadable, require_known_keys
+from llmreg.formats.base import WRONG_SHAPE, FileReader, ReportedError, TokenUsage, Unreadable, require_known_keys
 from llmreg.formats.parts import attachment, sendable_arguments, tool_use
-
-# What reading raises where a value is missing or of the wrong type.
-WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
 
 _PART_KEYS = {
     *("image_url", "file", "input_audio", "thinking"),

@@ -5,12 +5,20 @@ from typing import Any
 
 from llmreg.core.messages import File, Image, Message, Original, Part, Reasoning, Stop, Text, ToolResult, ToolUse
 from llmreg.core.text import as_text
-from llmreg.formats.base import Completion, FileReader, ModelFacts, ReportedError, Request, TokenUsage, Unreadable
+from llmreg.formats.base import (
+    WRONG_SHAPE,
+    Completion,
+    FileReader,
+    ModelFacts,
+    ReportedError,
+    Request,
+    TokenUsage,
+    Unreadable,
+)
 from llmreg.formats.openai_items import read_message as read_message
 from llmreg.formats.openai_items import settled_approvals
 from llmreg.formats.openai_params import responses_params
 from llmreg.formats.openai_parts import (
-    WRONG_SHAPE,
     CallIds,
     arguments_json,
     echoed_arguments,

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from llmreg.core.messages import Message, Part, Role, Stop, Text, ToolResult
 from llmreg.core.text import as_text
-from llmreg.formats.base import Unreadable
+from llmreg.formats.base import WRONG_SHAPE, Unreadable
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ def strictly(read: Callable[..., T]) -> Callable[..., T]:
     def guarded(part: Any, *others: Any) -> T:
         try:
             return read(part, *others)
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except WRONG_SHAPE:
             raise Unreadable(part) from None
 
     return guarded

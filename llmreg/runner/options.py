@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from llmreg.core.errors import UsageError
 from llmreg.core.text import count, dollars
 from llmreg.core.types import total
 from llmreg.results.record import Usage
@@ -33,6 +34,10 @@ class RunOptions(Struct, kw_only=True):
     failed: bool = False
     shard: tuple[int, int] | None = None
     is_alone: bool = True  # false for one of several suite files, whose report does not go to reports/current.json
+
+    def require_valid_max_cost(self) -> None:
+        if self.max_cost is not None and not self.max_cost >= 0:  # written so as to refuse NaN too
+            raise UsageError("--max-cost must be 0 or more")
 
     def use_models(self, names: str | Sequence[str] | None) -> None:
         """From each --model: one replaces the suite's model, and several are compared."""

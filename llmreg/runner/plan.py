@@ -153,8 +153,7 @@ def _require_compatible(options: RunOptions) -> None:
     for name in ("repeats", "concurrency", "sample"):
         if (value := getattr(options, name)) is not None and value < 1:
             raise UsageError(f"--{name} must be 1 or more")
-    if options.max_cost is not None and not options.max_cost >= 0:  # written so as to refuse NaN too
-        raise UsageError("--max-cost must be 0 or more")
+    options.require_valid_max_cost()
 
 
 def _select(project: Project, options: RunOptions) -> list[Job]:

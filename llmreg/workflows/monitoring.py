@@ -67,8 +67,7 @@ class _Spool:
 @asynccontextmanager
 async def monitor_traces(options: MonitorOptions, observer: Observer) -> AsyncIterator[Monitored]:
     """The report is saved by the time that this is entered. The failures can be read until it is left."""
-    if options.run.max_cost is not None and not options.run.max_cost >= 0:  # written so as to refuse NaN too
-        raise UsageError("--max-cost must be 0 or more")
+    options.run.require_valid_max_cost()
     project = load_project(suite_file(options.run.config))
     with ExitStack() as stack:
         yield await _Monitor(project, project.only_suite(options.suite), options, observer, stack).run()
